@@ -214,6 +214,26 @@ compute:
   hosts: []
   # How `hosts` are reached.
   launcher: ssh
+  # `auto` or HOST:PORT of a Ray cluster that indexes, filters and evaluates.
+  ray: null
+  # Default: one for each GPU of that cluster, or without any, for each node.
+  ray_workers: null
+
+promotion:
+  # Least share of held-out questions with a search.
+  min_search_rate: 0.5
+  # Least share of them that the searched frames alone answer.
+  min_completeness: 0.3
+  # Accuracy that a candidate may lose to the champion, on the same questions.
+  max_loss: 0.0
+
+reevaluation:
+  # When `reelseek serve` evaluates the champion again. null is never.
+  cron: "0 3 * * *"
+  # Of that schedule, such as Europe/Paris.
+  timezone: UTC
+  # A larger fall in accuracy or coverage since promotion fails the run.
+  max_drop: 0.05
 
 tracking:
   # The MLflow experiment.

@@ -65,7 +65,7 @@ def searcher_for(sample: Sample, model: str | None, method: str | None) -> Searc
 
 def run_one(searcher: Searcher, sample: Sample) -> Episode:
     questions = [sample.without_target()]
-    (episode,) = run_episodes(questions, searcher.agent, searcher.policy, searcher.library)
+    (episode,) = run_episodes(questions, searcher.agent, searcher.new_policy(), searcher.library)
     if episode.error:
         raise ReelseekError(episode.error)
     return episode

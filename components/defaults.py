@@ -40,8 +40,10 @@ def as_yaml(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     if isinstance(value, float) and "." not in text:
         return text.replace("e", ".0e")
+    if not isinstance(value, str) or "*" in value:  # Edited to start with one, it needs its quotes.
+        return text
     bare = text.strip('"')
-    return bare if isinstance(value, str) and params.parse(bare, "A default") == value else text
+    return bare if params.parse(bare, "A default") == value else text
 
 
 def params_text(profile: str = "cpu", method: str | None = None) -> str:

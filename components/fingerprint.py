@@ -125,6 +125,7 @@ def inputs(
         "model.name": settings.model.name,
         "encoder.name": settings.encoder.name,
         "filter.teacher": settings.filter.teacher,
+        "filter.rl_teacher": settings.filter.rl_teacher or "",
     }
     for setting, name in models.items():
         path = root / Path(name).expanduser()

@@ -342,6 +342,49 @@ class Compute(Section):
         default=(), max_length=1024, description="Under DeepSpeed, the machines. Default: this one."
     )
     launcher: Literal["ssh", "srun"] = Field(default="ssh", description="How `hosts` are reached.")
+    ray: str | None = Field(
+        default=None,
+        pattern=r"^(auto|\w[\w.-]*:\d{1,5})$",
+        description="`auto` or HOST:PORT of a Ray cluster that indexes, filters and evaluates.",
+    )
+    ray_workers: int | None = Field(
+        default=None,
+        ge=1,
+        le=4096,
+        description="Default: one for each GPU of that cluster, or without any, for each node.",
+    )
+
+
+class Promotion(Section):
+    min_search_rate: float = Field(
+        default=0.5, ge=0, le=1, description="Least share of held-out questions with a search."
+    )
+    min_completeness: float = Field(
+        default=0.3,
+        ge=0,
+        le=1,
+        description="Least share of them that the searched frames alone answer.",
+    )
+    max_loss: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="Accuracy that a candidate may lose to the champion, on the same questions.",
+    )
+
+
+class Reevaluation(Section):
+    cron: str | None = Field(
+        default="0 3 * * *",
+        description="When `reelseek serve` evaluates the champion again. null is never.",
+    )
+    timezone: str = Field(default="UTC", description="Of that schedule, such as Europe/Paris.")
+    max_drop: float = Field(
+        default=0.05,
+        ge=0,
+        le=1,
+        description="A larger fall in accuracy or coverage since promotion fails the run.",
+    )
 
 
 class Tracking(Section):
@@ -370,4 +413,6 @@ class Settings(Section):
     judge: Judge = Judge()
     api: Api = Api()
     compute: Compute = Compute()
+    promotion: Promotion = Promotion()
+    reevaluation: Reevaluation = Reevaluation()
     tracking: Tracking = Tracking()

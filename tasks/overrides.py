@@ -77,7 +77,8 @@ def prepare(root: Path, overrides: Sequence[str]) -> Edit:
         key, equals, text = (part.strip() for part in override.partition("="))
         if not equals or not all(key.split(".")):
             raise ReelseekError(f"--set {override}: write KEY=VALUE, as in --set rl.steps=10.")
-        _assign(document, key, params.parse(text, f"The value of --set {key}"))
+        cron = text.startswith("*")  # YAML would look for an anchor.
+        _assign(document, key, text if cron else params.parse(text, f"The value of --set {key}"))
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
     check_method(settings)
     _fill_in(document, root, settings)

@@ -2,6 +2,7 @@
 
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.sweep import sweep
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.settings import Settings
 from reelseek.components.types import Sample, ToolCall
@@ -49,6 +50,10 @@ def saying(*turns):
 def play(sample, *turns, library=None, agent=AGENT):
     library = library or VideoLibrary(SETTINGS)
     return run_episodes([sample.without_target()], agent, saying(*turns), library)[0]
+
+
+def ask_all(searcher, samples, journal):
+    return sweep("test", lambda: searcher, samples, journal, searcher.settings.model.batch_size)
 
 
 def conversation_of(sample, *turns, library):

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.evaluation.metrics import refuse_repeats, some
 from reelseek.components.fingerprint import digest
+from reelseek.components.methods.sweep import bundles
 from reelseek.components.progress import progress
 from reelseek.components.types import Question, Sample
 from reelseek.components.video.identity import content_id
@@ -35,24 +35,6 @@ class Questions:
 
     def portable(self, text: str) -> str:
         return text.replace(f"{self.root}{os.sep}", "") if self.root else text
-
-
-def bundles(samples: Sequence[Sample], size: int) -> list[list[Sample]]:
-    """Whole videos' questions, packed up to `size`. One video may exceed it alone.
-
-    Padding changes a model's rounding, and so now and then a greedy answer. Batches and shards are
-    both cut from these, so a question has the same neighbours however a run is divided.
-    """
-    by_video = defaultdict(list)
-    for sample in samples:
-        by_video[sample.video].append(sample)
-    packed: list[list[Sample]] = []
-    for own in by_video.values():
-        if packed and len(packed[-1]) + len(own) <= size:
-            packed[-1] += own
-        else:
-            packed.append(own)
-    return packed
 
 
 def prepare(

@@ -16,9 +16,10 @@ from reelseek.components.evaluation.questions import Questions, question_of
 from reelseek.components.fingerprint import digest
 from reelseek.components.journal import Journal
 from reelseek.components.methods.method import build_agent
-from reelseek.components.policies.references import Policies, load_policies
+from reelseek.components.policies.references import Policies, cluster_for, load_policies
 from reelseek.components.progress import progress
 from reelseek.components.settings import Settings
+from reelseek.components.spreading import spread
 from reelseek.components.types import (
     Completion,
     Episode,
@@ -46,6 +47,18 @@ class Candidate:
     def policies(self) -> Policies:
         return load_policies(self.reference, self.settings, self.library, self.name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A Ray worker loads the model for itself."""
+        return Candidate, (self.reference, self.settings, self.name)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    samples: Sequence[Sample]
+    suffix: str
+    """Names the sampled attempt. Empty for the greedy one."""
+    seed: int | None
+
 
 @dataclass(frozen=True)
 class Work:
@@ -65,7 +78,7 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     suffixes = ["", *(f"-{digest(draw)}" for draw in draws)]
     _say_what_is_kept(questions, saved)
     works: dict[tuple[str, str], Work] = {}
-    waiting: list[tuple[str, list[Sample]]] = []
+    waiting: list[_Batch] = []
     size = settings.model.batch_size
     for bundle in questions.bundles:
         for suffix in suffixes:
@@ -75,25 +88,26 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
                 elif work := saved.done.get(questions.keys[sample.id] + suffix):
                     works[sample.id, suffix] = work
             left = [sample for sample in bundle if (sample.id, suffix) not in works]
-            waiting += [(suffix, left[at : at + size]) for at in range(0, len(left), size)]
+            for part in (left[at : at + size] for at in range(0, len(left), size)):
+                keys = [questions.keys[sample.id] + suffix for sample in part]
+                waiting.append(_Batch(part, suffix, int(digest(keys)[:7], 16) if suffix else None))
 
     total, fruitless = len(questions.samples) * len(suffixes), 0
+    compute = cluster_for(candidate.reference, settings)
+    results = spread(lambda: candidate, _run, waiting, compute, lambda one: one.samples[0].video)
     with progress(f"Evaluating {candidate.name}", total, "episodes", len(works)) as bar:
-        for suffix, batch in waiting:
-            keys = {sample.id: questions.keys[sample.id] + suffix for sample in batch}
-            seed = int(digest(list(keys.values()))[:7], 16) if suffix else None
-            unreadable, asked = _run(candidate, batch, seed)
+        for batch, (unreadable, asked) in results:
             for work in (*unreadable, *asked):
-                works[work.episode.id, suffix] = work
+                works[work.episode.id, batch.suffix] = work
                 if not work.episode.error:
-                    saved.add(keys[work.episode.id], work)
+                    saved.add(questions.keys[work.episode.id] + batch.suffix, work)
             fruitless += bool(asked)
             if not saved.done and fruitless == _FAILED_BATCHES_TO_STOP:
                 raise ReelseekError(
                     f"No question in the first {fruitless} batches could be asked. "
                     f"{asked[0].episode.id}: {asked[0].episode.error}"
                 )
-            bar.update(len(batch))
+            bar.update(len(batch.samples))
     return [[works[sample.id, suffix] for sample in questions.samples] for suffix in suffixes]
 
 
@@ -113,12 +127,10 @@ def _failed(sample: Sample, cause: str) -> Work:
     return Work(Episode(sample.id, "error", error=cause), {})
 
 
-def _run(
-    candidate: Candidate, batch: Sequence[Sample], seed: int | None
-) -> tuple[list[Work], list[Work]]:
+def _run(candidate: Candidate, batch: _Batch) -> tuple[list[Work], list[Work]]:
     """Samples whose video does not open, and those asked. Without a seed, replies are greedy."""
-    evaluation, unreadable, asked = candidate.settings.evaluation, [], []
-    for sample in batch:
+    evaluation, seed, unreadable, asked = candidate.settings.evaluation, batch.seed, [], []
+    for sample in batch.samples:
         try:
             duration_s = candidate.library.open(sample.video).duration_s
             asked.append(question_of(sample, duration_s, evaluation.subtitle_characters))

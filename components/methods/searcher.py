@@ -1,19 +1,16 @@
 """From a model reference to something that answers questions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from reelseek.components.agent.agent import Agent
-from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.journal import Journal
 from reelseek.components.methods.method import build_agent, switch_method
 from reelseek.components.models.manifest import read_manifest
-from reelseek.components.policies.api import LASTING
-from reelseek.components.policies.references import load_policy
-from reelseek.components.progress import progress
+from reelseek.components.policies.references import load_policies
 from reelseek.components.settings import MethodChoice, Settings
-from reelseek.components.types import Episode, Policy, Sample
+from reelseek.components.types import Policy
 from reelseek.components.video.library import VideoLibrary
 
 UNTRAINED_TURN_TOKENS = 512
@@ -24,34 +21,9 @@ UNTRAINED_TURN_TOKENS = 512
 class Searcher:
     settings: Settings
     agent: Agent
-    policy: Policy
+    new_policy: Callable[[], Policy]
+    """A fresh policy carries no cached prefix over from another batch."""
     library: VideoLibrary
-
-    def run(self, label: str, samples: Sequence[Sample], journal: Path) -> list[Episode]:
-        """One episode per sample, in order, a video at a time.
-
-        Finished episodes go to `journal` and are not run again. Failed ones are retried.
-        """
-        finished, failed = Journal(journal, Episode), {}
-        waiting = [sample.without_target() for sample in samples if sample.id not in finished.done]
-        waiting.sort(key=lambda question: question.video)
-        size = self.settings.model.batch_size
-        with progress(label, len(samples), "questions", len(samples) - len(waiting)) as bar:
-            for start in range(0, len(waiting), size):
-                questions = waiting[start : start + size]
-                episodes = run_episodes(questions, self.agent, self.policy, self.library)
-                for episode in episodes:
-                    if episode.error:
-                        failed[episode.id] = episode
-                    else:
-                        finished.add(episode.id, episode.without_tokens())
-                bar.update(len(questions))
-                # An outage or a spending cap would meet every later batch too.
-                if all(e.error and not e.error.endswith(LASTING) for e in episodes):
-                    for question in waiting[start + size :]:
-                        failed[question.id] = replace(episodes[0], id=question.id)
-                    break
-        return [failed.get(sample.id) or finished.done[sample.id] for sample in samples]
 
 
 def settings_for(reference: str, settings: Settings, method: str | None = None) -> Settings:
@@ -64,9 +36,11 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
     return settings.model_copy(update={"method": choice})
 
 
-def load_searcher(reference: str, settings: Settings, name: str = "") -> Searcher:
-    agent, library = build_agent(settings.method), VideoLibrary(settings)
-    return Searcher(settings, agent, load_policy(reference, settings, library, name), library)
+def load_searcher(reference: str, settings: Settings, agent: Agent | None = None) -> Searcher:
+    """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
+    agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
+    greedy = partial(load_policies(reference, settings, library), 0.0, 0)
+    return Searcher(settings, agent, greedy, library)
 
 
 def load_teacher(reference: str, settings: Settings) -> Searcher:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from reelseek.components.settings import Settings
+from reelseek.components.settings import Compute, Settings
 from reelseek.components.types import FrameSource, Policy
 
 HOSTED = "openai:"
@@ -11,9 +11,9 @@ Policies = Callable[[float, int], Policy]
 """One loaded model's policy for a temperature and a seed. A temperature of 0 is greedy."""
 
 
-def load_policy(reference: str, settings: Settings, frames: FrameSource, name: str = "") -> Policy:
-    """A greedy policy from a Hugging Face name, a folder, or `openai:MODEL`."""
-    return load_policies(reference, settings, frames, name)(0.0, 0)
+def cluster_for(reference: str, settings: Settings) -> Compute | None:
+    """A hosted model is asked from one process, which counts its spending against the cap."""
+    return None if reference.startswith(HOSTED) else settings.compute
 
 
 def load_policies(

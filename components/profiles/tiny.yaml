@@ -29,3 +29,6 @@ sft:
 rl:
   steps: 2
   temperature: 0.5
+promotion:
+  min_search_rate: 0.0
+  min_completeness: 0.0

@@ -1,15 +1,15 @@
 """Filter 1: drops the questions that the base model answers from a few evenly spaced frames."""
 
+from functools import partial
+
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import guessing_agent
-from reelseek.components.methods.searcher import Searcher
-from reelseek.components.policies.references import load_policy
+from reelseek.components.methods.searcher import load_searcher
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.stages.filtering import NO_VERDICT, failure_of, filtering
 from reelseek.components.types import Dropped
-from reelseek.components.video.library import VideoLibrary
 
 _REMEDIES = {
     "guessable": "the base model needs no search for them. "
@@ -23,11 +23,9 @@ def run(context: StageContext) -> None:
     dropped = []
     with filtering(context, _REMEDIES) as own:
         if frames := settings.filter.guess_frames:
-            library, judge = VideoLibrary(settings), load_judge(settings)
-            policy = load_policy(settings.model.name, settings, library)
-            guesser = Searcher(settings, guessing_agent(frames), policy, library)
-            label = f"Guessing from {frames} frames"
-            episodes = own.attempt(label, "guesses", guesser, samples, judge)
+            base, label = settings.model.name, f"Guessing from {frames} frames"
+            load = partial(load_searcher, base, settings, guessing_agent(frames))
+            episodes = own.attempt(label, "guesses", base, load, samples, load_judge(settings))
             for sample, episode in zip(samples, episodes, strict=True):
                 if failure := failure_of(episode):
                     dropped.append(Dropped(sample.id, context.name, NO_VERDICT, failure))

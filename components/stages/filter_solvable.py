@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
@@ -13,6 +14,7 @@ from reelseek.components.methods.searcher import Searcher, load_teacher
 from reelseek.components.registry import local_reference
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
+from reelseek.components.settings import Settings
 from reelseek.components.stages.filtering import NO_VERDICT, Filter, failure_of, filtering
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -57,14 +59,13 @@ def _solve(
         ]
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
-        samples, library = list(filter(evidence_of, samples)), VideoLibrary(settings)
-        policy = template_teacher({sample.id: sample for sample in samples}, agent, library)
-        searcher = Searcher(settings, agent, policy, library)
+        samples = list(filter(evidence_of, samples))
+        load = partial(_template, settings, samples)
     else:
-        judge, searcher = load_judge(settings), load_teacher(local_reference(teacher), settings)
-    episodes = own.attempt(
-        f"Searching as the teacher ({teacher})", purpose, searcher, samples, judge
-    )
+        judge = load_judge(settings)
+        load = partial(load_teacher, local_reference(teacher), settings)
+    label = f"Searching as the teacher ({teacher})"
+    episodes = own.attempt(label, purpose, teacher, load, samples, judge)
     limit = settings.method.max_turn_tokens
     wordy = sum(any(turn.completion.reply_tokens > limit for turn in e.turns) for e in episodes)
     if wordy and purpose == "sft":
@@ -82,6 +83,12 @@ def _solve(
         else:
             dropped.append(Dropped(sample.id, stage, "unsolved", _miss(episode)))
     return traces, dropped
+
+
+def _template(settings: Settings, samples: Sequence[Sample]) -> Searcher:
+    agent, library = build_agent(settings.method), VideoLibrary(settings)
+    policy = template_teacher({sample.id: sample for sample in samples}, agent, library)
+    return Searcher(settings, agent, lambda: policy, library)
 
 
 def _miss(episode: Episode) -> str:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,7 +13,9 @@ from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_json, write_records
 from reelseek.components.methods.searcher import Searcher
+from reelseek.components.methods.sweep import sweep
 from reelseek.components.policies.api import LASTING, usage
+from reelseek.components.policies.references import cluster_for
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.tracking import Run, track
 from reelseek.components.types import Dropped, Episode, Sample
@@ -52,12 +54,15 @@ class Filter:
         self,
         label: str,
         name: str,
-        searcher: Searcher,
+        reference: str,
+        load: Callable[[], Searcher],
         samples: Sequence[Sample],
         judge: Judge | None,
     ) -> list[Episode]:
         """An episode that still has a failure is one that no rerun would mend."""
-        episodes = searcher.run(label, samples, self.context.progress / name)
+        settings, journal = self.context.settings, self.context.progress / name
+        size, compute = settings.model.batch_size, cluster_for(reference, settings)
+        episodes = sweep(label, load, samples, journal, size, compute)
         if judge:
             episodes = judge.review(samples, episodes, consistency=False)
         stop_on_failures(episodes)

@@ -3,12 +3,14 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.files import write_records
 from reelseek.components.progress import progress
+from reelseek.components.spreading import spread
 from reelseek.components.types import Dropped, Sample
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
@@ -47,15 +49,21 @@ def run(context: StageContext) -> None:
     _report_subtitles([*kept["train"], *kept["test"]])
 
 
+def _embed(library: VideoLibrary, path: str) -> str | None:
+    try:
+        library.open(path).embed()
+    except VideoError as error:
+        return str(error)
+    return None
+
+
 def _index(videos: Sequence[str], context: StageContext) -> dict[str, str]:
     """Why each unusable video failed. The cache itself is what lets this stage resume."""
-    library, failures = VideoLibrary(context.settings), {}
+    load, failures = partial(VideoLibrary, context.settings), {}
     with progress("Indexing", len(videos), "videos") as bar:
-        for path in videos:
-            try:
-                library.open(path).embed()
-            except VideoError as error:
-                failures[path] = str(error).replace(f"{context.root}{os.sep}", "")
+        for path, cause in spread(load, _embed, videos, context.settings.compute, str):
+            if cause:
+                failures[path] = cause.replace(f"{context.root}{os.sep}", "")
                 logger.warning("Set aside: %s", failures[path])
             bar.update()
     return failures

@@ -5,6 +5,7 @@ from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.files import read_records
+from reelseek.components.methods import searcher
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.stages import filter_guessable, filter_solvable
 from reelseek.components.types import Completion, Dropped, Episode, Sample
@@ -44,11 +45,11 @@ def test_filter_1_drops_what_is_guessed_and_a_failure_is_retried_not_judged(stag
             return [error if r.question_id == "bare" else Completion("Red.") for r in requests]
 
     context, asked = stage("filter_guessable", "index"), []
-    monkeypatch.setattr(filter_guessable, "load_policy", lambda *_: Down())
+    monkeypatch.setattr(searcher, "load_policies", lambda *_: lambda *_: Down())
     with pytest.raises(ReelseekError, match=r"1 of 3 questions could not be asked.*\n  bare: No"):
         filter_guessable.run(context)
     policy = ScriptedPolicy("up", lambda request: asked.append(request) or "Red.")
-    monkeypatch.setattr(filter_guessable, "load_policy", lambda *_: policy)
+    monkeypatch.setattr(searcher, "load_policies", lambda *_: lambda *_: policy)
     filter_guessable.run(context)
     assert [request.question_id for request in asked] == ["bare"]
     assert outcome(context) == (["missed", "bare"], {"found": "guessable"})

@@ -59,6 +59,14 @@ def test_replacing_a_file_changes_the_fingerprints_of_its_readers(root, file, co
     assert {stage for stage, now in inputs(root).items() if now != before[stage]} == stale
 
 
+@pytest.mark.parametrize("setting", ["teacher", "rl_teacher"])
+def test_a_local_teachers_weights_concern_the_second_filter(root, setting):
+    own = Settings(filter={setting: "base"})
+    before = inputs(root, own)
+    (root / "base" / "model.safetensors").write_text("two")
+    assert [s for s, now in inputs(root, own).items() if now != before[s]] == ["filter_solvable"]
+
+
 def test_an_evaluation_set_without_sources_concerns_only_its_readers(root):
     found = inputs(root, Settings(evaluation=SETTINGS.evaluation))
     assert {stage for stage, used in found.items() if used} == {"curate", "evaluate"}

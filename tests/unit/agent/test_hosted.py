@@ -13,7 +13,7 @@ from reelseek.components.policies.hosted import HostedPolicy
 from reelseek.components.settings import Api
 from reelseek.components.types import Message, Request
 from tests.api_stub import KEY
-from tests.scenes import SETTINGS, answer, scene, search, settings
+from tests.scenes import SETTINGS, answer, ask_all, scene, search, settings
 
 
 def ask(*texts, temperature=0.0, **api):
@@ -24,14 +24,14 @@ def ask(*texts, temperature=0.0, **api):
 def test_a_hosted_teacher_is_told_the_protocol_and_shown_what_it_finds(server, tmp_path):
     server.will_say(search(start_time=4, end_time=5), answer("red"))
     teacher, sample = load_teacher("openai:big", SETTINGS), scene(tmp_path)
-    (episode,) = teacher.run("test", [sample], tmp_path / "journal")
+    (episode,) = ask_all(teacher, [sample], tmp_path / "journal")
     assert (episode.answer, episode.policy) == ("red", "openai:big")
     system, _, _, observation = server.requests[1]["messages"]
     assert "<tools>" in system["content"]
     assert observation["content"][0] == {"type": "text", "text": "4.0s"}
     assert observation["content"][1]["image_url"]["url"].startswith("data:image/jpeg;base64,/9j/")
 
-    (again,) = teacher.run("test", [replace(sample, id="other")], tmp_path / "another")
+    (again,) = ask_all(teacher, [replace(sample, id="other")], tmp_path / "another")
     assert again.turns == episode.turns and len(server.requests) == 2
 
 
@@ -97,7 +97,7 @@ def test_spending_stops_at_the_cap_and_a_rerun_pays_only_for_the_rest(server):
 def test_a_capped_teacher_is_not_taken_through_the_remaining_questions(server, tmp_path):
     own, sample = settings(api={"max_usd": 0}, model={"batch_size": 1}), scene(tmp_path)
     samples = [sample, replace(sample, id="later", video="never opened.mp4")]
-    episodes = load_teacher("openai:big", own).run("test", samples, tmp_path / "journal")
+    episodes = ask_all(load_teacher("openai:big", own), samples, tmp_path / "journal")
     assert ["api.max_usd" in episode.error for episode in episodes] == [True, True]
 
 

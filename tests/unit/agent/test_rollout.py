@@ -12,7 +12,7 @@ from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.settings import Settings
 from reelseek.components.types import Completion, Frame
 from reelseek.components.video.library import VideoLibrary
-from tests.scenes import AGENT, SETTINGS, answer, play, saying, scene, search
+from tests.scenes import AGENT, SETTINGS, answer, ask_all, play, saying, scene, search
 
 FIND = search(start_time=4, end_time=5)
 
@@ -116,13 +116,14 @@ def test_a_second_pass_asks_only_what_is_unfinished(sample, tmp_path):
     settings = SETTINGS.model_copy(
         update={"model": SETTINGS.model.model_copy(update={"batch_size": 1})}
     )
-    searcher = Searcher(settings, AGENT, ScriptedPolicy("script", script), VideoLibrary(settings))
+    policy = ScriptedPolicy("script", script)
+    searcher = Searcher(settings, AGENT, lambda: policy, VideoLibrary(settings))
     samples = [replace(sample, id=str(number)) for number in range(3)]
     with pytest.raises(KeyboardInterrupt):
-        searcher.run("test", samples, tmp_path / "journal")
+        ask_all(searcher, samples, tmp_path / "journal")
     with (tmp_path / "journal").open("a") as journal:
         journal.write('["1", {"id": "1", "stop')
-    episodes = searcher.run("test", samples, tmp_path / "journal")
+    episodes = ask_all(searcher, samples, tmp_path / "journal")
     assert asked == ["0", "1", "1", "2"]
     assert [episode.answer for episode in episodes] == ["red"] * 3
 

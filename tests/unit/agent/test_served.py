@@ -13,7 +13,7 @@ from reelseek.components.rewards.terms import accuracy
 from reelseek.components.settings import Settings
 from reelseek.components.types import Sample
 from tests.commands import Shell
-from tests.scenes import scene, settings
+from tests.scenes import ask_all, scene, settings
 
 
 @pytest.fixture(scope="module")
@@ -45,13 +45,13 @@ def test_a_served_model_answers_from_the_frames_that_it_is_sent(model, tmp_path)
     )
     samples = [scene(tmp_path), scene(tmp_path, "other", (0, 0, 255), "blue")]
     before = usage().get("api/input_tokens", 0)
-    episodes = load_searcher(model, own).run("test", samples, tmp_path / "journal")
+    episodes = ask_all(load_searcher(model, own), samples, tmp_path / "journal")
     assert list(map(accuracy, samples, episodes)) == [1, 1]
     assert usage()["api/input_tokens"] - before > 2 * 16
 
     cut = own.method.model_copy(update={"max_turn_tokens": 1})
     searcher = load_searcher(model, own.model_copy(update={"method": cut}))
-    (episode,) = searcher.run("test", samples[:1], tmp_path / "cut")
+    (episode,) = ask_all(searcher, samples[:1], tmp_path / "cut")
     assert episode.stop_reason == "error" and "cut off" in episode.error
 
 

@@ -12,7 +12,7 @@ import transformers
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models import vllm_engine
-from reelseek.components.policies.references import load_policy
+from reelseek.components.policies.references import load_policies
 from reelseek.components.training.weights import save_trained
 from reelseek.components.types import Request
 from tests.scenes import settings
@@ -84,7 +84,7 @@ def test_rollouts_follow_the_weights_and_evaluation_agrees(
     save_trained(run.vlm, run.settings, tmp_path / "trained", [])
     requests = [Request("q", conversation[:-1]) for conversation in run.conversations()]
     served, local = (
-        load_policy(str(tmp_path / "trained"), own, run.library).reply(requests, 4)
+        load_policies(str(tmp_path / "trained"), own, run.library)(0.0, 0).reply(requests, 4)
         for own in (run.settings, settings(model=model))
     )
     assert [reply.token_ids for reply in served] == [reply.token_ids for reply in local]
@@ -93,4 +93,4 @@ def test_rollouts_follow_the_weights_and_evaluation_agrees(
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_without_a_gpu_the_setting_to_change_is_named():
     with pytest.raises(ReelseekError, match=r"needs a CUDA GPU.*compute.engine to transformers"):
-        load_policy("tiny", settings(compute={"engine": "vllm"}), None)
+        load_policies("tiny", settings(compute={"engine": "vllm"}), None)
