@@ -196,3 +196,21 @@ stages:
       - outputs/evaluate
       - outputs/metrics.json
     params: [tracking]
+
+plots:
+  - Accuracy on held-out videos:
+      template: bar_horizontal
+      x: accuracy
+      y: {outputs/evaluate/plots/models.json: model}
+  - SFT loss:
+      x: step
+      y: {outputs/evaluate/plots/sft.json: loss}
+  - RL reward:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: reward}
+  - RL search turns:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: search_turns}
+  - RL completeness:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: completeness}

@@ -2,16 +2,21 @@
 
 import hashlib
 import json
-import tempfile
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+
+from filelock import FileLock
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
-from reelseek.components.models.manifest import own_manifest
+from reelseek.components.models.manifest import OWN_FOLDER, Manifest, own_manifest
 from reelseek.components.settings import Settings
 from reelseek.components.tracking import Run, external_uri, use_store
+from reelseek.components.video.cache import cache_key, cache_root, writing
+from reelseek.components.video.checkpoints import local_files
 from reelseek.components.video.identity import content_id
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.workspace import find_workspace
@@ -33,26 +38,58 @@ def model_hash(folder: Path) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def log_model(folder: Path, settings: Settings, run: Run) -> Any:
+def _with_own_encoder(manifest: Manifest, folder: Path) -> Manifest:
+    """An encoder that no hub has must travel with the model."""
+    name = manifest.encoder.name
+    if not (path := local_files(name)):
+        return manifest
+    source, copy = Path(path).expanduser(), Path("encoder")
+    if source.is_dir():
+        shutil.copytree(source, folder / copy, ignore=shutil.ignore_patterns(".git"))
+    else:
+        (folder / copy).mkdir()
+        shutil.copyfile(source, folder / (copy := copy / source.name))
+    return manifest.with_encoder(f"{name.removesuffix(path)}{OWN_FOLDER}/{copy}")
+
+
+def log_model(folder: Path, settings: Settings, run: Run, scratch: Path) -> Any:
     """Logs the model with its adapter merged in, so that it needs no base model."""
     import mlflow
 
     from reelseek.components.models.vlm import export
 
-    manifest = own_manifest(folder)
+    manifest, merged = own_manifest(folder), scratch / "model"
     # reelseek itself is left out: by name, an installer would look for it in an index.
     requirements = [f"{name}=={version(name)}" for name in ("torch", "transformers")]
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        merged = Path(scratch) / "model"
-        export(str(folder), manifest.apply_to(settings), VideoLibrary(settings), merged)
-        manifest.model_copy(update={"weights": "full", "location": "."}).write(merged)
-        with mlflow.start_run(run_id=run.id):
-            return mlflow.pyfunc.log_model(
-                name="agent",
-                loader_module=LOADER,
-                data_path=str(merged),
-                conda_env={"dependencies": ["python=3.11", "pip", {"pip": requirements}]},
-            )
+    shutil.rmtree(merged, ignore_errors=True)
+    export(str(folder), manifest.apply_to(settings), VideoLibrary(settings), merged)
+    manifest = _with_own_encoder(manifest, merged)
+    manifest.model_copy(update={"weights": "full", "location": "."}).write(merged)
+    with mlflow.start_run(run_id=run.id):
+        return mlflow.pyfunc.log_model(
+            name="agent",
+            loader_module=LOADER,
+            data_path=str(merged),
+            conda_env={"dependencies": ["python=3.11", "pip", {"pip": requirements}]},
+        )
+
+
+def _fetch(reference: str) -> Path:
+    """A server's copy is downloaded once, into the cache. A version's files never change."""
+    from mlflow.artifacts import download_artifacts
+    from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+
+    stored = ModelsArtifactRepository.get_underlying_uri(reference)
+    if urlsplit(stored).scheme in ("", "file"):
+        return Path(download_artifacts(stored))
+    folder = cache_root() / "registered" / cache_key(stored)
+    with writing(folder.parent):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            shutil.rmtree(part := folder.with_suffix(".part"), ignore_errors=True)
+            Path(download_artifacts(stored, dst_path=str(part))).rename(folder)
+    return folder
 
 
 def local_reference(reference: str) -> str:
@@ -68,7 +105,7 @@ def local_reference(reference: str) -> str:
     import mlflow
 
     try:
-        return str(Path(mlflow.artifacts.download_artifacts(reference)) / "data" / "model")
+        return str(_fetch(reference) / "data" / "model")
     except mlflow.MlflowException as error:
         raise ReelseekError(
             f"Cannot fetch {reference}: {error.message} Versions are named models:/NAME/1, "

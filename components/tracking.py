@@ -1,24 +1,30 @@
 """MLflow runs. The store is mlruns/ in the workspace, unless MLFLOW_TRACKING_URI names another."""
 
 import json
+import logging
 import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reelseek.components import telemetry
+from reelseek.components.addresses import without_password
 from reelseek.components.context import StageContext
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_text
 from reelseek.components.params import flatten
+from reelseek.components.settings import Settings
+from reelseek.components.workspace import LOCAL_FOLDER
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 _LOCAL_STORE = "REELSEEK_LOCAL_MLFLOW_URI"
+UI_VARIABLE = "REELSEEK_MLFLOW_UI"
+logger = logging.getLogger(__name__)
 
 
 def external_uri() -> str | None:
@@ -29,6 +35,17 @@ def external_uri() -> str | None:
 
 def store_uri(root: Path) -> str:
     return external_uri() or f"sqlite:///{root.resolve()}/mlruns/mlflow.db"
+
+
+def ui_url() -> str | None:
+    """Where a browser finds the store, if a server shows it. Any password is left out."""
+    url = os.environ.get(UI_VARIABLE) or external_uri() or ""
+    return without_password(url) if url.startswith(("http://", "https://")) else None
+
+
+def page_file(root: Path, name: str) -> Path:
+    """Holds the UI's address, less the server, for the latest run of that name."""
+    return root / LOCAL_FOLDER / "mlflow" / name
 
 
 def client(root: Path) -> "MlflowClient":
@@ -79,11 +96,11 @@ class Run:
         self.store.log_artifact(self.id, str(path))
 
 
-def _experiment_id(store: "MlflowClient", context: StageContext) -> str:
-    name = context.settings.tracking.experiment
+def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
+    """The experiment's id. It is made if need be."""
     experiment = store.get_experiment_by_name(name)
     if experiment is None:
-        artifacts = None if external_uri() else (context.root / "mlruns" / "artifacts").as_uri()
+        artifacts = None if external_uri() else (root / "mlruns" / "artifacts").as_uri()
         return str(store.create_experiment(name, artifact_location=artifacts))
     if experiment.lifecycle_stage != "active":
         raise ReelseekError(
@@ -93,28 +110,34 @@ def _experiment_id(store: "MlflowClient", context: StageContext) -> str:
     return str(experiment.experiment_id)
 
 
-def _open_run(context: StageContext) -> Run:
+def _open_run(root: Path, settings: Settings, name: str, interrupted: Path | None) -> Run:
     from mlflow.exceptions import MlflowException
 
-    store = client(context.root)
-    experiment_id = _experiment_id(store, context)
-    interrupted = context.progress / "mlflow-run"
+    store, run = client(root), None
+    experiment_id = open_experiment(store, root, settings.tracking.experiment)
     # The store may have been replaced, or the run deleted, since the interruption.
     with suppress(FileNotFoundError, MlflowException):
-        info = store.get_run(interrupted.read_text(encoding="utf-8")).info
-        if info.experiment_id == experiment_id:
+        info = interrupted and store.get_run(interrupted.read_text(encoding="utf-8")).info
+        if info and info.experiment_id == experiment_id:
             store.update_run(info.run_id, status="RUNNING")
-            return Run(store, info.run_id)
-    run = Run(store, store.create_run(experiment_id, run_name=context.name).info.run_id)
-    run.log_params(context.settings.model_dump(mode="json"))
-    write_text(interrupted, run.id)
+            run = Run(store, info.run_id)
+    if run is None:
+        run = Run(store, store.create_run(experiment_id, run_name=name).info.run_id)
+        run.log_params(settings.model_dump(mode="json"))
+        if interrupted:
+            write_text(interrupted, run.id)
+    write_text(page_file(root, name), page := f"/#/experiments/{experiment_id}/runs/{run.id}")
+    if ui := ui_url():
+        logger.info("In MLflow: %s%s", ui, page)
     return run
 
 
 @contextmanager
-def track(context: StageContext) -> Iterator[Run]:
-    """The stage's run. A stage that resumes from its progress folder continues the same run."""
-    run = _open_run(context)
+def tracked(
+    root: Path, settings: Settings, name: str, progress: Path | None = None
+) -> Iterator[Run]:
+    """Work that resumes from the folder `progress` continues the same run."""
+    run = _open_run(root, settings, name, progress and progress / "mlflow-run")
     status = "KILLED"
     try:
         yield run
@@ -124,3 +147,7 @@ def track(context: StageContext) -> Iterator[Run]:
         raise
     finally:
         run.store.set_terminated(run.id, status)
+
+
+def track(context: StageContext) -> AbstractContextManager[Run]:
+    return tracked(context.root, context.settings, context.name, context.progress)

@@ -1,58 +1,86 @@
 """The pipeline as a Prefect flow, with one task per DVC stage."""
 
 import logging
+import time
 from pathlib import Path
+from typing import Any
 
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
+from pydantic import BaseModel, Field
 
+from reelseek.components.errors import ReelseekError
+from reelseek.components.workspace import require_workspace
+from reelseek.tasks import artifacts, flow_runs, locks, review, stages
 from reelseek.tasks import overrides as settings_edits
-from reelseek.tasks import review, stages
-from reelseek.tasks.artifacts import attach_results
 
+ALL = "all"
+_STATES: dict[stages.Outcome, str] = {
+    "ran": "Ran",
+    "checked": "Ran",
+    "restored": "Cached",
+    "up to date": "Cached",
+    "awaiting review": "AwaitingReview",
+}
 logger = logging.getLogger(__name__)
 
-# DVC alone decides what is stale.
-_reproduce = task(cache_policy=NO_CACHE, persist_result=False)(review.reproduce_or_await)
+
+class Override(BaseModel):
+    setting: str
+    value: str = Field(description="As in params.yaml: 10, true, topk or [a, b].")
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)  # DVC alone decides what is stale.
+def _stage(root: Path, name: str) -> State[Any]:
+    try:
+        outcome = review.reproduce_or_await(root, name)
+    except ReelseekError as error:
+        return flow_runs.failed(error)
+    return Completed(name=_STATES[outcome], message=f"{outcome.capitalize()}.", data=outcome)
 
 
 @flow(name="pipeline", persist_result=False)
-def pipeline(
-    workspace: Path,
-    target: str | None = None,
-    overrides: list[str] | None = None,
-    on_review: review.OnReview = "pause",
-) -> dict[str, stages.Outcome]:
-    """Brings a stage and its ancestors up to date.
+def pipeline(target: str = ALL, overrides: tuple[Override, ...] = ()) -> State[Any]:
+    """Runs the stages that are out of date.
 
     Args:
-        workspace: The workspace's folder.
-        target: The last stage to run. By default, all of them run.
-        overrides: `KEY=VALUE` settings, which are saved in params.yaml.
-        on_review: With reviews outstanding, `pause` until resumed; `prompt`, a pause that Enter
-            on the terminal also resumes; or `stop`.
+        target: The last stage to run.
+        overrides: Settings to change. They are saved in params.yaml.
     """
-    with stages.workspace_lock(workspace):
+    edits = [f"{override.setting}={override.value}" for override in overrides]
+    return flow_runs.reported(lambda: _run(None if target == ALL else target, edits))
+
+
+def _run(target: str | None, overrides: list[str]) -> State[Any]:
+    root = require_workspace()
+    with locks.workspace_lock(root, flow_runs.queued):
+        started_s = time.time()
         # After a pause every stage is looked at again: tables and settings may have been edited.
-        while (outcomes := _advance(workspace, target, overrides or [])) is None:
-            review.await_reviews(workspace, on_review)
+        while (outcomes := _advance(root, target, overrides)) is None:
+            review.await_reviews(root)
+        if stale := stages.stale(root, list(outcomes)):
+            logger.warning("An edit made meanwhile leaves %s out of date.", ", ".join(stale))
+        artifacts.attach_mlflow(root, list(outcomes), started_s)
         if "evaluate" in outcomes:
-            attach_results(workspace)
-        return outcomes
+            artifacts.attach_results(root)
+    ran = [name for name, outcome in outcomes.items() if outcome == "ran"]
+    return Completed(message=f"Ran {', '.join(ran)}." if ran else "Nothing was out of date.")
 
 
 def _advance(
-    workspace: Path, target: str | None, overrides: list[str]
+    root: Path, target: str | None, overrides: list[str]
 ) -> dict[str, stages.Outcome] | None:
     """None if a stage stopped for reviews."""
-    edit = settings_edits.prepare(workspace, overrides)
-    names = stages.plan(workspace, target)
+    edit = settings_edits.prepare(root, overrides)
+    names = stages.plan(root, target)
     edit.save()
     for name, change in edit.changes.items():
         logger.info("params.yaml: %s: %s", name, change)
-    outcomes = {}
+    outcomes: dict[str, Any] = {}
     for name in names:
-        outcomes[name] = _reproduce.with_options(name=name, task_run_name=name)(workspace, name)
+        named = _stage.with_options(name=name, task_run_name=name)
+        outcomes[name] = named(root, name, return_state=True).result()
         if outcomes[name] == "awaiting review":
             return None
     return outcomes

@@ -1,6 +1,7 @@
 """Executes one stage in this process, as `reelseek stage NAME` does on DVC's behalf."""
 
 import importlib
+import json
 import resource
 import shutil
 import sys
@@ -32,6 +33,18 @@ def _files_read(stage: Declaration, settings: Settings, root: Path) -> dict[str,
     return hashes | fingerprint.inputs(stage, settings, root, source_ids)
 
 
+def _refuse_old_fingerprint(stage: Declaration, files: dict[str, str], root: Path) -> None:
+    """DVC would record these outputs as made from the videos and models that it names."""
+    if (path := f"outputs/fingerprint/{stage.name}.json") in stage.deps:
+        then = json.loads((root / path).read_bytes())["inputs"]
+        now = {name: found for name, found in files.items() if name not in stage.deps}
+        if changed := [name for name in then | now if then.get(name) != now.get(name)]:
+            raise ReelseekError(
+                f"{', '.join(changed)} changed after the fingerprint stage ran. "
+                "`reelseek run` takes the change into account."
+            )
+
+
 def _clear_outputs(stage: Declaration, context: StageContext) -> None:
     for path in (context.root / out for out in stage.outs):
         if path.is_dir():
@@ -52,6 +65,7 @@ def execute(root: Path, name: str) -> None:
             f"{name} needs {', '.join(missing)}. `reelseek run {name}` runs the earlier stages too."
         )
     values, files = params.flatten(stage.values(settings)), _files_read(stage, settings, root)
+    _refuse_old_fingerprint(stage, files, root)
     key = fingerprint.digest([values, files, fingerprint.code(name)])
     context = StageContext(name, settings, root, root / ".progress" / name / key)
     _clear_outputs(stage, context)

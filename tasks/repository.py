@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,12 +44,33 @@ def forget_dead_runs(root: Path) -> None:
         locks.unlink()
 
 
+def _reproduce_unedited(repo: Repo, name: str) -> None:
+    """DVC hashes inputs after a command ends, and so would pass off an edit as what was used.
+
+    reelseek's own stages check for themselves. This covers their last moments, and users' stages.
+    """
+    started_s, stage = time.time(), repo.stage.get_target(name)
+    before = {dep.def_path: dep.get_hash() for dep in stage.deps if dep.exists}
+    for done in repo.reproduce(name, single_item=True):
+        hashes = {dep.def_path: dep.hash_info for dep in done.deps}
+        if edited := [path for path, then in before.items() if hashes.get(path) != then]:
+            with repo.lock:
+                done.remove_outs(force=True)
+            for entry in Path(repo.stage_cache.cache_dir).glob("*/*/*"):
+                if entry.stat().st_mtime >= started_s:  # Or the next run would restore them.
+                    entry.unlink()
+            raise ReelseekError(
+                f"{', '.join(edited)} changed while {name} was running, so its outputs were "
+                "discarded. Run it again."
+            )
+
+
 def _reproduce(stage: str) -> int:
     # A request to stop reaches the stage too. Waiting for it lets DVC release its locks.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         with repository(Path.cwd()) as repo:
-            repo.reproduce(stage, single_item=True)
+            _reproduce_unedited(repo, stage)
     except ReelseekError as error:
         cause = error.__cause__ and error.__cause__.__cause__
         if not isinstance(cause, StageCmdFailedError):

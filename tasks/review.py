@@ -10,18 +10,24 @@ from pathlib import Path
 from typing import Literal
 from uuid import UUID
 
-from prefect import get_run_logger, pause_flow_run, resume_flow_run
+from prefect import pause_flow_run, resume_flow_run
 from prefect.exceptions import FlowPauseTimeout, NotPausedError
 from prefect.runtime import flow_run
 
 from reelseek.components.data.review import PENDING
 from reelseek.components.errors import ReelseekError
-from reelseek.tasks import stages
+from reelseek.tasks import flow_runs, locks, prefect_server, stages
 
-OnReview = Literal["pause", "prompt", "stop"]
 PAUSE_DAYS = 30
 _POLL_S = 2
 logger = logging.getLogger(__name__)
+
+
+def on_review() -> Literal["pause", "prompt", "stop"]:
+    """Under the run's private server and with no terminal, nobody could resume a pause."""
+    if os.isatty(0) and os.isatty(2):
+        return "prompt"
+    return "pause" if prefect_server.has_ui() else "stop"
 
 
 def _pending_stamp(root: Path) -> tuple[int, int] | None:
@@ -35,7 +41,7 @@ def reproduce_or_await(root: Path, name: str) -> stages.Outcome:
     """DVC reports every stop alike. A stage that stopped for reviews has just listed them."""
     before = _pending_stamp(root)
     try:
-        return stages.reproduce(root, name)
+        return stages.reproduce(root, name, logged=prefect_server.has_ui() or not os.isatty(2))
     except ReelseekError:
         if _pending_stamp(root) in (None, before):
             raise
@@ -65,24 +71,23 @@ def _resumed_by_enter(run_id: UUID) -> Iterator[None]:
         over.set()
 
 
-def await_reviews(root: Path, on_review: OnReview) -> None:
+def await_reviews(root: Path) -> None:
     """Call it in a flow. Other runs may use the workspace until this one is resumed."""
     count = (root / PENDING).read_bytes().count(b"\n")
-    waiting = f"{count} samples await review"
-    if on_review == "stop":
+    waiting, mode = f"{count} samples await review", on_review()
+    if mode == "stop":
         raise ReelseekError(
             f"{waiting}. After `reelseek review`, `reelseek run` continues from here."
         )
     run_id = UUID(flow_run.id)
     how = (
         "press Enter here to resume. Or stop with Ctrl-C; `reelseek run` continues later"
-        if on_review == "prompt"
+        if mode == "prompt"
         else f"resume in Prefect's UI, or with `prefect api POST /flow_runs/{run_id}/resume`"
     )
-    keyboard = _resumed_by_enter(run_id) if on_review == "prompt" else nullcontext()
-    with stages.workspace_unlocked(root), keyboard:
-        for log in (logger, get_run_logger()):
-            log.info("Paused: %s. Run `reelseek review` in %s, then %s.", waiting, root, how)
+    keyboard = _resumed_by_enter(run_id) if mode == "prompt" else nullcontext()
+    with locks.workspace_unlocked(root, flow_runs.queued), keyboard:
+        logger.info("Paused: %s. Run `reelseek review` in %s, then %s.", waiting, root, how)
         try:
             pause_flow_run(timeout=PAUSE_DAYS * 86_400, poll_interval=_POLL_S)
         except FlowPauseTimeout:

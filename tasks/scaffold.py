@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dvc.repo import Repo
-from dvc.scm import SCM, SCMError
+from dvc.scm import SCM, Git, SCMError
 
 from reelseek.components.defaults import params_text
 from reelseek.components.errors import ReelseekError
@@ -32,11 +32,12 @@ def _git_root(folder: Path) -> Path | None:
 
 
 def _start_dvc(folder: Path) -> None:
-    git_root = _git_root(folder)
-    in_subfolder = git_root not in (None, folder)
+    """`dvc metrics diff` and `dvc exp run` need Git, so a folder outside it gets its own."""
+    if (git_root := _git_root(folder)) is None:
+        Git.init(str(folder)).close()
     with (
         dvc_errors(),
-        Repo.init(str(folder), no_scm=git_root is None, subdir=in_subfolder) as repo,
+        Repo.init(str(folder), subdir=git_root not in (None, folder)) as repo,
         repo.config.edit() as config,
     ):
         config["core"].update(analytics=False, check_update=False)

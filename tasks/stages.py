@@ -6,58 +6,29 @@ import os
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import nullcontext
 from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any, Literal
-
-from filelock import BaseFileLock, FileLock, Timeout
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.params import suggestion
 from reelseek.components.workspace import LOCAL_FOLDER, usage_file
 from reelseek.tasks.processes import tethered
-from reelseek.tasks.repository import forget_dead_runs, repository
+from reelseek.tasks.relay import Relay
+from reelseek.tasks.repository import repository
 
 logger = logging.getLogger(__name__)
 
 Outcome = Literal["ran", "checked", "restored", "up to date", "awaiting review"]
 
 
-def _lock(root: Path) -> BaseFileLock:
-    return FileLock(root.resolve() / LOCAL_FOLDER / "run.lock", is_singleton=True)
-
-
-def _acquire(lock: BaseFileLock, root: Path) -> None:
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        logger.info("Waiting for another run in %s to finish.", root)
-        lock.acquire()
-
-
-@contextmanager
-def workspace_lock(root: Path) -> Iterator[None]:
-    """DVC rejects a second run instead of queueing it, and lets settings change under the first."""
-    _acquire(lock := _lock(root), root)
-    try:
-        forget_dead_runs(root)
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def workspace_unlocked(root: Path) -> Iterator[None]:
-    """Gives up every hold of this thread's, and takes them back unless the block fails."""
-    lock = _lock(root)
-    holds = lock.lock_counter
-    lock.release(force=True)
-    yield
-    for _ in range(holds):
-        _acquire(lock, root)
-    forget_dead_runs(root)
+class StageFailed(ReelseekError):
+    def __init__(self, message: str, cause: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.cause = cause
+        """In the stage's own words, which the terminal has shown already."""
 
 
 def plan(root: Path, target: str | None) -> list[str]:
@@ -80,7 +51,7 @@ def plan(root: Path, target: str | None) -> list[str]:
 
 def state_of(repo: Any, name: str) -> Literal["always", "stale", "current"]:
     stage = repo.stage.get_target(name)
-    if stage.always_changed:
+    if stage.always_changed or stage.is_callback:
         return "always"
     with repo.lock:
         return "stale" if stage.changed() else "current"
@@ -91,8 +62,12 @@ def is_current(root: Path, names: list[str], fingerprints: dict[Path, dict[str, 
     for path, fingerprint in fingerprints.items():
         if not path.is_file() or json.loads(path.read_bytes()) != fingerprint:
             return False
+    return not stale(root, names)
+
+
+def stale(root: Path, names: Sequence[str]) -> list[str]:
     with repository(root) as repo:
-        return all(state_of(repo, name) != "stale" for name in names)
+        return [name for name in names if state_of(repo, name) == "stale"]
 
 
 def link_command(root: Path) -> None:
@@ -113,8 +88,8 @@ def _last_execution_ns(root: Path, name: str) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
-def reproduce(root: Path, name: str) -> Outcome:
-    """The stage writes straight to this process's terminal, so its progress bars are live."""
+def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
+    """Unless its output is `logged`, the stage writes straight to the terminal, with live bars."""
     with repository(root) as repo:
         state = state_of(repo, name)
     if state == "current":
@@ -126,12 +101,15 @@ def reproduce(root: Path, name: str) -> Outcome:
     path = os.pathsep.join((sysconfig.get_path("scripts"), *os.get_exec_path()))
     # -P keeps the user's own files in the workspace from shadowing installed modules.
     command = [sys.executable, "-P", "-m", "reelseek.tasks.repository", name]
-    with tethered(command, cwd=root, env=os.environ | {"PATH": path}) as child:
+    variables, relay = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}, Relay()
+    with (
+        relay.pipe() if logged else nullcontext() as output,
+        tethered(command, cwd=root, env=variables, stdout=output, stderr=output) as child,
+    ):
         failed = child.wait()
     if failed:
-        raise ReelseekError(
-            f"{name} failed. Finished work is kept, and `reelseek run` continues from it."
-        )
+        remedy = "Finished work is kept, and `reelseek run` continues from it."
+        raise StageFailed(f"{name} failed. {remedy}", relay.cause)
     if last_ns is not None and last_ns == _last_execution_ns(root, name):
         logger.info("%s: restored from an earlier run", name)
         return "restored"

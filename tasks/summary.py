@@ -20,26 +20,36 @@ def _command(name: str, *arguments: str) -> str:
 
 
 def _mlflow_ui(root: Path) -> str:
+    if url := tracking.ui_url():
+        return url
     if tracking.external_uri():  # Not printed, because it may hold a password.
         return "the store that MLFLOW_TRACKING_URI names"
     return _command("mlflow", "ui", "--backend-store-uri", tracking.store_uri(root))
+
+
+def results(root: Path) -> str:
+    from reelseek.components.evaluation.table import results_table
+
+    outputs = root / "outputs"
+    notes = json.loads((outputs / "evaluate" / "notes.json").read_bytes())
+    sets = json.loads((outputs / "evaluate" / "sets.json").read_bytes())
+    return "\n".join(
+        (
+            *(f"{name}\n{results_table(metrics)}\n" for name, metrics in sets.items()),
+            *(["Held-out videos"] if sets else []),
+            results_table(json.loads((outputs / "metrics.json").read_bytes())),
+            *(textwrap.fill(note, 88) for note in notes),
+        )
+    )
 
 
 def summary(root: Path, stages: list[str]) -> str:
     outputs = Path(os.path.relpath(root / "outputs"))
     if "evaluate" not in stages:
         return f"\nUp to date through {stages[-1]}. The stages' results are in {outputs}/."
-    from reelseek.components.evaluation.table import results_table
-
-    notes = json.loads((outputs / "evaluate" / "notes.json").read_bytes())
-    sets = json.loads((outputs / "evaluate" / "sets.json").read_bytes())
     return "\n".join(
         (
-            *(f"\n{name}\n{results_table(metrics)}" for name, metrics in sets.items()),
-            "\nHeld-out videos" if sets else "",
-            results_table(json.loads((outputs / "metrics.json").read_bytes())),
-            *(textwrap.fill(note, 88) for note in notes),
-            "",
+            f"\n{results(root)}\n",
             f"Report: {outputs / 'report.html'}",
             f"Runs:   {_mlflow_ui(root)}",
             f"Ask:    {_command('reelseek', 'ask', 'VIDEO', 'QUESTION')}",

@@ -52,25 +52,17 @@ def outcomes(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[O
 def compare(a: Path, b: Path) -> dict[str, Any]:
     """B against A, over the questions that both scored."""
     settings = [read_provenance(folder).flat() for folder in (a, b)]
-    first, second = _read(a), _read(b)
-    both = [(one, second[name]) for name, one in first.items() if name in second]
-    if changed := [one.id for one, other in both if one.content != other.content]:
-        logger.warning("Left out, as the question, options or answer differ: %s.", some(changed))
-    pairs = [
-        (one, other)
-        for one, other in both
-        if one.content == other.content and None not in (one.right, other.right)
-    ]
-    if not pairs:
+    first, second = read_outcomes(a), read_outcomes(b)
+    if not (pairs := scored_in_both(first, second)):
         raise ReelseekError(
             f"No question was scored in both {a} and {b}. Evaluate both on the same samples."
         )
     tasked = [pair for pair in pairs if pair[0].macro_task]
     return {
         "total": len(pairs),
-        "left_out": len(first | second) - len(pairs),
-        **_paired(pairs, by_task=False),
-        **({"macro": _paired(tasked, by_task=True)} if tasked else {}),
+        "left_out": len({one.id for one in (*first, *second)}) - len(pairs),
+        **paired(pairs),
+        **({"macro": paired(tasked, by_task=True)} if tasked else {}),
         "won": [one.id for one, other in pairs if other.right and not one.right],
         "lost": [one.id for one, other in pairs if one.right and not other.right],
         "settings": differences(*settings),
@@ -85,14 +77,26 @@ def compare(a: Path, b: Path) -> dict[str, Any]:
     }
 
 
-def _read(folder: Path) -> dict[str, Outcome]:
+def scored_in_both(a: Sequence[Outcome], b: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
+    second = {other.id: other for other in b}
+    both = [(one, second[one.id]) for one in a if one.id in second]
+    if changed := [one.id for one, other in both if one.content != other.content]:
+        logger.warning("Left out, as the question, options or answer differ: %s.", some(changed))
+    return [
+        (one, other)
+        for one, other in both
+        if one.content == other.content and None not in (one.right, other.right)
+    ]
+
+
+def read_outcomes(folder: Path) -> list[Outcome]:
     try:
-        return {outcome.id: outcome for outcome in read_records(folder / OUTCOMES, Outcome)}
+        return read_records(folder / OUTCOMES, Outcome)
     except (OSError, UnicodeDecodeError) as error:
         raise ReelseekError(f"Cannot read {folder / OUTCOMES}: {error}. Evaluate again.") from error
 
 
-def _paired(pairs: Sequence[tuple[Outcome, Outcome]], by_task: bool) -> dict[str, Any]:
+def paired(pairs: Sequence[tuple[Outcome, Outcome]], by_task: bool = False) -> dict[str, Any]:
     def scored(of_a: int, of_b: int) -> list[Scored]:
         return [
             Scored(

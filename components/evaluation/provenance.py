@@ -19,6 +19,8 @@ class Provenance(BaseModel):
     """What decides a greedy answer. Saved answers are reused only if this is the same."""
     other: dict[str, Any]
     release: str = version("reelseek")
+    data: str | None = None
+    """Follows the questions, their labels and their videos' content."""
 
     def write(self, folder: Path) -> None:
         write_json(folder / SETTINGS, self.model_dump(mode="json"))

@@ -33,6 +33,10 @@ class Questions:
     root: Path | None = None
     """The workspace, if results must not depend on where it is."""
 
+    @property
+    def version(self) -> str:
+        return digest({s.id: [self.keys.get(s.id), s.answer] for s in self.samples})
+
     def portable(self, text: str) -> str:
         return text.replace(f"{self.root}{os.sep}", "") if self.root else text
 

@@ -130,7 +130,8 @@ def evaluate(
     if entries := submission(samples, greedy):
         write_json(out / "submission.json", entries)
     list_missing(questions, out)
-    provenance(candidate, questions.subtitles).write(out)
+    made = provenance(candidate, questions.subtitles)
+    made.model_copy(update={"data": questions.version}).write(out)
     causes = [e.judge_error for own in (episodes, *attempts) for e in own if e.judge_error]
     return Result(episodes, metrics, latency(works[0]), causes)
 

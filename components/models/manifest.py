@@ -12,6 +12,8 @@ from reelseek.components.files import write_json
 from reelseek.components.settings import Encoder, MethodChoice, Model, Search, Settings, Video
 
 MANIFEST = "reelseek.json"
+OWN_FOLDER = "{model}"
+"""In `encoder.name`, the folder of a registered model that carries its encoder."""
 TRAINING_SUMMARY = "training.json"
 
 
@@ -32,6 +34,9 @@ class Manifest(BaseModel):
         sections = ("model", "method", "video", "encoder", "search")
         return settings.model_copy(update={name: getattr(self, name) for name in sections})
 
+    def with_encoder(self, name: str) -> "Manifest":
+        return self.model_copy(update={"encoder": self.encoder.model_copy(update={"name": name})})
+
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST, self.model_dump(mode="json"))
 
@@ -42,13 +47,14 @@ def read_manifest(folder: Path) -> Manifest | None:
     if not path.is_file():
         return None
     try:
-        return Manifest.model_validate_json(path.read_bytes())
+        manifest = Manifest.model_validate_json(path.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         raise ReelseekError(
             f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
             "If a newer reelseek wrote this model, upgrade."
         ) from error
+    return manifest.with_encoder(manifest.encoder.name.replace(OWN_FOLDER, str(folder.absolute())))
 
 
 def own_manifest(folder: Path) -> Manifest:

@@ -1,14 +1,12 @@
-"""Keeps other web sites out. Any page that a reviewer visits can send requests to loopback."""
-
-import re
+"""Keeps other web sites out of the review page."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from reelseek.components.addresses import from_own_page, names_loopback
+
 MAX_BODY_BYTES = 64 * 1024
-# Any port, because an SSH tunnel may use another.
-_LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
@@ -20,12 +18,10 @@ _HEADERS = {
 
 def _refusal(scope: Scope) -> tuple[int, str] | None:
     headers = Headers(scope=scope)
-    if not _LOOPBACK.fullmatch(host := headers.get("host", "")):
+    if not names_loopback(headers):
         return 403, "Open this page at 127.0.0.1 or localhost."
     reads = scope["method"] in ("GET", "HEAD")
-    own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
-    own_site = headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-    if not ((own_origin and own_site) or (reads and scope["path"] == "/")):
+    if not (from_own_page(headers) or (reads and scope["path"] == "/")):
         return 403, "Requests from other sites are refused."
     if reads:
         return None

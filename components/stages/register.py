@@ -1,59 +1,50 @@
-"""Adds the workspace's model to MLflow's registry, unless it is there already."""
+"""Adds the workspace's model to MLflow's registry, with its lineage and its evaluation."""
 
-import hashlib
 import io
 import json
 import logging
-from collections.abc import Sequence
 from contextlib import redirect_stderr
-from dataclasses import asdict
-from importlib.metadata import version
 
 from reelseek.components.context import StageContext
-from reelseek.components.data.samples import read_samples
-from reelseek.components.evaluation.metrics import flatten
 from reelseek.components.methods.presets import evaluated_models
-from reelseek.components.registry import current_model, log_model, model_hash
-from reelseek.components.tracking import client, track, use_store
-from reelseek.components.types import Sample
-from reelseek.components.video.identity import content_id
+from reelseek.components.operations import lineage, records
+from reelseek.components.operations.reevaluation import keep_split
+from reelseek.components.operations.versions import Version, registered
+from reelseek.components.registry import current_model, log_model
+from reelseek.components.tracking import track, use_store
 
 logger = logging.getLogger(__name__)
 
 
-def data_version(samples: Sequence[Sample]) -> str:
-    """Follows the questions, labels and videos' content, and not where the files are."""
-    digest = hashlib.sha256()
-    for sample in samples:
-        files = {"video": content_id(sample.video), "subtitles": bool(sample.subtitles)}
-        digest.update(json.dumps(asdict(sample) | files, sort_keys=True).encode())
-    return digest.hexdigest()[:32]
-
-
 def run(context: StageContext) -> None:
-    settings, curated = context.settings, context.outputs_of("curate")
-    name, folder = settings.tracking.model_name, current_model(context.root, settings)
-    tags = {
-        "model_hash": model_hash(folder),
-        "data_version": data_version(read_samples(curated / "train.jsonl")),
-        "test_data_version": data_version(read_samples(curated / "test.jsonl")),
-    }
-    store = client(context.root)
-    query = " AND ".join(f"tags.{tag} = '{value}'" for tag, value in tags.items())
-    if known := [v for v in store.search_model_versions(query) if v.name == name]:
-        logger.info("Already registered as models:/%s/%s.", name, known[0].version)
-        return
+    root, settings, results = context.root, context.settings, context.outputs_of("evaluate")
+    stages = lineage.locked_stages(root, but=context.name)
+    hashes, name = lineage.identity(root, settings), settings.tracking.model_name
+    sets = json.loads((results / "sets.json").read_bytes())
+    record = records.record_in(results, list(evaluated_models(settings.method.name))[-1], sets)
+    keep_split(root)
+    with registered(root, settings) as model:
+        if known := model.tagged(hashes):
+            logger.info("Already registered as %s.", known)
+            _add_record(context, known, record)
+            return
+        use_store(root)
+        import mlflow
 
-    metrics = json.loads((context.root / "outputs" / "metrics.json").read_bytes())
-    own = metrics[list(evaluated_models(settings.method.name))[-1]]
-    use_store(context.root)
-    import mlflow
+        with track(context) as tracked:
+            tracked.log_params(hashes)
+            tags = hashes | {"method": settings.method.name} | records.reference_tags(record)
+            tags |= lineage.log_lineage(root, stages, tracked) | records.log_record(record, tracked)
+            logged = log_model(current_model(root, settings), settings, tracked, context.progress)
+        with redirect_stderr(io.StringIO()):  # MLflow would announce it twice more.
+            version = mlflow.register_model(logged.model_uri, name, tags=tags)
+    logger.info("Registered models:/%s/%s.", name, version.version)
 
-    with track(context) as tracked:
-        tracked.log_params(tags)
-        tracked.log_metrics(flatten(own))
-        logged = log_model(folder, settings, tracked)
-    tags |= {"method": settings.method.name, "reelseek_version": version("reelseek")}
-    with redirect_stderr(io.StringIO()):  # MLflow would announce it twice more.
-        registered = mlflow.register_model(logged.model_uri, name, tags=tags)
-    logger.info("Registered models:/%s/%s.", name, registered.version)
+
+def _add_record(context: StageContext, version: Version, record: records.Record) -> None:
+    """The same model may have been evaluated on other sets since, or with another judge."""
+    if record.tag not in version.tags:
+        with track(context) as tracked:
+            version.tag(records.log_record(record, tracked))
+    elif version.tags[records.NEWEST] != version.tags[record.tag]:
+        version.tag({records.NEWEST: version.tags[record.tag]})

@@ -49,6 +49,13 @@ def locate(name: str) -> Checkpoint:
     return Checkpoint(name, "siglip", _content_key(folder, _SIGLIP_FILES), str(folder))
 
 
+def local_files(name: str) -> str | None:
+    """The end of `name` that is a path on this machine, if there is one."""
+    scheme, _, rest = name.partition(":")
+    path = {"local-dir": rest, "open_clip": rest.partition("/")[2]}.get(scheme, name)
+    return path if path and name != "tiny" and Path(path).expanduser().exists() else None
+
+
 def _content_key(folder: Path, patterns: list[str]) -> str:
     paths = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
     return cache_key([(path.name, content_id(path)) for path in paths])

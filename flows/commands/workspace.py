@@ -3,8 +3,10 @@
 import argparse
 import os
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Literal
+
+from reelseek.components.errors import ReelseekError
 
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -65,13 +67,6 @@ def _init(args: argparse.Namespace) -> int:
     return 0
 
 
-def _on_review(shared_server: bool) -> Literal["pause", "prompt", "stop"]:
-    """Under the run's private server and with no terminal, nobody could resume a pause."""
-    if os.isatty(0) and os.isatty(2):
-        return "prompt"
-    return "pause" if shared_server else "stop"
-
-
 def _run(args: argparse.Namespace) -> int:
     from reelseek.components.workspace import require_workspace
     from reelseek.tasks.overrides import prepare
@@ -80,7 +75,7 @@ def _run(args: argparse.Namespace) -> int:
     prepare(root, args.overrides)  # A mistake is refused without waiting for imports or the lock.
 
     from reelseek.components.fingerprint import fingerprints
-    from reelseek.tasks import prefect_server, stages
+    from reelseek.tasks import locks, prefect_server, servers, stages
     from reelseek.tasks.processes import interruptible
     from reelseek.tasks.summary import summary
 
@@ -91,25 +86,34 @@ def _run(args: argparse.Namespace) -> int:
         os.chdir(root)  # Paths in settings are relative to the workspace.
         print(dry_run(root, names, prepare(root, args.overrides)))
         return 0
-    with interruptible(), stages.workspace_lock(root):
+    servers.join_served(root)
+    stages.link_command(root)
+    # A server with a UI shows the run while it waits. A private one starts when its turn has come.
+    with interruptible(), nullcontext() if prefect_server.has_ui() else locks.workspace_lock(root):
         edit = prepare(root, args.overrides)
-        hashes = fingerprints(edit.settings, root)
-        stages.link_command(root)
         if (
             edit.changes
-            or prefect_server.external_url()
-            or not stages.is_current(root, names, hashes)
+            or prefect_server.has_ui()
+            or not stages.is_current(root, names, fingerprints(edit.settings, root))
         ):
-            on_review = _on_review(shared_server=bool(prefect_server.external_url()))
             with prefect_server.prefect_api(root):
-                from reelseek.flows.pipeline import pipeline
-
-                pipeline(root, args.stage, args.overrides, on_review)
+                _run_flow(args.stage, args.overrides)
         else:  # Starting a Prefect server would take several times as long as the run.
             for name in names:
                 stages.reproduce(root, name)
         print(summary(root, names))
     return 0
+
+
+def _run_flow(target: str | None, overrides: list[str]) -> None:
+    from reelseek.flows.pipeline import ALL, Override, pipeline
+
+    pairs = (override.partition("=") for override in overrides)
+    edits = tuple(Override(setting=key, value=value) for key, _, value in pairs)
+    state = pipeline(target or ALL, edits, return_state=True)
+    if state.is_cancelled():
+        raise ReelseekError(state.message)
+    state.result()
 
 
 def _stage(args: argparse.Namespace) -> int:

@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from reelseek.tasks.stages import workspace_lock
+from reelseek.tasks.locks import workspace_lock
 from tests.commands import ran, wait_until_gone
 
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from filelock import FileLock
 
 from reelseek.components.data.review import DECISIONS, PENDING
-from reelseek.flows.commands.workspace import _on_review
+from reelseek.tasks.review import on_review
 from tests.commands import SCRIPTS, ran
 
 GATE = """\
@@ -90,5 +90,7 @@ def test_a_run_pauses_unlocked_and_goes_on_only_once_reviewed(toy):
 
 def test_without_a_terminal_only_a_shared_server_is_waited_on(monkeypatch):
     monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 0)
-    assert _on_review(shared_server=False) == "stop"
-    assert _on_review(shared_server=True) == "pause"
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    assert on_review() == "stop"
+    monkeypatch.setenv("PREFECT_API_URL", "http://127.0.0.1:4200/api")
+    assert on_review() == "pause"

@@ -1,0 +1,101 @@
+"""A workspace's evaluation sets, and trained models' results on them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reelseek.components.data.samples import read_samples
+from reelseek.components.data.sources import read_annotations
+from reelseek.components.errors import ReelseekError
+from reelseek.components.evaluation import runner
+from reelseek.components.evaluation.questions import Questions, prepare
+from reelseek.components.evaluation.report import write_report
+from reelseek.components.evaluation.work import Candidate
+from reelseek.components.methods.method import evaluation_choice, reward_weights
+from reelseek.components.models.manifest import own_manifest
+from reelseek.components.policies.api import LASTING
+from reelseek.components.rewards.judge import Judge
+from reelseek.components.settings import Settings
+from reelseek.components.video.library import VideoLibrary
+
+HELD_OUT = "held out"
+"""No entry of evaluation.sets can have this name."""
+
+
+def folder_of(name: str) -> Path:
+    """Where a set's results go, within an evaluation's outputs and within its progress."""
+    return Path() if name == HELD_OUT else Path("sets", name)
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    questions: Questions
+    guesses: Sequence[str] = ()
+    results: dict[str, runner.Result] = field(default_factory=dict)
+
+    @property
+    def metrics(self) -> dict[str, dict[str, Any]]:
+        return {model: result.metrics for model, result in self.results.items()}
+
+    @property
+    def timing(self) -> dict[str, Any]:
+        return {model: {"latency": result.latency} for model, result in self.results.items()}
+
+    def write_report(self, path: Path, settings: Settings, **sections: Any) -> None:
+        episodes = {model: result.episodes for model, result in self.results.items()}
+        library = VideoLibrary(settings)
+        runner.open_videos(library, self.questions.samples, episodes.values())
+        write_report(
+            path,
+            metrics=self.metrics,
+            samples=self.questions.samples,
+            episodes=episodes,
+            frames=library,
+            rewards=reward_weights(settings),
+            **sections,
+        )
+
+
+def held_out(folder: Path, settings: Settings, root: Path) -> Suite:
+    """`folder` holds train.jsonl and test.jsonl."""
+    guesses = [s.answer for s in read_samples(folder / "train.jsonl") if s.answer and not s.options]
+    samples, size = read_samples(folder / "test.jsonl"), settings.model.batch_size
+    return Suite(HELD_OUT, prepare(samples, "the held-out set", size, root=root), guesses)
+
+
+def named_sets(settings: Settings, root: Path) -> list[Suite]:
+    suites: list[Suite] = []
+    for entry in settings.evaluation.sets:
+        if any(suite.name.lower() == entry.name.lower() for suite in suites):
+            raise ReelseekError(f"evaluation.sets: two are named {entry.name}. Rename one.")
+        samples = read_annotations(entry, root)
+        origin, size = f"evaluation.sets.{entry.name}", settings.model.batch_size
+        questions = prepare(samples, origin, size, subtitles=entry.subtitles, root=root)
+        suites.append(Suite(entry.name, questions))
+    return suites
+
+
+def candidate_in(model: Path, settings: Settings, name: str) -> Candidate:
+    """It is asked with its own prompts and tools, under `evaluation`'s budgets."""
+    choice = evaluation_choice(own_manifest(model).method, settings.evaluation)
+    return Candidate(str(model), settings.model_copy(update={"method": choice}), name)
+
+
+def evaluate_on(
+    suites: Sequence[Suite], candidate: Candidate, out: Path, progress: Path, judge: Judge | None
+) -> None:
+    """Fills in each suite's results. The model loads once for all of them."""
+    name = candidate.name
+    for suite in suites:
+        own, saved = (root / folder_of(suite.name) / name for root in (out, progress))
+        result = runner.evaluate(candidate, suite.questions, own, saved, judge, suite.guesses)
+        runner.refuse_total_failure(result.episodes)
+        # An outage would be kept as the result, and never retried.
+        if passing := [cause for cause in result.judge_errors if not cause.endswith(LASTING)]:
+            raise ReelseekError(
+                f"{len(passing)} of {name}'s answers have no verdict. {passing[0]}\n"
+                "Answers and verdicts so far are saved. Run again to retry."
+            )
+        suite.results[name] = result

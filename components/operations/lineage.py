@@ -1,0 +1,111 @@
+"""What a version was made from: its data, DVC's hashes, its parameters and its code."""
+
+import hashlib
+import json
+import logging
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from reelseek.components import fingerprint, params
+from reelseek.components.data.samples import read_samples
+from reelseek.components.errors import ReelseekError
+from reelseek.components.evaluation.metrics import some
+from reelseek.components.evaluation.questions import Questions
+from reelseek.components.graph import declarations
+from reelseek.components.operations.records import read_artifact
+from reelseek.components.operations.versions import Version
+from reelseek.components.registry import current_model, model_hash
+from reelseek.components.settings import Settings
+from reelseek.components.tracking import Run
+from reelseek.components.types import Sample
+from reelseek.components.video.identity import content_id
+
+_TRAINING_VIDEOS = "lineage/training_videos.json"
+logger = logging.getLogger(__name__)
+
+
+def _data_version(samples: Sequence[Sample]) -> str:
+    """Follows the questions, labels and videos' content, and not where the files are."""
+    digest = hashlib.sha256()
+    for sample in samples:
+        files = {"video": content_id(sample.video), "subtitles": bool(sample.subtitles)}
+        digest.update(json.dumps(asdict(sample) | files, sort_keys=True).encode())
+    return digest.hexdigest()[:32]
+
+
+def identity(root: Path, settings: Settings) -> dict[str, str]:
+    """The tags by which the workspace's model is found in the registry."""
+    curated = root / "outputs" / "curate"
+    return {
+        "model_hash": model_hash(current_model(root, settings)),
+        "data_version": _data_version(read_samples(curated / "train.jsonl")),
+        "test_data_version": _data_version(read_samples(curated / "test.jsonl")),
+    }
+
+
+def locked_stages(root: Path, but: str) -> dict[str, Any]:
+    """dvc.lock's entries, once it is sure that params.yaml still describes the outputs."""
+    lock = root / "dvc.lock"
+    entries = params.read(lock).get("stages", {}) if lock.exists() else {}
+    now, stages = params.flatten(params.read(root / "params.yaml")), {}
+    for name in declarations(root):
+        if name == but:
+            continue
+        if name not in entries:
+            raise ReelseekError(f"dvc.lock has no record of {name}. Run `reelseek run`.")
+        stages[name] = entries[name]
+        then = params.flatten(entries[name].get("params", {}).get("params.yaml", {}))
+        if changed := [key for key, value in then.items() if now.get(key) != value]:
+            raise ReelseekError(
+                f"{some(changed)} changed after {name} ran, so the model is out of date and was "
+                "not registered. Run again."
+            )
+    return stages
+
+
+def _git_commit(root: Path) -> dict[str, str]:
+    command = ["git", "describe", "--always", "--abbrev=40", "--dirty", "--exclude=*"]
+    with suppress(OSError, subprocess.CalledProcessError):
+        found = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True)
+        return {"git_commit": found.stdout.strip()}
+    return {}
+
+
+def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
+    """Puts the files in the run, and returns the version's tags."""
+    prints = sorted((root / "outputs" / "fingerprint").glob("*.json"))
+    code = {k: v for path in prints for k, v in json.loads(path.read_bytes())["code"].items()}
+    trained_on = {s.video for s in read_samples(root / "outputs" / "index" / "train.jsonl")}
+    for name in ("dvc.lock", "dvc.yaml", "params.yaml"):
+        run.store.log_artifact(run.id, str(root / name), "lineage")
+    run.store.log_dict(run.id, code, "lineage/code.json")
+    run.store.log_text(run.id, json.dumps(sorted(map(content_id, trained_on))), _TRAINING_VIDEOS)
+    return {
+        "reelseek_version": version("reelseek"),
+        "code_version": fingerprint.digest(code),
+        **_git_commit(root),
+        **{
+            f"dvc.{name}": out["md5"]
+            for name, stage in stages.items()
+            for out in stage.get("outs", [])
+            if out["path"] == f"outputs/{name}" and "md5" in out
+        },
+    }
+
+
+def warn_of_overlap(model: Version, name: str, questions: Questions) -> None:
+    """Today's split, or a set added since, may hold videos that an older model was trained on."""
+    if "code_version" not in model.tags:
+        return
+    known = set(json.loads(read_artifact(model.store, model.run_id, _TRAINING_VIDEOS)))
+    videos = dict.fromkeys(s.video for s in questions.samples if s.video not in questions.missing)
+    if shared := [Path(video).name for video in videos if content_id(video) in known]:
+        logger.warning(
+            "%s was trained on %d of the %d videos in %s, so its score there is too high: %s.",
+            *(model, len(shared), len(videos), name, some(shared)),
+        )

@@ -1,0 +1,100 @@
+"""A registered model's versions, and the aliases and tags on them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reelseek.components.addresses import without_password
+from reelseek.components.errors import ReelseekError
+from reelseek.components.settings import Settings
+from reelseek.components.tracking import client
+
+CHAMPION = "champion"
+
+
+@dataclass(frozen=True)
+class Version:
+    store: Any
+    name: str
+    number: str
+    run_id: str
+    """The run that registered it, which holds its parameters and lineage."""
+    tags: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"models:/{self.name}/{self.number}"
+
+    def tag(self, values: Mapping[str, str]) -> None:
+        for key, value in values.items():
+            self.store.set_model_version_tag(self.name, self.number, key, value)
+        self.tags.update(values)
+
+
+@dataclass(frozen=True)
+class Registered:
+    store: Any
+    name: str
+
+    def _version(self, found: Any) -> Version:
+        return Version(self.store, self.name, str(found.version), found.run_id, dict(found.tags))
+
+    def _model(self) -> Any:
+        return _unless_missing(self.store.get_registered_model, self.name)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        return dict(model.tags) if (model := self._model()) else {}
+
+    def find(self, wanted: str) -> Version | None:
+        """By number or alias."""
+        model = self._model()
+        number = str(model.aliases.get(wanted, wanted)) if model else ""
+        if not (number.isascii() and number.isdecimal() and 0 < int(number) < 2**31):
+            return None
+        found = _unless_missing(self.store.get_model_version, self.name, str(int(number)))
+        return self._version(found) if found else None
+
+    def get(self, wanted: str) -> Version:
+        """Also by what `register` prints, or as in `--model`."""
+        short = wanted.removeprefix(f"models:/{self.name}").lstrip("/@")
+        if version := self.find(short):
+            return version
+        if not (model := self._model()) or not model.latest_versions:
+            raise ReelseekError(f"No model named {self.name} is registered. Run `reelseek run`.")
+        newest = max(int(version.version) for version in model.latest_versions)
+        raise ReelseekError(
+            f"The model {self.name} has no version or alias {short!r}. Its newest is {newest}."
+        )
+
+    def tagged(self, hashes: Mapping[str, str]) -> Version | None:
+        query = " AND ".join(f"tags.{tag} = '{value}'" for tag, value in hashes.items())
+        known = [v for v in self.store.search_model_versions(query) if v.name == self.name]
+        return self.find(str(known[0].version)) if known else None
+
+
+def _unless_missing(read: Any, *arguments: str) -> Any:
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return read(*arguments)
+    except MlflowException as error:
+        if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+            return None
+        raise
+
+
+@contextmanager
+def registered(root: Path, settings: Settings) -> Iterator[Registered]:
+    """Within it, the store's failures become messages."""
+    store = client(root)
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield Registered(store, settings.tracking.model_name)
+    except MlflowException as error:
+        cause = without_password(error.message.partition("\n")[0])[:300]
+        raise ReelseekError(
+            f"MLflow: {cause}\nCheck the store that MLFLOW_TRACKING_URI names, or mlruns/."
+        ) from None

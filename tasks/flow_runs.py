@@ -1,0 +1,89 @@
+"""How a flow run looks in Prefect: its logs, its states, and its answer to Cancel."""
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect import get_client
+from prefect.logging.handlers import APILogHandler
+from prefect.runtime import deployment, flow_run
+from prefect.states import Cancelled, Failed, Running, State
+
+from reelseek.components.errors import ReelseekError
+from reelseek.tasks.stages import StageFailed
+
+_POLL_S = 2
+
+
+class _Cancelled(ReelseekError):
+    pass
+
+
+def failed(error: ReelseekError) -> State[Any]:
+    """Returned rather than raised, it shows the cause and the remedy without a traceback."""
+    cause = error.cause if isinstance(error, StageFailed) else []
+    return Failed(message="\n".join([*cause, str(error)]), data=error)
+
+
+def reported(work: Callable[[], State[Any]]) -> State[Any]:
+    """A flow's body, with reelseek's messages in the run's log."""
+    ours, handler = logging.getLogger("reelseek"), APILogHandler()
+    ours.setLevel(logging.INFO)
+    ours.addHandler(handler)
+    try:
+        with _cancellable():
+            return work()
+    except _Cancelled as error:
+        return Cancelled(message=str(error))
+    except ReelseekError as error:
+        return failed(error)
+    finally:
+        ours.removeHandler(handler)
+
+
+@contextmanager
+def queued() -> Iterator[None]:
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(flow_run.id, Running(name="Queued"))
+        yield
+        client.set_flow_run_state(flow_run.id, Running())
+
+
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """A deployment's runner stops its runs. One that began at the command line has no runner."""
+    if deployment.id:
+        yield
+        return
+    run_id, over, cancelled = UUID(flow_run.id), threading.Event(), threading.Event()
+
+    def watch() -> None:
+        with get_client(sync_client=True) as client:
+            while not over.wait(_POLL_S):
+                with suppress(httpx.HTTPError):
+                    state = client.read_flow_run(run_id).state
+                    if state and (state.is_cancelling() or state.is_cancelled()):
+                        cancelled.set()
+                        os.kill(os.getpid(), signal.SIGUSR1)
+                        return
+
+    def interrupt(*_: object) -> None:
+        if not over.is_set():
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGUSR1, interrupt)
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except KeyboardInterrupt:
+        if cancelled.is_set():
+            raise _Cancelled("Cancelled in Prefect. Finished work is kept.") from None
+        raise
+    finally:
+        over.set()

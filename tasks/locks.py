@@ -1,0 +1,83 @@
+"""One run at a time in a workspace, in the order of their arrival."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from reelseek.components.workspace import LOCAL_FOLDER
+from reelseek.tasks.repository import forget_dead_runs
+
+Waiting = Callable[[], AbstractContextManager[object]]
+"""Entered for as long as a run has to wait."""
+_POLL_S = 0.2
+logger = logging.getLogger(__name__)
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def _lock(root: Path) -> BaseFileLock:
+    return FileLock(root.resolve() / LOCAL_FOLDER / "run.lock", is_singleton=True)
+
+
+def _take_turn(lock: BaseFileLock, ticket: Path) -> bool:
+    for earlier in ticket.parent.iterdir():
+        if earlier.name < ticket.name:
+            if is_held(earlier):
+                return False
+            earlier.unlink(missing_ok=True)  # Its run was killed while it waited.
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return False
+    return True
+
+
+def _acquire(lock: BaseFileLock, root: Path, waiting: Waiting) -> None:
+    """Order matters, because each run's overrides stay in params.yaml for the next."""
+    if lock.is_locked:
+        lock.acquire()
+        return
+    ticket = root / LOCAL_FOLDER / "queue" / f"{time.time_ns():020}-{os.getpid()}"
+    try:
+        with FileLock(ticket):
+            if not _take_turn(lock, ticket):
+                logger.info("Waiting for another run in %s to finish.", root)
+                with waiting():
+                    while not _take_turn(lock, ticket):
+                        time.sleep(_POLL_S)
+    finally:
+        ticket.unlink(missing_ok=True)
+
+
+@contextmanager
+def workspace_lock(root: Path, waiting: Waiting = nullcontext) -> Iterator[None]:
+    """DVC rejects a second run instead of queueing it, and lets settings change under the first."""
+    _acquire(lock := _lock(root), root, waiting)
+    try:
+        forget_dead_runs(root)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def workspace_unlocked(root: Path, waiting: Waiting = nullcontext) -> Iterator[None]:
+    """Gives up every hold of this thread's, and takes them back unless the block fails."""
+    lock = _lock(root)
+    holds = lock.lock_counter
+    lock.release(force=True)
+    yield
+    for _ in range(holds):
+        _acquire(lock, root, waiting)
+    forget_dead_runs(root)
