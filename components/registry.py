@@ -82,7 +82,7 @@ def _fetch(reference: str) -> Path:
     stored = ModelsArtifactRepository.get_underlying_uri(reference)
     if urlsplit(stored).scheme in ("", "file"):
         return Path(download_artifacts(stored))
-    folder = cache_root() / "registered" / cache_key(stored)
+    folder = cache_root() / "registry" / cache_key(stored)
     with writing(folder.parent):
         folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):

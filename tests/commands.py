@@ -51,6 +51,35 @@ def ran(output):
     return [line.partition(":")[0] for line in output.splitlines() if ": ran in " in line]
 
 
+def outputs(root):
+    """The report is left out, because it shows how long each filter took."""
+    files = (path for path in (root / "outputs").rglob("*") if path.is_file())
+    found = {str(path.relative_to(root)): path.read_bytes() for path in files}
+    return {name: data for name, data in found.items() if name != "outputs/report.html"}
+
+
+def differing(one, other):
+    return sorted(name for name in one | other if one.get(name) != other.get(name))
+
+
+def read_until(process, start):
+    """The lines up to and including the first that begins so."""
+    seen = []
+    for line in process.stdout:
+        seen.append(line)
+        if line.startswith(start):
+            return seen
+    raise AssertionError(f"No line began with {start!r}:\n{''.join(seen)}")
+
+
+def eventually(found, timeout_s=300):
+    deadline = time.monotonic() + timeout_s
+    while not (result := found()):
+        assert time.monotonic() < deadline, "Waited in vain."
+        time.sleep(0.25)
+    return result
+
+
 def alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -4,7 +4,7 @@ videos/ID/source.json        where the video was found; its mtime is the last us
 videos/ID/GRID/              one grid for each choice of video settings (see grid.py)
 videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py)
 queries/ENCODER/             embeddings of search queries
-registered/KEY/              models downloaded from an MLflow server
+registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 replies/                     hosted models' replies, which were paid for and are never pruned
 ids/                         content hashes, by path (see identity.py)
@@ -27,7 +27,7 @@ from reelseek.components.errors import ReelseekError
 
 CACHE_FORMAT = 1
 """Part of every key. Raise it whenever the same settings would give other bytes."""
-_KINDS = ("videos", "queries", "features", "registered")
+_KINDS = ("videos", "queries", "features", "registry")
 _DISCARDED = ".discarded"
 
 

@@ -66,5 +66,8 @@ def test_help_imports_only_the_standard_library(tmp_path):
         "score",
         "compare",
         "review",
+        "serve",
+        "promote",
+        "reevaluate",
     }
     assert commands <= listed

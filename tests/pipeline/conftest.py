@@ -1,9 +1,12 @@
+import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
-from tests.commands import CHECKOUT, Shell
+from tests.commands import CHECKOUT, Shell, install
 
 TOY_GRAPH = """\
 stages:
@@ -38,3 +41,27 @@ def toy(tmp_path):
     shell.folder /= "my workspace"
     (shell.folder / "dvc.yaml").write_text(TOY_GRAPH)
     return shell
+
+
+@pytest.fixture(scope="session")
+def tiny(request, tmp_path_factory):
+    """One run of the tiny profile, from the built wheel. Test processes share it, to read only."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "tiny"
+    root, printed = folder / "workspace", folder / "printed"
+    shell = Shell(root, folder / "environment" / "bin", {"HF_HUB_OFFLINE": "1"})
+    with FileLock(folder.with_suffix(".lock")):
+        if not printed.exists():
+            folder.mkdir()
+            installed = install(request.getfixturevalue("wheel"), folder)
+            installed.run("reelseek", "init", "workspace", "--profile", "tiny")
+            printed.write_text(shell.run("reelseek", "run"))
+    return SimpleNamespace(shell=shell, root=root, output=printed.read_text())
+
+
+@pytest.fixture
+def copy(tiny, tmp_path, monkeypatch):
+    """The finished workspace in another place, for tests that change it."""
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    shutil.copytree(tiny.root, tmp_path / "copy", symlinks=True)
+    return Shell(tmp_path / "copy", tiny.shell.scripts, dict(tiny.shell.variables))

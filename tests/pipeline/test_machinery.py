@@ -10,20 +10,11 @@ import psutil
 import pytest
 
 from reelseek.tasks.locks import workspace_lock
-from tests.commands import ran, wait_until_gone
+from tests.commands import ran, read_until, wait_until_gone
 
 
 def executions(toy):
     return (toy.folder / "executions").read_text().split()
-
-
-def read_until(process, start):
-    seen = []
-    for line in process.stdout:
-        if line.startswith(start):
-            return line
-        seen.append(line)
-    pytest.fail(f"No line began with {start!r}:\n{''.join(seen)}")
 
 
 def prefect_states(toy, table):
@@ -93,11 +84,33 @@ def test_an_edit_during_a_stage_is_never_recorded_as_current(toy, file, old, new
     assert not (toy.folder / "outputs" / "first" / "value").exists()
 
 
+def test_an_edit_during_a_users_own_stage_is_not_recorded_or_restored_either(toy):
+    stage = (
+        "  mine:\n    cmd: cp notes made && echo new > notes\n    deps: [notes]\n    outs: [made]\n"
+    )
+    (toy.folder / "dvc.yaml").write_text((toy.folder / "dvc.yaml").read_text() + stage)
+    (toy.folder / "notes").write_text("old\n")
+    reproduce = ("python", "-m", "reelseek.tasks.repository", "mine")
+    assert "notes changed while mine was running" in toy.run(*reproduce, status=1)
+    toy.run(*reproduce)
+    assert (toy.folder / "made").read_text() == "new\n"
+
+
+def test_a_model_replaced_between_two_stages_is_not_passed_off_as_the_old_one(toy):
+    graph = toy.folder / "dvc.yaml"
+    graph.write_text(graph.read_text().replace("[seed]", "[model]"))
+    (toy.folder / "tiny").write_text("old weights")
+    toy.run("reelseek", "stage", "fingerprint")
+    (toy.folder / "tiny").write_text("new weights")
+    output = toy.run("reelseek", "stage", "first", status=1)
+    assert "model.name changed after the fingerprint stage ran" in output
+
+
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
     (toy.folder / "hold-first").touch()
     with toy.start("reelseek", "run") as process:
-        pids = set(map(int, read_until(process, "holding").split()[1:]))
+        pids = set(map(int, read_until(process, "holding")[-1].split()[1:]))
         family = psutil.Process(process.pid).children(recursive=True)
         assert pids < {member.pid for member in family}
         assert any("reelseek.tasks.prefect_server" in member.cmdline() for member in family)

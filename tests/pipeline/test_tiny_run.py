@@ -1,12 +1,11 @@
-"""One run of the tiny profile, from the built wheel, shared by every test here."""
+"""What one run of the tiny profile leaves behind."""
 
 import itertools
 import json
-import re
 import shutil
 import time
 from dataclasses import asdict
-from types import SimpleNamespace
+from pathlib import Path
 
 import mlflow
 import psutil
@@ -14,24 +13,15 @@ import pytest
 from safetensors.numpy import load_file
 
 import reelseek
-from reelseek.components import tracking
+from reelseek.components import fingerprint, params, tracking
 from reelseek.components.data.funnel import read_funnel
 from reelseek.tasks.overrides import prepare
-from tests.commands import Shell, install, ran, wait_until_gone
+from tests.commands import ran, wait_until_gone
 
 STAGES = {
     *("ingest", "curate", "index", "filter_guessable", "filter_solvable", "specs"),
     *("baseline", "sft", "rl", "rft", "evaluate"),
 }
-
-
-@pytest.fixture(scope="module")
-def tiny(wheel, tmp_path_factory):
-    shell = install(wheel, tmp_path_factory.mktemp("tiny"))
-    shell.run("reelseek", "init", "workspace", "--profile", "tiny")
-    shell.folder /= "workspace"
-    shell.variables["HF_HUB_OFFLINE"] = "1"
-    return SimpleNamespace(shell=shell, root=shell.folder, output=shell.run("reelseek", "run"))
 
 
 @pytest.fixture
@@ -40,23 +30,10 @@ def store(tiny, monkeypatch):
     return tracking.client(tiny.root)
 
 
-@pytest.fixture
-def copy(tiny, tmp_path):
-    """The finished workspace in another place, for tests that change it."""
-    root = tmp_path / "copy"
-    shutil.copytree(tiny.root, root, symlinks=True, ignore=shutil.ignore_patterns("mlruns"))
-    return Shell(root, tiny.shell.scripts, tiny.shell.variables)
-
-
 def run_of(store, stage):
     experiment = store.get_experiment_by_name("reelseek").experiment_id
     (run,) = store.search_runs([experiment], f"attributes.run_name = '{stage}'")
     return run
-
-
-def outputs(root):
-    files = (path for path in (root / "outputs").rglob("*") if path.is_file())
-    return {str(path.relative_to(root)): path.read_bytes() for path in files}
 
 
 def test_every_stage_runs_and_the_run_ends_with_results(tiny):
@@ -102,43 +79,33 @@ def test_the_funnel_accounts_for_every_question_and_is_in_mlflow(tiny, store):
     assert logged["funnel.filter_solvable.seconds"] > 0
 
 
-def test_a_second_run_does_nothing_and_one_version_is_registered(tiny, store):
-    lock = (tiny.root / "dvc.lock").read_text()
-    output = tiny.shell.run("reelseek", "run")
+def test_a_second_run_does_nothing_and_one_version_is_registered(tiny, copy):
+    output = copy.run("reelseek", "run")
     assert {f"{stage}: up to date" for stage in STAGES} <= set(output.splitlines())
-    assert (tiny.root / "dvc.lock").read_text() == lock
-    versions = store.search_model_versions("name = 'reelseek'")
+    assert (copy.folder / "dvc.lock").read_text() == (tiny.root / "dvc.lock").read_text()
+    versions = tracking.client(copy.folder).search_model_versions("name = 'reelseek'")
     assert [int(version.version) for version in versions] == [1]
 
 
-def test_dvc_repro_finds_the_same_stages_current(tiny):
-    output = tiny.shell.run("dvc", "repro", "evaluate")
-    assert {f"Stage '{stage}' didn't change, skipping" for stage in STAGES} <= set(
-        output.splitlines()
-    )
+def test_a_version_leads_back_to_its_data_parameters_and_code(tiny, store):
+    version, lock = store.get_model_version("reelseek", "1"), params.read(tiny.root / "dvc.lock")
+    for stage in ("ingest", "curate", "sft", "rl"):
+        assert version.tags[f"dvc.{stage}"] == lock["stages"][stage]["outs"][0]["md5"]
+    kept = Path(store.download_artifacts(version.run_id, "lineage"))
+    assert (kept / "params.yaml").read_text() == (tiny.root / "params.yaml").read_text()
+    code = json.loads((kept / "code.json").read_text())
+    assert code.items() >= fingerprint.code("rl").items()
+    assert version.tags["code_version"] == fingerprint.digest(code)
 
 
-def test_dvc_repro_from_nothing_writes_the_same_bytes_in_another_folder(tiny, copy):
-    shutil.rmtree(copy.folder / "outputs")
-    shutil.rmtree(copy.folder / ".dvc" / "cache")
-    copy.run("dvc", "repro", "evaluate")
-    first, second = outputs(tiny.root), outputs(copy.folder)
-    differing = {name for name in first | second if first.get(name) != second.get(name)}
-    assert differing <= {"outputs/report.html"}  # It shows how long each filter took.
-
-
-def test_an_rl_setting_reruns_only_rl_and_what_follows_as_the_dry_run_says(copy):
-    before = (copy.folder / "params.yaml").read_text()
-    forecast = copy.run("reelseek", "run", "--dry-run", "--set", "rl.steps=1")
-    assert (copy.folder / "params.yaml").read_text() == before
-    assert re.findall(r"(\w+) +would run", forecast) == ["rl", "rft", "evaluate"]
-    output = copy.run("reelseek", "run", "evaluate", "--set", "rl.steps=1")
-    assert ran(output) == ["rl", "rft", "evaluate"]
-    tokens = re.search(r"training +([\d,]+)", forecast)[1]
-    assert "Memory estimate" in forecast and f"Worst case: {tokens} tokens" in output
+def test_a_model_whose_settings_were_edited_since_is_not_registered(copy):
+    prepare(copy.folder, ["sft.epochs=3"]).save()
+    output = copy.run("reelseek", "stage", "register", status=1)
+    assert "sft.epochs changed after sft ran" in output
 
 
 def test_rl_under_zero3_leaves_no_process_after_kill_9_and_resumes_in_one_mlflow_run(copy):
+    shutil.rmtree(copy.folder / "mlruns")
     changes = ("rl.steps=6", "compute.deepspeed=zero3")
     prepare(copy.folder, changes).save()
     with copy.start("reelseek", "stage", "rl") as process:

@@ -5,15 +5,17 @@ from tests.commands import Shell
 
 
 @pytest.mark.parametrize(
-    ("folder", "uses_git"), [("repo", True), ("repo/a/b", True), ("repo/scratch", False)]
+    ("folder", "top"), [("repo", "repo"), ("repo/a/b", "repo"), ("repo/scratch", "repo/scratch")]
 )
-def test_dvc_uses_git_wherever_git_would_keep_its_files(tmp_path, folder, uses_git):
+def test_a_workspace_joins_a_git_repository_that_would_keep_it_or_gets_its_own(
+    tmp_path, folder, top
+):
     shell = Shell(tmp_path)
     shell.run("git", "init", "repo")
     (tmp_path / "repo" / ".gitignore").write_text("scratch")
     shell.run("reelseek", "init", folder, "--profile", "tiny", "--method", "uniform")
     root = tmp_path / folder
-    assert ("no_scm" not in (root / ".dvc" / "config").read_text()) == uses_git
+    assert Shell(root).run("git", "rev-parse", "--show-toplevel") == f"{tmp_path / top}\n"
     assert (tmp_path / "repo" / ".gitignore").read_text().splitlines()[0] == "scratch"
     assert (load_settings(root).model.name, load_settings(root).method.name) == ("tiny", "uniform")
     Shell(root).run("dvc", "repro", "fingerprint")

@@ -1,0 +1,64 @@
+"""Two real models in a served workspace: trained, re-evaluated, refused and promoted."""
+
+import json
+
+import httpx
+
+from reelseek.components import tracking
+from reelseek.tasks.overrides import prepare
+from tests.commands import eventually
+from tests.served import serving
+
+BARELY_TRAINED = {"sft.epochs": "0.01", "sft.min_steps": "1", "rl.steps": "1"}
+# The tiny model knows its training questions and little else, so they tell the two apart.
+SEEN = "evaluation.sets=[{name: seen, path: seen.jsonl}]"
+
+
+def write_seen(root):
+    rows = map(json.loads, (root / "outputs/filter_solvable/train.jsonl").read_text().splitlines())
+    lines = (
+        json.dumps(row | {"video": str(root / "outputs/filter_solvable" / row["video"])})
+        for row in rows
+    )
+    (root / "seen.jsonl").write_text("\n".join(lines))
+
+
+def scheduled_runs(served):
+    found = served.post("/flow_runs/filter", flow_runs={"state": {"type": {"any_": ["RUNNING"]}}})
+    return [run["id"] for run in found if run["auto_scheduled"]]
+
+
+def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
+    store = tracking.client(copy.folder)
+    with serving(copy) as served:
+        overrides = [{"setting": key, "value": value} for key, value in BARELY_TRAINED.items()]
+        run = served.trigger("pipeline", overrides=overrides)
+        assert served.ended(run)["message"] == "Ran sft, rl, rft, evaluate."
+        artifacts = served.artifacts(run)
+        assert "uniform" in artifacts["results"]
+        linked = artifacts["mlflow"].partition(f"[rl]({served.mlflow}/#/")[2].partition(")")[0]
+        query = {"run_id": linked.rpartition("/")[2]}
+        found = httpx.get(f"{served.mlflow}/api/2.0/mlflow/runs/get", params=query, trust_env=False)
+        assert found.json()["run"]["info"]["run_name"] == "rl"
+        assert "Version 2 is the champion now" in copy.run("reelseek", "promote")
+
+        write_seen(copy.folder)
+        prepare(copy.folder, [SEEN, "reevaluation.cron=* * * * * */20"]).save()
+        fired, *_ = eventually(lambda: scheduled_runs(served))
+        prepare(copy.folder, ["reevaluation.cron=null"]).save()
+        assert served.ended(fired)["message"] == "models:/reelseek/2 has not dropped."
+        eventually(lambda: not scheduled_runs(served))
+
+        assert "was trained on" in copy.run("reelseek", "reevaluate", "1")
+        better = json.loads(copy.run("reelseek", "promote", "1", "--json"))
+        assert (better["decision"], better["previous"]) == ("promoted", "2")
+        worse = served.ended(served.trigger("promote", version=2))
+        assert (worse["type"], worse["name"]) == ("FAILED", "Refused")
+        assert "FAIL  seen:" in store.get_model_version("reelseek", "2").tags["promotion.reasons"]
+        assert int(store.get_model_version_by_alias("reelseek", "champion").version) == 1
+
+        # From another folder, through the server alone.
+        video = next(copy.folder.glob("outputs/ingest/videos/*.mp4"))
+        copy.folder, copy.variables["MLFLOW_TRACKING_URI"] = copy.folder.parent, served.mlflow
+        asking = ("ask", video, "Which colour?", "--model", "models:/reelseek@champion", "--json")
+        assert json.loads(copy.run("reelseek", *asking).splitlines()[-1])["turns"]
