@@ -5,6 +5,7 @@ import json
 import httpx
 
 from reelseek.components import tracking
+from reelseek.tasks.locks import workspace_lock
 from reelseek.tasks.overrides import prepare
 from tests.commands import eventually
 from tests.served import serving
@@ -43,10 +44,11 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         assert "Version 2 is the champion now" in copy.run("reelseek", "promote")
 
         write_seen(copy.folder)
-        prepare(copy.folder, [SEEN, "reevaluation.cron=* * * * * */20"]).save()
-        fired, *_ = eventually(lambda: scheduled_runs(served))
-        prepare(copy.folder, ["reevaluation.cron=null"]).save()
-        assert served.ended(fired)["message"] == "models:/reelseek/2 has not dropped."
+        with workspace_lock(copy.folder):  # As a training run holds it.
+            prepare(copy.folder, [SEEN, "reevaluation.cron=* * * * * */20"]).save()
+            fired, *_ = eventually(lambda: scheduled_runs(served))
+            prepare(copy.folder, ["reevaluation.cron=null"]).save()
+            assert served.ended(fired)["message"] == "models:/reelseek/2 has not dropped."
         eventually(lambda: not scheduled_runs(served))
 
         assert "was trained on" in copy.run("reelseek", "reevaluate", "1")

@@ -58,7 +58,7 @@ def load(reference, settings, frames, name):
 
     def reply(request):
         said = "red" if int(request.question_id) < right else "blue"
-        if "seek_video_frames" not in str(request.conversation):  # Asked again, without tools.
+        if "Answer briefly" in str(request.conversation):  # From the searched frames alone.
             return said
         first = not any(message.role == "assistant" for message in request.conversation)
         return search(start_time=4, end_time=6) if first and searches else answer(said)

@@ -12,7 +12,6 @@ from reelseek.components.operations import gate
 from reelseek.components.operations.records import Record, SetResult
 from reelseek.components.operations.reevaluation import NothingToDo, keep_split
 from reelseek.components.settings import Promotion
-from reelseek.tasks.locks import workspace_lock
 
 
 def failures(decision):
@@ -69,9 +68,8 @@ def test_a_drop_fails_until_it_is_accepted_and_every_result_is_kept(registry):
     registry.add(4)
     registry.decide("1")
     keep_split(registry.root)
-    shutil.rmtree(registry.root / "outputs")
-    with workspace_lock(registry.root):  # As while a training run indexes.
-        assert not registry.reevaluate().drops
+    shutil.rmtree(registry.root / "outputs")  # As while a training run indexes.
+    assert not registry.reevaluate().drops
 
     registry.behave(1, right=3)
     for _ in range(2):
