@@ -16,11 +16,11 @@ import ray
 from ray import cloudpickle
 from ray.exceptions import RayError, RayTaskError
 
-from reelseek.components import fingerprint, telemetry
+from reelseek.components import telemetry
 from reelseek.components.errors import ReelseekError
 from reelseek.components.logs import set_up_logs
 from reelseek.components.process import tune_process
-from reelseek.components.video.cache import cache_root, writing
+from reelseek.components.video.cache import cache_key, cache_root, writing
 
 MAX_LOSSES = 3
 """Of workers on one job, and of workers in a row that never start."""
@@ -32,8 +32,8 @@ logger = logging.getLogger(__name__)
 
 
 def _release() -> str:
-    stages = ("index", "filter_guessable", "filter_solvable", "evaluate")
-    return fingerprint.digest(list(map(fingerprint.code, stages)))
+    modules = sorted(Path(__file__).parent.rglob("*.py"))
+    return cache_key([module.read_text("utf-8") for module in modules])
 
 
 class _Worker:

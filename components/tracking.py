@@ -101,7 +101,8 @@ def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
     experiment = store.get_experiment_by_name(name)
     if experiment is None:
         artifacts = None if external_uri() else (root / "mlruns" / "artifacts").as_uri()
-        return str(store.create_experiment(name, artifact_location=artifacts))
+        kind = {"mlflow.experimentKind": "custom_model_development"}  # The UI opens on its runs.
+        return str(store.create_experiment(name, artifact_location=artifacts, tags=kind))
     if experiment.lifecycle_stage != "active":
         raise ReelseekError(
             f"The MLflow experiment {name!r} was deleted. Restore it with `mlflow experiments "

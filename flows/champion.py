@@ -4,8 +4,8 @@ import logging
 from contextlib import redirect_stderr
 from typing import Any
 
-from prefect import flow
-from prefect.states import Completed, Failed, State
+from prefect import State, flow
+from prefect.states import Completed, Failed
 
 from reelseek.components.process import tune_process
 from reelseek.components.workspace import load_settings, require_workspace
@@ -33,8 +33,10 @@ def promote(
 
         root, wanted = require_workspace(), None if version is None else str(version)
         decision = decide(root, load_settings(root), wanted, force, reason, rollback)
-        logger.info("%s", decision)
-        artifacts.attach_text("decision", str(decision))
+        logger.log(
+            logging.ERROR if decision.decision == "refused" else logging.INFO, "%s", decision
+        )
+        artifacts.attach_text("decision", str(decision), "The gate's checks.")
         artifacts.attach_mlflow(root, [] if decision.decision == "unchanged" else ["promote"])
         if decision.decision == "refused":
             return Failed(name="Refused", message=str(decision))
@@ -63,7 +65,8 @@ def reevaluate(version: int | None = None, accept: bool = False) -> State[Any]:
         except reevaluation.NothingToDo as reason:
             return Completed(name="Skipped", message=str(reason))
         logger.info("%s", result.tables)
-        artifacts.attach_text("reevaluation", result.tables)
+        logger.log(logging.ERROR if result.drops else logging.INFO, "%s", result.verdict)
+        artifacts.attach_text("reevaluation", result.tables, "The scores on each set.")
         artifacts.attach_mlflow(root, ["reevaluate"])
         return (Failed if result.drops else Completed)(message=result.verdict)
 

@@ -94,24 +94,30 @@ def _list_choices(deployment: RunnerDeployment, root: Path) -> None:
 def _end_leftovers(ids: list[UUID]) -> None:
     """Runs that an earlier, killed `serve` left behind would show as running for ever."""
     wanted = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": _UNDER_WAY}}}
-    stopped = Crashed(message="`reelseek serve` stopped. A new run continues from finished work.")
+    stopped: Any = Crashed(
+        message="`reelseek serve` stopped. A new run continues from finished work."
+    )
     with get_client(sync_client=True) as client:
         for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
             client.set_flow_run_state(run.id, stopped, force=True)
 
 
 async def _follow_schedule(root: Path, suffix: str, applied: Reevaluation) -> None:
-    complaint = ""
+    seen_ns = 0
     while True:
         await asyncio.sleep(_POLL_S)
         try:
+            if (edited_ns := (root / "params.yaml").stat().st_mtime_ns) == seen_ns:
+                continue
             now = load_settings(root).reevaluation
             if (now.cron, now.timezone) != (applied.cron, applied.timezone):
                 await _deployment(reevaluate, root, suffix).aapply()
                 logger.info("reevaluate now runs %s.", _when(applied := now))
-        except (ReelseekError, httpx.HTTPError) as error:
-            if str(error) != complaint:
-                logger.warning("%s The schedule stays as it was.", complaint := str(error))
+        except (OSError, httpx.HTTPError):  # An editor is saving, or the server is away.
+            continue
+        except ReelseekError as error:
+            logger.warning("%s The schedule stays as it was.", error)
+        seen_ns = edited_ns
 
 
 async def _serve(root: Path, shared: bool, banner: str) -> None:

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from prefect import flow, task
+from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, State
+from prefect.states import Completed
 from pydantic import BaseModel, Field
 
 from reelseek.components.errors import ReelseekError

@@ -10,9 +10,9 @@ from reelseek.components import tracking
 from reelseek.tasks.summary import results
 
 
-def attach_text(key: str, text: str) -> None:
+def attach_text(key: str, text: str, about: str) -> None:
     # Indented, it is a code block: aligned, and never read as markup.
-    create_markdown_artifact(textwrap.indent(text, "    "), key=key)
+    create_markdown_artifact(textwrap.indent(text, "    "), key=key, description=about)
 
 
 def attach_mlflow(root: Path, names: Sequence[str], since_s: float = 0) -> None:
@@ -24,7 +24,7 @@ def attach_mlflow(root: Path, names: Sequence[str], since_s: float = 0) -> None:
     runs = next((page.rpartition("/")[0] for page in pages.values()), "/#/experiments")
     links = pages | {"All runs": runs, "Registered models": "/#/models"}
     lines = (f"- [{name}]({ui}{page})" for name, page in links.items())
-    create_markdown_artifact("\n".join(lines), key="mlflow")
+    create_markdown_artifact("\n".join(lines), key="mlflow", description="Links to MLflow.")
 
 
 def attach_results(root: Path) -> None:
@@ -34,4 +34,4 @@ def attach_results(root: Path) -> None:
         key="report",
         description="On the machine that ran it. MLflow's `evaluate` run shows a copy.",
     )
-    attach_text("results", results(root))
+    attach_text("results", results(root), "Each model's scores.")

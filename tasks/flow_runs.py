@@ -10,10 +10,11 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from prefect import get_client
+from prefect import State, get_client, get_run_logger
+from prefect.exceptions import FailedRun
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled, Failed, Running, State
+from prefect.states import Cancelled, Failed, Running
 
 from reelseek.components.errors import ReelseekError
 from reelseek.tasks.stages import StageFailed
@@ -31,17 +32,24 @@ def failed(error: ReelseekError) -> State[Any]:
     return Failed(message="\n".join([*cause, str(error)]), data=error)
 
 
+def _is_unexpected(record: logging.LogRecord) -> bool:
+    """A deployment's process raises its failed state once more, as it exits."""
+    return not (record.exc_info and isinstance(record.exc_info[1], ReelseekError | FailedRun))
+
+
 def reported(work: Callable[[], State[Any]]) -> State[Any]:
     """A flow's body, with reelseek's messages in the run's log."""
     ours, handler = logging.getLogger("reelseek"), APILogHandler()
     ours.setLevel(logging.INFO)
     ours.addHandler(handler)
+    logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
     try:
         with _cancellable():
             return work()
     except _Cancelled as error:
         return Cancelled(message=str(error))
     except ReelseekError as error:
+        get_run_logger().error("%s", error)
         return failed(error)
     finally:
         ours.removeHandler(handler)

@@ -65,7 +65,7 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
             )
 
 
-def _reproduce(stage: str) -> int:
+def reproduce_here(stage: str) -> int:
     # A request to stop reaches the stage too. Waiting for it lets DVC release its locks.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
@@ -88,4 +88,4 @@ def _reproduce(stage: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_reproduce(sys.argv[1]))
+    sys.exit(reproduce_here(sys.argv[1]))

@@ -74,6 +74,7 @@ def _mlflow_ui(root: Path, wanted: int) -> Iterator[tuple[_Child, str]]:
     variables = {
         "MLFLOW_BACKEND_STORE_URI": tracking.store_uri(root),  # It may hold a password.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "MLFLOW_ENABLE_AI_GATEWAY": "false",
     }
     log = root / LOCAL_FOLDER / "mlflow.log"
     with (

@@ -44,6 +44,7 @@ def check_runs_queue_and_cancel(served, toy):
     hold.unlink()
     failure = served.ended(queued)
     assert failure["type"] == "FAILED" and failure["message"].startswith("clip.mp4 is damaged.")
+    served.line(queued, "second failed.")
     expected = {"fingerprint": "Ran", "first": "Ran", "second": "Failed"}
     eventually(lambda: served.tasks(queued) == expected)
     assert (toy.folder / "outputs" / "first" / "value").read_text() == "5"
@@ -91,4 +92,5 @@ def test_one_serve_from_start_to_stop(toy):
         check_runs_queue_and_cancel(served, toy)
         check_the_command_line_joins_and_is_cancelled(served, toy)
         check_another_workspace_shares_the_servers(served, toy)
+        assert "Traceback" not in str(served.post("/logs/filter"))
         served.line(served.trigger("pipeline"), "holding")  # Stopping must end this run too.
