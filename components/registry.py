@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from reelseek.components.addresses import without_password
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.models.manifest import OWN_FOLDER, Manifest, own_manifest
@@ -108,6 +109,6 @@ def local_reference(reference: str) -> str:
         return str(_fetch(reference) / "data" / "model")
     except mlflow.MlflowException as error:
         raise ReelseekError(
-            f"Cannot fetch {reference}: {error.message} Versions are named models:/NAME/1, "
-            "models:/NAME/latest or models:/NAME@ALIAS."
-        ) from error
+            f"Cannot fetch {reference}: {without_password(error.message)} Versions are named "
+            "models:/NAME/1, models:/NAME/latest or models:/NAME@ALIAS."
+        ) from None

@@ -3,10 +3,12 @@
 import json
 import logging
 import os
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,24 +50,52 @@ def page_file(root: Path, name: str) -> Path:
     return root / LOCAL_FOLDER / "mlflow" / name
 
 
+@contextmanager
+def store_errors() -> Iterator[None]:
+    """MLflow's failures as messages. Its own quote the address, with any password."""
+    telemetry.switch_off()
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        cause = without_password(error.message.partition("\n")[0])[:300]
+        store = "the store that MLFLOW_TRACKING_URI names" if external_uri() else "mlruns/"
+        raise ReelseekError(f"MLflow: {cause}\nCheck {store}, and run again.") from None
+
+
+@cache
+def _check_reachable(uri: str) -> None:
+    """MLflow itself would retry in silence for minutes."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    with store_errors():
+        http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=20)
+
+
 def client(root: Path) -> "MlflowClient":
     telemetry.switch_off()
     from mlflow import MlflowClient
 
+    uri = store_uri(root)
     if not external_uri():
         (root / "mlruns").mkdir(exist_ok=True)
-    uri = store_uri(root)
-    return MlflowClient(tracking_uri=uri, registry_uri=uri)
+    elif uri.startswith(("http://", "https://")):
+        _check_reachable(uri)
+    elif re.fullmatch(r"[^/]*:\d+/?", uri):
+        raise ReelseekError("MLFLOW_TRACKING_URI has no scheme. Begin it with http:// or https://.")
+    with store_errors():
+        return MlflowClient(tracking_uri=uri, registry_uri=uri)
 
 
 def use_store(root: Path) -> None:
     """Points MLflow's module-level functions, and so `models:/` references, at the store."""
-    telemetry.switch_off()
+    client(root)
     import mlflow
 
     uri = store_uri(root)
     if not external_uri():
-        (root / "mlruns").mkdir(exist_ok=True)
         os.environ[_LOCAL_STORE] = uri
     mlflow.set_tracking_uri(uri)
     mlflow.set_registry_uri(uri)
@@ -138,16 +168,17 @@ def tracked(
     root: Path, settings: Settings, name: str, progress: Path | None = None
 ) -> Iterator[Run]:
     """Work that resumes from the folder `progress` continues the same run."""
-    run = _open_run(root, settings, name, progress and progress / "mlflow-run")
-    status = "KILLED"
-    try:
-        yield run
-        status = "FINISHED"
-    except Exception:
-        status = "FAILED"
-        raise
-    finally:
-        run.store.set_terminated(run.id, status)
+    with store_errors():
+        run = _open_run(root, settings, name, progress and progress / "mlflow-run")
+        status = "KILLED"
+        try:
+            yield run
+            status = "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            run.store.set_terminated(run.id, status)
 
 
 def track(context: StageContext) -> AbstractContextManager[Run]:

@@ -8,6 +8,7 @@ from reelseek.components.settings import Settings
 
 # What belongs to one machine and not in Git or DVC: the lock, timings and Prefect's database.
 LOCAL_FOLDER = ".reelseek"
+RUN_LOCK = Path(LOCAL_FOLDER, "run.lock")
 
 
 def usage_file(root: Path, stage: str) -> Path:

@@ -54,6 +54,7 @@ def pipeline(target: str = ALL, overrides: tuple[Override, ...] = ()) -> State[A
 
 def _run(target: str | None, overrides: list[str]) -> State[Any]:
     root = require_workspace()
+    flow_runs.await_earlier_runs()
     with locks.workspace_lock(root, flow_runs.queued):
         started_s = time.time()
         # After a pause every stage is looked at again: tables and settings may have been edited.

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -11,6 +12,7 @@ from uuid import UUID
 
 import httpx
 from prefect import State, get_client, get_run_logger
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import FailedRun
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment, flow_run
@@ -61,6 +63,28 @@ def queued() -> Iterator[None]:
         client.set_flow_run_state(flow_run.id, Running(name="Queued"))
         yield
         client.set_flow_run_state(flow_run.id, Running())
+
+
+def await_earlier_runs() -> None:
+    """The runner starts together all that one poll finds, so they would race for the workspace."""
+    if not deployment.id:
+        return
+    with get_client(sync_client=True) as client:
+        due = client.read_flow_run(UUID(flow_run.id)).expected_start_time
+        wanted = {
+            "deployment_id": {"any_": [deployment.id]},
+            "state": {"type": {"any_": ["PENDING", "RUNNING"]}},
+            "expected_start_time": {"before_": due},
+        }
+
+        def any_earlier() -> bool:
+            runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
+            return any(run.expected_start_time != due for run in runs)
+
+        if any_earlier():
+            with queued():
+                while any_earlier():
+                    time.sleep(_POLL_S)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from reelseek.components.workspace import LOCAL_FOLDER
+from reelseek.components.workspace import LOCAL_FOLDER, RUN_LOCK
 from reelseek.tasks.repository import forget_dead_runs
 
 Waiting = Callable[[], AbstractContextManager[object]]
@@ -27,7 +27,7 @@ def is_held(path: Path) -> bool:
 
 
 def _lock(root: Path) -> BaseFileLock:
-    return FileLock(root.resolve() / LOCAL_FOLDER / "run.lock", is_singleton=True)
+    return FileLock(root.resolve() / RUN_LOCK, is_singleton=True)
 
 
 def _take_turn(lock: BaseFileLock, ticket: Path) -> bool:

@@ -54,16 +54,21 @@ def quiet_console() -> None:
 
 def check_reachable(owner: Path | None) -> None:
     """`owner` is the workspace that started the server, if one did."""
+    import httpx
     from prefect import get_client
 
-    with get_client({"timeout": _START_TIMEOUT_S}, sync_client=True) as client:
-        error = client.api_healthcheck()
-    if error:
+    try:
+        with get_client({"timeout": _START_TIMEOUT_S}, sync_client=True) as client:
+            client.read_flows(limit=1)  # Unlike /health, it needs the password.
+    except httpx.HTTPError as error:
         remedy = "Start the server that PREFECT_API_URL names, or unset the variable."
         if owner:
             log = log_file(owner)
             remedy = f"See {log}. Deleting {log.parent} loses only Prefect's history."
-        raise ReelseekError(f"The Prefect server did not answer ({error}). {remedy}")
+        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+            remedy = "Set PREFECT_API_AUTH_STRING, or for Prefect Cloud PREFECT_API_KEY."
+        cause = without_password(str(error).partition("\n")[0])
+        raise ReelseekError(f"The Prefect server did not answer ({cause}). {remedy}") from None
 
 
 @contextmanager

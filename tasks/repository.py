@@ -13,6 +13,7 @@ from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
 from reelseek.components.errors import ReelseekError
+from reelseek.components.files import write_text
 
 
 @contextmanager
@@ -50,12 +51,15 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
     reelseek's own stages check for themselves. This covers their last moments, and users' stages.
     """
     started_s, stage = time.time(), repo.stage.get_target(name)
+    lock = Path(repo.root_dir, "dvc.lock")
+    locked = lock.read_text("utf-8") if lock.exists() else "schema: '2.0'\nstages: {}\n"
     before = {dep.def_path: dep.get_hash() for dep in stage.deps if dep.exists}
     for done in repo.reproduce(name, single_item=True):
         hashes = {dep.def_path: dep.hash_info for dep in done.deps}
         if edited := [path for path, then in before.items() if hashes.get(path) != then]:
             with repo.lock:
                 done.remove_outs(force=True)
+                write_text(lock, locked)
             for entry in Path(repo.stage_cache.cache_dir).glob("*/*/*"):
                 if entry.stat().st_mtime >= started_s:  # Or the next run would restore them.
                     entry.unlink()

@@ -50,6 +50,12 @@ def join_served(root: Path) -> None:
             prefect_server.bypass_proxy()
 
 
+def check_team_store(root: Path) -> None:
+    """Some stages first need it when their work is done."""
+    if tracking.external_uri():
+        tracking.client(root)
+
+
 def _listen(wanted: int, insist: bool) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", wanted))
@@ -119,6 +125,7 @@ def serve(root: Path, port: int | None) -> None:
     with _only_serve(root), ExitStack() as stack:
         shared, children, own = bool(prefect_server.external_url()), [], {}
         wanted = PREFECT_PORT if port is None else port
+        check_team_store(root)
         if not shared:
             listener = _listen(wanted, insist=port is not None)
             server = stack.enter_context(prefect_server.with_ui(root, listener))

@@ -54,8 +54,8 @@ def ran(output):
 def outputs(root):
     """The report is left out, because it shows how long each filter took."""
     files = (path for path in (root / "outputs").rglob("*") if path.is_file())
-    found = {str(path.relative_to(root)): path.read_bytes() for path in files}
-    return {name: data for name, data in found.items() if name != "outputs/report.html"}
+    others = (root / "outputs" / "report.html", root / "outputs" / ".gitignore")
+    return {str(path.relative_to(root)): path.read_bytes() for path in files if path not in others}
 
 
 def differing(one, other):

@@ -11,8 +11,6 @@ from reelseek.components.operations.records import Record, SetResult
 from reelseek.components.settings import Promotion
 
 ROUNDING = 1e-9
-_OWN = ("method.", "model.", "video.", "encoder.", "search.", "frame_budget")
-"""A model keeps these wherever it is evaluated."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +54,11 @@ def _mismatch(candidate: Record, champion: Record) -> str:
     listed = "; ".join(
         f"{key} is {new}, the champion's {old}" for key, (old, new) in changed.items()
     )
-    remedy = (
-        "A model keeps its search settings, so compare them yourself and use --force."
-        if any(key.startswith(_OWN) for key in changed)
-        else "Run `reelseek reevaluate` for whichever is out of date, then promote again."
+    return (
+        f"It was not evaluated as the champion was: {listed}. Run `reelseek reevaluate` for "
+        "whichever is out of date. Search settings that a model was trained with stay its own: "
+        "if those differ, compare the two yourself and use --force."
     )
-    return f"It was not evaluated as the champion was: {listed}. {remedy}"
 
 
 def _on_set(name: str, candidate: SetResult, champion: SetResult, max_loss: float) -> list[Check]:
@@ -74,8 +71,13 @@ def _on_set(name: str, candidate: SetResult, champion: SetResult, max_loss: floa
     ]:
         reason = f"{name}: errors left {len(lost)} of the champion's questions unscored"
         checks.append(Check(False, f"{reason}: {some(lost)}. Evaluate it again."))
+    known = {*candidate.trained_on, *champion.trained_on}
+    if unfair := both & known:
+        pairs = [pair for pair in pairs if pair[0].id not in known]
+        reason = f"{len(unfair)} questions are left out, as one of the two trained on their videos"
+        checks.append(Check(True, f"{name}: {reason}."))
     if not pairs:
-        return [*checks, Check(False, f"{name}: no question was scored for both.")]
+        return [*checks, Check(False, f"{name}: no question is left to compare them on.")]
     result = paired(pairs)
     theirs, ours = map(percent, result["accuracy"])
     low, high = (f"{100 * bound:+.1f}" for bound in result["difference_interval"])

@@ -98,14 +98,15 @@ def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
     }
 
 
-def warn_of_overlap(model: Version, name: str, questions: Questions) -> None:
-    """Today's split, or a set added since, may hold videos that an older model was trained on."""
+def trained_on(model: Version, name: str, questions: Questions) -> list[str]:
+    """The questions about its own training videos, which a later split or set may hold."""
     if "code_version" not in model.tags:
-        return
+        return []
     known = set(json.loads(read_artifact(model.store, model.run_id, _TRAINING_VIDEOS)))
     videos = dict.fromkeys(s.video for s in questions.samples if s.video not in questions.missing)
-    if shared := [Path(video).name for video in videos if content_id(video) in known]:
+    if shared := {video: Path(video).name for video in videos if content_id(video) in known}:
         logger.warning(
             "%s was trained on %d of the %d videos in %s, so its score there is too high: %s.",
-            *(model, len(shared), len(videos), name, some(shared)),
+            *(model, len(shared), len(videos), name, some(list(shared.values()))),
         )
+    return [sample.id for sample in questions.samples if sample.video in shared]

@@ -10,10 +10,11 @@ from filelock import FileLock
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.operations import gate, records
+from reelseek.components.operations.gate import Check
 from reelseek.components.operations.lineage import identity
 from reelseek.components.operations.versions import CHAMPION, Registered, Version, registered
-from reelseek.components.settings import Settings
-from reelseek.components.tracking import tracked
+from reelseek.components.settings import Promotion, Settings
+from reelseek.components.tracking import Run, tracked
 from reelseek.components.workspace import LOCAL_FOLDER
 
 MAX_REASON = 2000
@@ -62,13 +63,27 @@ def decide(
         raise ReelseekError(f"The reason has over {MAX_REASON:,} characters. Shorten it.")
     given = [f"Reason given: {reason.strip()}"] if reason.strip() else []
     with FileLock(root / LOCAL_FOLDER / "promote.lock"), registered(root, settings) as model:
+        former = model.tags.get(_FORMER, "").split()
+        references: dict[str, str] = {}
         if rollback:
-            decision = _roll_back(model, given)
+            decision = _roll_back(model, former, given)
         else:
             candidate = model.get(wanted) if wanted else _own_version(model, root, settings)
-            decision = _promote(model, candidate, settings, force, given)
-        if decision.decision != "unchanged":
-            _record(root, settings, model, decision)
+            decision, references = _promote(model, candidate, settings, force, given)
+            former += filter(None, [decision.previous])
+        if decision.decision == "unchanged":
+            return decision
+        # The alias moves last, so that it never moves without a record.
+        with tracked(root, settings, "promote") as run:
+            # Another workspace may share the registry, and MLflow cannot compare and swap.
+            if getattr(model.find(CHAMPION), "number", None) != decision.previous:
+                raise ReelseekError("The champion changed meanwhile. Try again.")
+            _record(model, decision, run)
+            if decision.decision != "refused":
+                model.get(decision.version).tag(references)
+                model.store.set_registered_model_alias(model.name, CHAMPION, decision.version)
+                kept = " ".join(former[-_FORMER_KEPT:])
+                model.store.set_registered_model_tag(model.name, _FORMER, kept)
     return decision
 
 
@@ -83,78 +98,56 @@ def _own_version(model: Registered, root: Path, settings: Settings) -> Version:
     return version
 
 
-def _unevaluated(version: Version) -> gate.Check:
-    remedy = f"Run `reelseek reevaluate {version.number}`."
-    return gate.Check(False, f"Version {version.number} has no evaluation on record. {remedy}")
-
-
-def _checks(
-    record: records.Record, champion: Version | None, settings: Settings
-) -> list[gate.Check]:
-    checks = gate.floors(record, settings.promotion)
+def _against(record: records.Record, champion: Version | None, limits: Promotion) -> list[Check]:
     if champion is None:
-        return [*checks, gate.Check(True, "There is no champion yet, so the floors decide.")]
-    theirs = records.read_record(champion, record.tag) or records.read_record(champion)
-    if theirs is None:
-        return [*checks, _unevaluated(champion)]
-    return [*checks, *gate.against(record, theirs, settings.promotion)]
+        return [Check(True, "There is no champion yet, so the floors decide.")]
+    return gate.against(record, records.read_record(champion, like=record), limits)
 
 
 def _promote(
     model: Registered, candidate: Version, settings: Settings, force: bool, given: list[str]
-) -> Decision:
-    champion = model.find(CHAMPION)
+) -> tuple[Decision, dict[str, str]]:
+    """Also the figures that later evaluations will be held to."""
+    champion, number = model.find(CHAMPION), candidate.number
     previous = champion.number if champion else None
-    if previous == candidate.number:
-        return Decision("unchanged", previous, previous, previous, [])
-    record = records.read_record(candidate)
-    checks = _checks(record, champion, settings) if record else [_unevaluated(candidate)]
+    if previous == number:
+        return Decision("unchanged", number, number, number, []), {}
+    checks, references = [], {}
+    try:
+        references = records.reference_tags(record := records.read_record(candidate))
+        checks += gate.floors(record, settings.promotion)
+        checks += _against(record, champion, settings.promotion)
+    except records.NoRecord as error:
+        checks.append(Check(False, str(error)))
     reasons, passed = [*map(str, checks), *given], all(check.passed for check in checks)
     if not (passed or force):
-        return Decision("refused", candidate.number, previous, previous, reasons)
+        return Decision("refused", number, previous, previous, reasons), {}
     verdict: Verdict = "promoted" if passed else "forced"
-    decision = Decision(verdict, candidate.number, candidate.number, previous, reasons)
-    _move(model, decision, [*_former(model), *filter(None, [previous])])
-    candidate.tag(records.reference_tags(record) if record else {})
-    return decision
+    return Decision(verdict, number, number, previous, reasons), references
 
 
-def _roll_back(model: Registered, given: list[str]) -> Decision:
-    """Each call goes back one more champion. Deleted versions are passed over."""
-    champion, former = model.find(CHAMPION), _former(model)
+def _roll_back(model: Registered, former: list[str], given: list[str]) -> Decision:
+    """Takes the last champion off `former`. Deleted versions are passed over."""
+    champion = model.find(CHAMPION)
     previous = champion.number if champion else None
     while former:
         if (version := model.find(former.pop())) and version.number != previous:
-            decision = Decision("restored", version.number, version.number, previous, given)
-            _move(model, decision, former)
-            return decision
+            return Decision("restored", version.number, version.number, previous, given)
     raise ReelseekError(f"{model.name} has no earlier champion to go back to.")
 
 
-def _former(model: Registered) -> list[str]:
-    return model.tags.get(_FORMER, "").split()
-
-
-def _move(model: Registered, decision: Decision, former: list[str]) -> None:
-    # Another workspace may share the registry, and MLflow cannot compare and swap.
-    if getattr(model.find(CHAMPION), "number", None) != decision.previous:
-        raise ReelseekError("The champion changed meanwhile, so nothing was moved. Try again.")
-    model.store.set_registered_model_alias(model.name, CHAMPION, decision.version)
-    model.store.set_registered_model_tag(model.name, _FORMER, " ".join(former[-_FORMER_KEPT:]))
-
-
-def _record(root: Path, settings: Settings, model: Registered, decision: Decision) -> None:
+def _record(model: Registered, decision: Decision, run: Run) -> None:
     """The version shows its latest decision, and the `promote` runs hold them all."""
+    run.store.set_tag(run.id, "version", decision.version)
+    run.store.set_tag(run.id, "decision", decision.decision)
+    text = json.dumps({"format": 1, **vars(decision)}, indent=2, ensure_ascii=False)
+    run.store.log_text(run.id, text, "decision.json")
     tags = {
         "promotion.decision": decision.decision,
         "promotion.reasons": "\n".join(decision.reasons),
         "promotion.time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "promotion.run": run.id,
     }
-    with tracked(root, settings, "promote") as run:
-        run.store.set_tag(run.id, "version", decision.version)
-        run.store.set_tag(run.id, "decision", decision.decision)
-        text = json.dumps({"format": 1, **vars(decision)}, indent=2, ensure_ascii=False)
-        run.store.log_text(run.id, text, "decision.json")
-    model.get(decision.version).tag(tags := tags | {"promotion.run": run.id})
+    model.get(decision.version).tag(tags)
     if decision.decision == "restored" and decision.previous:
         model.get(decision.previous).tag(tags | {"promotion.decision": "rolled back"})

@@ -28,11 +28,17 @@ _NO_CONDITION = {
 WATCHED = ("accuracy", "coverage")
 
 
+class NoRecord(ReelseekError):
+    pass
+
+
 class SetResult(BaseModel):
     conditions: dict[str, Any]
     """The data's version, and the settings that two models must share to be compared."""
     metrics: dict[str, Any]
     outcomes: list[Outcome]
+    trained_on: list[str] = []
+    """Ids of the questions about videos that the version was trained on."""
 
 
 class Record(BaseModel):
@@ -80,17 +86,20 @@ def read_artifact(store: Any, run_id: str, path: str) -> bytes:
         return Path(store.download_artifacts(run_id, path, scratch)).read_bytes()
 
 
-def read_record(version: Version, tag: str = NEWEST) -> Record | None:
+def read_record(version: Version, like: Record | None = None) -> Record:
+    """The newest that can be compared with `like`, or else the newest of all."""
     from mlflow.exceptions import MlflowException
 
-    if tag not in version.tags:
-        return None
+    run_id = version.tags.get(like.tag if like else NEWEST) or version.tags.get(NEWEST)
+    remedy = f"Run `reelseek reevaluate {version.number}`"
+    if run_id is None:
+        raise NoRecord(f"Version {version.number} has no evaluation on record. {remedy}.")
     try:
-        return Record.model_validate_json(read_artifact(version.store, version.tags[tag], _FILE))
+        return Record.model_validate_json(read_artifact(version.store, run_id, _FILE))
     except (MlflowException, OSError, ValidationError) as error:
-        raise ReelseekError(
-            f"Cannot read {_FILE} of {version} from the run {version.tags[tag]}. Run `reelseek "
-            f"reevaluate {version.number}` or, if a newer reelseek wrote it, upgrade."
+        raise NoRecord(
+            f"Version {version.number}'s {_FILE} cannot be read from the run {run_id}. {remedy} "
+            "or, if a newer reelseek wrote it, upgrade."
         ) from error
 
 

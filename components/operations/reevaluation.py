@@ -9,14 +9,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from reelseek.components import fingerprint
-from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner, suites
 from reelseek.components.evaluation.table import percent, results_table
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.operations import records
 from reelseek.components.operations.gate import ROUNDING
-from reelseek.components.operations.lineage import warn_of_overlap
+from reelseek.components.operations.kept_split import current_split
+from reelseek.components.operations.lineage import trained_on
 from reelseek.components.operations.versions import CHAMPION, Version, registered
 from reelseek.components.policies.api import usage
 from reelseek.components.registry import local_reference
@@ -54,19 +54,6 @@ class Reevaluation:
             f"reference with `reelseek reevaluate {self.version.number} --accept`."
         )
         return "\n".join([f"{self.version} has dropped.", *(f"  {d}" for d in self.drops), remedy])
-
-
-def keep_split(root: Path) -> None:
-    """DVC deletes outputs/index while it runs that stage, and a re-evaluation may start then."""
-    for name in ("train.jsonl", "test.jsonl"):
-        write_samples(root / FOLDER / name, read_samples(root / "outputs" / "index" / name), root)
-
-
-def _held_out(root: Path, settings: Settings) -> suites.Suite:
-    for folder in (root / "outputs" / "index", root / FOLDER):
-        if (folder / "test.jsonl").exists():
-            return suites.held_out(folder, settings, root)
-    raise ReelseekError("This workspace has no held-out set yet. Run `reelseek run index`.")
 
 
 @contextmanager
@@ -116,10 +103,12 @@ def reevaluate(
 
 def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> records.Record:
     folder, name = Path(local_reference(str(version))), f"version-{version.number}"
-    settings, out = own_manifest(folder).apply_to(settings), root / REPORT.parent
-    sets = [_held_out(root, settings), *suites.named_sets(settings, root)]
-    for suite in sets:
-        warn_of_overlap(version, suite.name, suite.questions)
+    settings, out = _settings_of(folder, settings), root / REPORT.parent
+    sets = [
+        suites.held_out(current_split(root), settings, root),
+        *suites.named_sets(settings, root),
+    ]
+    seen = {suite.name: trained_on(version, suite.name, suite.questions) for suite in sets}
     candidate = suites.candidate_in(folder, settings, name)
     # Only an interrupted evaluation leaves answers behind, and only its like resumes from them.
     made = runner.provenance(candidate, subtitles=True).flat()
@@ -131,7 +120,20 @@ def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> rec
         suite.write_report(page := out / place / "report.html", settings)
         run.store.log_artifact(run.id, str(page), place.as_posix() if place.parts else None)
     run.log_metrics(usage())
-    return records.record_in(out, name, [suite.name for suite in sets[1:]])
+    record = records.record_in(out, name, [suite.name for suite in sets[1:]])
+    for own, result in record.sets.items():
+        result.trained_on = seen[own]
+    return record
+
+
+def _settings_of(model: Path, workspace: Settings) -> Settings:
+    """It stays off Ray, whose workers a run may hold for hours, or need at any moment."""
+    own = own_manifest(model).apply_to(workspace)
+    sections = {
+        "model": own.model.model_copy(update={"batch_size": workspace.model.batch_size}),
+        "compute": own.compute.model_copy(update={"ray": None}),
+    }
+    return own.model_copy(update=sections)
 
 
 def _extend_history(version: Version, figures: dict[str, str]) -> None:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.addresses import without_password
 from reelseek.components.errors import ReelseekError
 from reelseek.components.settings import Settings
-from reelseek.components.tracking import client
+from reelseek.components.tracking import client, store_errors
 
 CHAMPION = "champion"
 
@@ -88,13 +87,5 @@ def _unless_missing(read: Any, *arguments: str) -> Any:
 @contextmanager
 def registered(root: Path, settings: Settings) -> Iterator[Registered]:
     """Within it, the store's failures become messages."""
-    store = client(root)
-    from mlflow.exceptions import MlflowException
-
-    try:
-        yield Registered(store, settings.tracking.model_name)
-    except MlflowException as error:
-        cause = without_password(error.message.partition("\n")[0])[:300]
-        raise ReelseekError(
-            f"MLflow: {cause}\nCheck the store that MLFLOW_TRACKING_URI names, or mlruns/."
-        ) from None
+    with store_errors():
+        yield Registered(client(root), settings.tracking.model_name)

@@ -8,7 +8,7 @@ from contextlib import redirect_stderr
 from reelseek.components.context import StageContext
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.operations import lineage, records
-from reelseek.components.operations.reevaluation import keep_split
+from reelseek.components.operations.kept_split import keep_split
 from reelseek.components.operations.versions import Version, registered
 from reelseek.components.registry import current_model, log_model
 from reelseek.components.tracking import track, use_store

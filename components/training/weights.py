@@ -43,9 +43,9 @@ def save_trained(
         vlm.model.save_pretrained(folder)
         vlm.processor.save_pretrained(folder)
     manifest_for(settings, "adapter" if vlm.has_adapter else "full").write(folder)
-    # Without timings and spending, the same run writes the same bytes.
+    # Without timings and spending, the same run writes the same bytes. Checkpoints sort the keys.
     curves = [
-        {k: v for k, v in step.items() if v is not None and not re.search("time|^api/", k)}
+        {k: step[k] for k in sorted(step) if step[k] is not None and not re.search("time|^api/", k)}
         for step in history
     ]
     write_json(folder / TRAINING_SUMMARY, {"format": 1, "history": curves})

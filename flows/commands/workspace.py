@@ -87,6 +87,7 @@ def _run(args: argparse.Namespace) -> int:
         print(dry_run(root, names, prepare(root, args.overrides)))
         return 0
     servers.join_served(root)
+    servers.check_team_store(root)
     stages.link_command(root)
     # A server with a UI shows the run while it waits. A private one starts when its turn has come.
     with interruptible(), nullcontext() if prefect_server.has_ui() else locks.workspace_lock(root):

@@ -92,6 +92,7 @@ def test_an_edit_during_a_users_own_stage_is_not_recorded_or_restored_either(toy
     (toy.folder / "notes").write_text("old\n")
     reproduce = ("python", "-m", "reelseek.tasks.repository", "mine")
     assert "notes changed while mine was running" in toy.run(*reproduce, status=1)
+    assert "mine" not in (toy.folder / "dvc.lock").read_text()
     toy.run(*reproduce)
     assert (toy.folder / "made").read_text() == "new\n"
 

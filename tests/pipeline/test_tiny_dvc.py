@@ -1,6 +1,7 @@
 """DVC's own commands on the tiny run, and kill -9 in the middle of each of its stages."""
 
 import json
+import os
 import re
 import shutil
 import time
@@ -82,7 +83,8 @@ def test_a_fresh_clone_retrains_nothing_and_an_experiment_only_what_the_dry_run_
     copy.run("dvc", "push")
     options = (f"--config={name}={value}" for name, value in identity.items())
     copy.run("git", "clone", *options, ".", "../clone")
-    clone = Shell(copy.folder.parent / "clone", copy.scripts, copy.variables)
+    activated = {"PATH": f"{copy.scripts}{os.pathsep}{os.environ['PATH']}"}
+    clone = Shell(copy.folder.parent / "clone", copy.scripts, copy.variables | activated)
     clone.run("dvc", "pull")
     assert not differing(outputs(copy.folder), outputs(clone.folder))
 

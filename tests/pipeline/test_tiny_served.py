@@ -1,10 +1,13 @@
 """Two real models in a served workspace: trained, re-evaluated, refused and promoted."""
 
 import json
+from dataclasses import replace
+from pathlib import Path
 
 import httpx
 
 from reelseek.components import tracking
+from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.tasks.locks import workspace_lock
 from reelseek.tasks.overrides import prepare
 from tests.commands import eventually
@@ -16,12 +19,12 @@ SEEN = "evaluation.sets=[{name: seen, path: seen.jsonl}]"
 
 
 def write_seen(root):
-    rows = map(json.loads, (root / "outputs/filter_solvable/train.jsonl").read_text().splitlines())
-    lines = (
-        json.dumps(row | {"video": str(root / "outputs/filter_solvable" / row["video"])})
-        for row in rows
-    )
-    (root / "seen.jsonl").write_text("\n".join(lines))
+    """The gate leaves training videos out, so an empty box is added to all of them but one."""
+    samples = read_samples(root / "outputs" / "filter_solvable" / "train.jsonl")
+    for number, video in enumerate(dict.fromkeys(Path(sample.video) for sample in samples)):
+        (root / video.name).write_bytes(video.read_bytes() + b"\0\0\0\x08free" * bool(number))
+    moved = (replace(sample, video=str(root / Path(sample.video).name)) for sample in samples)
+    write_samples(root / "seen.jsonl", moved)
 
 
 def scheduled_runs(served):
@@ -54,6 +57,7 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         assert "was trained on" in copy.run("reelseek", "reevaluate", "1")
         better = json.loads(copy.run("reelseek", "promote", "1", "--json"))
         assert (better["decision"], better["previous"]) == ("promoted", "2")
+        assert "trained on their videos" in str(better["reasons"])
         worse = served.ended(served.trigger("promote", version=2))
         assert (worse["type"], worse["name"]) == ("FAILED", "Refused")
         assert "FAIL  seen:" in store.get_model_version("reelseek", "2").tags["promotion.reasons"]

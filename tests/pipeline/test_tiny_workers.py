@@ -116,7 +116,7 @@ def test_a_cluster_that_is_not_there_is_named_at_once():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         compute = Compute(ray=f"127.0.0.1:{unused.getsockname()[1]}")
-        with pytest.raises(ReelseekError, match=r"Cannot join .*set compute.ray to null"):
+        with pytest.raises(ReelseekError, match=r"Cannot join .*\n.*set compute.ray to null"):
             list(spread(dict, dict.get, ["a"], compute, str))
 
 

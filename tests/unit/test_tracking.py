@@ -1,10 +1,12 @@
 import os
 import shutil
+import socket
 
 import pytest
 
 from reelseek.components import tracking
 from reelseek.components.context import StageContext
+from reelseek.components.errors import ReelseekError
 from reelseek.components.settings import Settings
 
 
@@ -52,3 +54,13 @@ def test_the_users_own_store_wins_but_another_workspaces_does_not(tmp_path):
     finally:
         mlflow.set_tracking_uri(None)
         mlflow.set_registry_uri(None)
+
+
+@pytest.mark.parametrize(("scheme", "message"), [("http://", "refused|failed"), ("", "no scheme")])
+def test_a_server_that_is_not_there_is_named_without_its_password(tmp_path, scheme, message):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        os.environ["MLFLOW_TRACKING_URI"] = f"{scheme}me:secret@127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(ReelseekError, match=message) as raised:
+            tracking.client(tmp_path)
+    assert "MLFLOW_TRACKING_URI" in str(raised.value) and "secret" not in str(raised.value)

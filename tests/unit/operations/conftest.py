@@ -85,7 +85,8 @@ def registry(tmp_path, empty_store, monkeypatch):
     (tmp_path / "dvc.yaml").write_text("# reelseek stage ")
     (tmp_path / "mlruns").mkdir()
     (tmp_path / "mlruns" / "mlflow.db").write_bytes(empty_store)
-    sample, index = scene(tmp_path), tmp_path / "outputs" / "index"
+    (videos := tmp_path / "outputs" / "ingest").mkdir(parents=True)
+    sample, index = scene(videos), tmp_path / "outputs" / "index"
     write_samples(index / "test.jsonl", [replace(sample, id=str(n)) for n in range(4)])
     write_samples(index / "train.jsonl", [])
     yield Registry(tmp_path, tracking.client(tmp_path))

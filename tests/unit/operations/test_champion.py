@@ -10,7 +10,7 @@ from reelseek.components.evaluation.comparison import Outcome
 from reelseek.components.evaluation.suites import HELD_OUT
 from reelseek.components.operations import gate
 from reelseek.components.operations.records import Record, SetResult
-from reelseek.components.operations.reevaluation import NothingToDo, keep_split
+from reelseek.components.operations.reevaluation import NothingToDo
 from reelseek.components.settings import Promotion
 
 
@@ -67,9 +67,9 @@ def test_a_drop_fails_until_it_is_accepted_and_every_result_is_kept(registry):
         registry.reevaluate()
     registry.add(4)
     registry.decide("1")
-    keep_split(registry.root)
-    shutil.rmtree(registry.root / "outputs")  # As while a training run indexes.
-    assert not registry.reevaluate().drops
+    with FileLock(registry.root / ".reelseek" / "run.lock"):  # A run is making the videos anew.
+        shutil.rmtree(registry.root / "outputs" / "ingest")
+        assert not registry.reevaluate().drops
 
     registry.behave(1, right=3)
     for _ in range(2):
@@ -87,7 +87,8 @@ def test_a_drop_fails_until_it_is_accepted_and_every_result_is_kept(registry):
 
 
 def test_lost_videos_are_a_drop_in_coverage_and_not_in_accuracy(registry):
-    shutil.copy(registry.root / "scene.mp4", registry.root / "other.mp4")
+    for name in ("scene.mp4", "other.mp4"):
+        shutil.copy(registry.root / "outputs" / "ingest" / "scene.mp4", registry.root / name)
     rows = "id,video,question,answer\n0,scene.mp4,Colour?,red\n1,other.mp4,Colour?,red\n"
     (registry.root / "mine.csv").write_text(rows)
     registry.sections["evaluation"] = {"sets": [{"name": "mine", "path": "mine.csv"}]}
@@ -97,9 +98,28 @@ def test_lost_videos_are_a_drop_in_coverage_and_not_in_accuracy(registry):
     assert drop.startswith("mine: coverage fell from 100.0% to 50.0%")
 
 
-def record(rights):
+def test_the_alias_never_moves_unrecorded_and_force_passes_a_lost_record(registry):
+    registry.add(4)
+    shutil.rmtree(registry.root / "mlruns" / "artifacts")
+    experiment = registry.store.get_experiment_by_name("reelseek").experiment_id
+    registry.store.delete_experiment(experiment)
+    with pytest.raises(ReelseekError, match="was deleted"):
+        registry.decide("1", force=True, reason="Known good.")
+    assert not registry.champion
+    registry.store.restore_experiment(experiment)
+    assert "cannot be read" in failures(registry.decide("1", force=True, reason="Known good."))
+    assert registry.champion == 1
+
+
+def test_a_champions_own_training_videos_do_not_count_for_it():
+    champion = record([True, True, False], trained_on=["0", "1"])
+    checks = gate.against(record([False, False, True]), champion, Promotion())
+    assert all(check.passed for check in checks) and "on 1 questions" in checks[-1].reason
+
+
+def record(rights, **more):
     outcomes = [Outcome(str(n), "same", n % 3, right) for n, right in enumerate(rights)]
-    return Record(sets={HELD_OUT: SetResult(conditions={}, metrics={}, outcomes=outcomes)})
+    return Record(sets={HELD_OUT: SetResult(conditions={}, metrics={}, outcomes=outcomes, **more)})
 
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1), st.integers(0, 3))
