@@ -11,7 +11,14 @@ from reelseek.components.workspace import LOCAL_FOLDER
 from reelseek.tasks.repository import dvc_errors
 from reelseek.tasks.stages import link_command
 
-_IGNORED = (f"/{LOCAL_FOLDER}/", "/.progress/", "/.venv/", "/mlruns/", "/reviews/pending.jsonl")
+_IGNORED = (
+    f"/{LOCAL_FOLDER}/",
+    "/.progress/",
+    "/.venv/",
+    "/mlruns/",
+    "/reviews/pending.jsonl",
+    "/dvc_plots/",
+)
 
 
 def _graph_text() -> str:
