@@ -1,6 +1,7 @@
 """The workspace's DVC repository. Run as a module, it is `dvc repro --single-item STAGE`."""
 
 import logging
+import shutil
 import signal
 import sys
 import time
@@ -45,6 +46,13 @@ def forget_dead_runs(root: Path) -> None:
         locks.unlink()
 
 
+def _forget_in_run_cache(repo: Repo, hashes: list[str], since_s: float) -> None:
+    """Or the next run would restore those outputs."""
+    for entry in list(Path(repo.stage_cache.cache_dir).glob("*/*/*")):
+        if entry.stat().st_mtime >= since_s and any(own in entry.read_text() for own in hashes):
+            shutil.rmtree(entry.parent, ignore_errors=True)
+
+
 def _reproduce_unedited(repo: Repo, name: str) -> None:
     """DVC hashes inputs after a command ends, and so would pass off an edit as what was used.
 
@@ -57,12 +65,11 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
     for done in repo.reproduce(name, single_item=True):
         hashes = {dep.def_path: dep.hash_info for dep in done.deps}
         if edited := [path for path, then in before.items() if hashes.get(path) != then]:
+            made = [out.hash_info.value for out in done.outs if out.hash_info]
             with repo.lock:
                 done.remove_outs(force=True)
                 write_text(lock, locked)
-            for entry in Path(repo.stage_cache.cache_dir).glob("*/*/*"):
-                if entry.stat().st_mtime >= started_s:  # Or the next run would restore them.
-                    entry.unlink()
+            _forget_in_run_cache(repo, made, started_s)
             raise ReelseekError(
                 f"{', '.join(edited)} changed while {name} was running, so its outputs were "
                 "discarded. Run it again."
