@@ -8,10 +8,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
-from reelseek.components.evaluation.consistency import consistent
 from reelseek.components.evaluation.predictions import prediction_of
 from reelseek.components.evaluation.report_thumbnails import Thumbnails, in_turn
 from reelseek.components.evaluation.temporal import true_spans, within
+from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.types import LETTERS, Episode, Frame, Sample, Span, ToolCall, Turn

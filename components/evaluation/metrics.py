@@ -12,7 +12,6 @@ from typing import Any
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.aggregation import groups_of, macro_task
-from reelseek.components.evaluation.consistency import CONSISTENCY_RULE, consistent
 from reelseek.components.evaluation.grounding import GROUNDING, Grounded, iou
 from reelseek.components.evaluation.predictions import Prediction, prediction_of
 from reelseek.components.evaluation.temporal import Overlap, overlap, true_spans, within
@@ -23,6 +22,7 @@ from reelseek.components.evaluation.uncertainty import (
     mean_interval,
     share_interval,
 )
+from reelseek.components.rewards.consistency import CONSISTENCY_RULE, consistent
 from reelseek.components.rewards.matcher import SCORER, extract
 from reelseek.components.rewards.terms import ungated_completeness
 from reelseek.components.types import Episode, Sample

@@ -13,6 +13,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.files import read_records, write_records
 from reelseek.components.models.encoding import ChatEncoder, Encoded
 from reelseek.components.policies.api import LASTING
+from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.terms import REWARDS, ungated_completeness
 from reelseek.components.types import Episode, Policy, Sample
@@ -110,6 +111,8 @@ def behaviour(rollouts: Sequence[Rollout]) -> dict[str, float]:
             any(not t.well_formed or any(o.error for o in t.observations) for t in episode.turns)
             for episode in episodes
         ),
+        # By rule, so it costs nothing. Only this batch supplies an open-ended answer's rivals.
+        "consistency": fmean(consistent([(r.sample, r.episode) for r in rollouts])),
         "unscored_rate": 1 - len(scored) / len(rollouts),
         **{name: fmean(values) for name, values in scores.items() if values},
     }

@@ -193,3 +193,9 @@ def test_a_judges_outage_stops_rl_and_its_refusal_costs_one_rollout_its_score(gy
         and step["api/input_tokens"] == 1000 * step["api/requests"] > 0
     )
     assert (step["reward/accuracy"], step["reward"], step["grad_norm"]) == (1, 1.5, 0)
+
+
+def test_completeness_and_consistency_are_logged_though_neither_is_rewarded(gym):
+    run = gym(rl={"steps": 1, "rewards": {"completeness": 0}}).reinforce()
+    assert {"reward", "search_turns", "completeness", "consistency"} <= run.logs[1].keys()
+    assert {r.episode.reanswer is not None for r in run.rollouts if r.episode.searched} == {True}
