@@ -45,6 +45,30 @@ def _common(one: Keys, other: Keys) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
 
 
+class _States:
+    """The states of computed sequences, found by their longest common prefix with another."""
+
+    def __init__(self, empty: torch.Tensor) -> None:
+        # A prefix tree. Node 0 is the root, and each holds a sequence's states that run through it.
+        self._edges: dict[tuple[int, int | str], int] = {}
+        self._nodes = [empty]
+
+    def add(self, keys: Keys, states: torch.Tensor) -> None:
+        node = 0
+        for key in keys:
+            node = self._edges.setdefault((node, key), len(self._nodes))
+            if node == len(self._nodes):
+                self._nodes.append(states)
+
+    def longest(self, keys: Keys) -> torch.Tensor:
+        node = length = 0
+        for key in keys:
+            if not (child := self._edges.get((node, key))):
+                break
+            node, length = child, length + 1
+        return self._nodes[node][..., :length, :]
+
+
 class Decoder:
     """Valid for one set of weights: make another after an update."""
 
@@ -59,7 +83,7 @@ class Decoder:
         # States are shaped (layers, keys or values, heads, tokens, width).
         shape = (text.num_hidden_layers, 2, text.num_key_value_heads, 0, width)
         self._empty = torch.empty(shape, dtype=vlm.model.dtype, device=self._device)
-        self._states: dict[Keys, torch.Tensor] = {}
+        self._states = _States(self._empty)
 
     @torch.no_grad()
     def sample(self, prompts: Sequence[Encoded], max_tokens: int) -> list[Sampled]:
@@ -71,18 +95,13 @@ class Decoder:
         while shared := self._shared_prefixes(distinct):
             self._prefill(shared)
         logits = self._prefill(distinct)
-        states = [self._states[key] for key in keys]
-        self._states = {}
+        states = [self._states.longest(key) for key in keys]
+        self._states = _States(self._empty)
         return self._decode(prompts, states, torch.stack([logits[key] for key in keys]), max_tokens)
 
     def _known(self, keys: Keys) -> torch.Tensor:
         """States for the longest prefix that has been computed, short of the last token."""
-        length, states = max(
-            ((_common(keys[:-1], known), states) for known, states in self._states.items()),
-            key=lambda match: match[0],
-            default=(0, self._empty),
-        )
-        return states[..., :length, :]
+        return self._states.longest(keys[:-1])
 
     def _shared_prefixes(self, prompts: dict[Keys, Encoded]) -> dict[Keys, Encoded]:
         """Prefixes, not yet computed, that two or more prompts start with."""
@@ -124,7 +143,7 @@ class Decoder:
                 **self._vlm.features.inputs(pictures),
             ).logits[:, -1]
             for row, keys in enumerate(batch):
-                self._states[keys] = room[:, :, row][..., visible[row], :]
+                self._states.add(keys, room[:, :, row][..., visible[row], :])
                 logits[keys] = last[row]
         return logits
 
@@ -153,6 +172,7 @@ class Decoder:
         room, visible, used = self._stack(states, max_tokens)
         states.clear()
         replies = [Sampled([], []) for _ in prompts]
+        ends = torch.stack([prompt.positions[:, -1:] for prompt in prompts], 1)
         active = list(range(len(prompts)))  # The prompt that each row of the batch answers.
         for step in range(max_tokens):
             logprobs = policy_logprobs(self._vlm, logits, self._temperature or 1.0)
@@ -174,7 +194,7 @@ class Decoder:
                 reply.logprobs.append(logprob)
                 if token == self._vlm.encoder.end_of_turn or step == max_tokens - 1:
                     own = room[:, :, row, :, :used][..., visible[row, :used], :]
-                    self._states[(*prompt.keys, *reply.ids[:-1])] = own
+                    self._states.add((*prompt.keys, *reply.ids[:-1]), own)
                     # The last row takes this one's place, so the batch shrinks without a copy.
                     last = len(active) - 1
                     room[:, :, row, :, :used] = room[:, :, last, :, :used]
@@ -182,11 +202,10 @@ class Decoder:
                     active.pop()
             if not active:
                 break
-            positions = torch.stack([prompts[i].positions[:, -1:] + step + 1 for i in active], 1)
             logits = self._vlm.model(
                 input_ids=torch.tensor([replies[i].ids[-1:] for i in active], device=self._device),
                 attention_mask=visible[: len(active), : used + 1],
-                position_ids=self._vlm.position_ids(positions),
+                position_ids=self._vlm.position_ids(ends[:, active] + step + 1),
                 cache=Cache(layers=[_Layer(layer[:, : len(active)], used) for layer in room]),
                 use_cache=True,
             ).logits[:, -1]

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from reelseek.components.models.families import FAMILIES, Family, Grid
-from reelseek.components.types import Conversation, Frame, FrameSource, Message
+from reelseek.components.types import Conversation, Frame, FrameSource
 
 _SLOT = "\x00"
 
@@ -65,6 +65,9 @@ class ChatEncoder:
         self._frames = frames
         self.frame_tokens = frame_tokens
         self._picture = lru_cache(maxsize=65_536)(self._look_up)
+        # An episode is encoded afresh at every turn, from pieces that recur.
+        self._text_ids = lru_cache(maxsize=4096)(self._tokenize)
+        self._template = lru_cache(maxsize=256)(self._render)
         self._controls = {
             token.content: number
             for number, token in self._tokenizer.added_tokens_decoder.items()
@@ -72,13 +75,13 @@ class ChatEncoder:
         }
         longest_first = sorted(self._controls, key=len, reverse=True)
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
-        after_reply = self._template((Message("user", ("",)), Message("assistant", ("",))), False)
+        after_reply = self._template(("user", "assistant"), False)
         self.end_of_turn = self._controls[self._control.findall(after_reply[-1])[0]]
 
     def encode(self, conversation: Conversation) -> Encoded:
         """Ends after the last reply if the assistant spoke last, and invites one otherwise."""
         finished = conversation[-1].role == "assistant"
-        between = self._template(conversation, invite_reply=not finished)
+        between = self._template(tuple(message.role for message in conversation), not finished)
         ids: list[int] = []
         written: list[range] = []
         pictures: dict[int, Picture] = {}
@@ -135,6 +138,12 @@ class ChatEncoder:
         return self.family.resize(self._frames.image(picture.frame), picture.grid)
 
     def text_ids(self, text: str) -> list[int]:
+        return list(self._text_ids(text))
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
+
+    def _tokenize(self, text: str) -> list[int]:
         if not text:
             return []
         ids: list[int] = self._tokenizer.encode(
@@ -142,15 +151,9 @@ class ChatEncoder:
         )
         return ids
 
-    def decode(self, ids: list[int]) -> str:
-        return str(self._tokenizer.decode(ids, skip_special_tokens=True)).strip()
-
-    def _template(self, conversation: Conversation, invite_reply: bool) -> list[str]:
+    def _render(self, roles: tuple[str, ...], invite_reply: bool) -> list[str]:
         """The template's own text before, between and after the messages' contents."""
-        slots = [
-            {"role": message.role, "content": [{"type": "text", "text": _SLOT}]}
-            for message in conversation
-        ]
+        slots = [{"role": role, "content": [{"type": "text", "text": _SLOT}]} for role in roles]
         rendered: str = self.processor.apply_chat_template(
             slots, tokenize=False, add_generation_prompt=invite_reply
         )

@@ -3,6 +3,7 @@
 import math
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 from PIL import Image
 
@@ -88,16 +89,14 @@ class QwenVl:
         return dict(self._images(images=images, do_resize=False, return_tensors="pt"))
 
     def positions(self, length: int, frames: list[tuple[int, Grid]]) -> torch.Tensor:
-        pieces, done, position = [], 0, 0
+        positions = np.tile(np.arange(length), (3, 1))
         for start, (rows, columns) in frames:
-            pieces.append(torch.arange(position, position + start - done).expand(3, -1))
-            position += start - done
-            cells = torch.arange(rows * columns)
-            pieces.append(position + torch.stack([0 * cells, cells // columns, cells % columns]))
-            position += max(rows, columns)
-            done = start + rows * columns
-        pieces.append(torch.arange(position, position + length - done).expand(3, -1))
-        return torch.cat(pieces, dim=1)
+            if rows * columns > 1:  # A frame of one token takes its place as a word does.
+                row, column = np.divmod(np.arange(rows * columns), columns)
+                end = start + rows * columns
+                positions[:, start:end] = positions[0, start] + np.stack([0 * row, row, column])
+                positions[:, end:] -= rows * columns - max(rows, columns)
+        return torch.from_numpy(positions)
 
     def processor_options(self, max_tokens: int) -> dict[str, Any]:
         area = self._cell**2
