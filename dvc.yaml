@@ -16,7 +16,13 @@ stages:
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage ingest
     deps:
       - outputs/fingerprint/ingest.json
-    params: [seed, data.sources, data.test_fraction, data.sample_set]
+    params:
+      - seed
+      - data.seed
+      - data.sources
+      - data.test_fraction
+      - data.validation_fraction
+      - data.sample_set
     outs:
       - outputs/ingest
 
@@ -50,7 +56,6 @@ stages:
       - outputs/ingest
       - outputs/index
     params:
-      - seed
       - video
       - model.name
       - model.frame_tokens
@@ -101,6 +106,7 @@ stages:
     deps:
       - outputs/fingerprint/baseline.json
       - outputs/ingest
+      - outputs/index
       - outputs/specs
     params: [seed, video, model, method, baseline, compute.precision, compute.deepspeed]
     outs:
@@ -112,9 +118,10 @@ stages:
     deps:
       - outputs/fingerprint/sft.json
       - outputs/ingest
+      - outputs/index
       - outputs/filter_solvable
       - outputs/specs
-    params: [seed, video, model, method, sft, compute.precision, compute.deepspeed]
+    params: [seed, video, encoder, search, model, method, sft, compute.precision, compute.deepspeed]
     outs:
       - outputs/sft
 

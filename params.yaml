@@ -15,13 +15,20 @@ data:
   verified_only: false
   # Go on though training and evaluation share a video.
   allow_overlap: false
+  # Share of videos kept apart to tune on.
+  validation_fraction: 0.0
+  # If set, seeds the sample set and split, so that `seed` varies training alone.
+  seed: null
   sample_set:
     # Videos to generate.
     videos: 16
     # Length of each video.
     duration_s: 150
-    # Questions about each video.
+    # Questions about each video, as far as it has them.
     questions_per_video: 10
+    # `borders` has up to 10 questions a video, of one search each. `puzzles` adds some that take
+    # two searches, and some that can be guessed.
+    task: borders
 
 video:
   # The library that decodes.
@@ -45,12 +52,13 @@ encoder:
   reuse_duplicates: true
 
 search:
-  # How a search picks frames from its window.
+  # How a search picks frames from its window. `uniform` and `random` ignore the query, and serve as
+  # controls.
   selector: dpp
 
 model:
-  # The base model: a Hugging Face name, a folder, or `tiny`, a small untrained Qwen2.5-VL for
-  # tests.
+  # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests)
+  # or `study` (a small one that is pretrained here, once).
   name: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
   # Most tokens that one frame may take.
   frame_tokens: 16
@@ -105,6 +113,8 @@ baseline:
   batch_size: 1
   # Updates between checkpoints.
   checkpoint_steps: 50
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
   # Fine-tune `uniform`. If false, it is the base model.
   train: true
 
@@ -119,9 +129,13 @@ sft:
   batch_size: 1
   # Updates between checkpoints.
   checkpoint_steps: 50
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
   # Also train on answering from each trace's searched frames alone, which small models otherwise
   # forget.
   direct_answers: true
+  # If set, train on this many traces, drawn by `seed`.
+  max_traces: null
 
 rl:
   # The policy gradient.

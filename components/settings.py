@@ -64,7 +64,12 @@ class SampleSet(Section):
     videos: int = Field(default=16, ge=2, le=10_000, description="Videos to generate.")
     duration_s: int = Field(default=150, ge=20, le=10_800, description="Length of each video.")
     questions_per_video: int = Field(
-        default=10, ge=1, le=10, description="Questions about each video."
+        default=10, ge=1, le=100, description="Questions about each video, as far as it has them."
+    )
+    task: Literal["borders", "puzzles"] = Field(
+        default="borders",
+        description="`borders` has up to 10 questions a video, of one search each. `puzzles` "
+        "adds some that take two searches, and some that can be guessed.",
     )
 
 
@@ -78,6 +83,15 @@ class Data(Section):
     )
     allow_overlap: bool = Field(
         default=False, description="Go on though training and evaluation share a video."
+    )
+    validation_fraction: float = Field(
+        default=0.0, ge=0, lt=1, description="Share of videos kept apart to tune on."
+    )
+    seed: int | None = Field(
+        default=None,
+        ge=0,
+        lt=2**32,
+        description="If set, seeds the sample set and split, so that `seed` varies training alone.",
     )
     sample_set: SampleSet = SampleSet()
 
@@ -116,16 +130,18 @@ class Encoder(Section):
 
 
 class Search(Section):
-    selector: Literal["dpp", "topk", "uniform"] = Field(
-        default="dpp", description="How a search picks frames from its window."
+    selector: Literal["dpp", "topk", "uniform", "random"] = Field(
+        default="dpp",
+        description="How a search picks frames from its window. `uniform` and `random` ignore "
+        "the query, and serve as controls.",
     )
 
 
 class Model(Section):
     name: str = Field(
         default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
-        description="The base model: a Hugging Face name, a folder, or `tiny`, a small untrained "
-        "Qwen2.5-VL for tests.",
+        description="The base model: a Hugging Face name, a folder, `tiny` (a small untrained "
+        "Qwen2.5-VL for tests) or `study` (a small one that is pretrained here, once).",
     )
     frame_tokens: int = Field(default=16, ge=1, description="Most tokens that one frame may take.")
     lora_rank: int = Field(
@@ -200,6 +216,10 @@ class FineTuning(Section):
     learning_rate: float = Field(default=1e-3, gt=0, le=1, description="Peak learning rate.")
     batch_size: int = Field(default=1, ge=1, description="Examples per update, over all processes.")
     checkpoint_steps: int = Field(default=50, ge=1, description="Updates between checkpoints.")
+    keep_best: bool = Field(
+        default=False,
+        description="Keep the checkpoint that answers most validation questions, not the last.",
+    )
 
 
 class Sft(FineTuning):
@@ -207,6 +227,9 @@ class Sft(FineTuning):
         default=True,
         description="Also train on answering from each trace's searched frames alone, which "
         "small models otherwise forget.",
+    )
+    max_traces: int | None = Field(
+        default=None, ge=1, description="If set, train on this many traces, drawn by `seed`."
     )
 
 

@@ -79,11 +79,11 @@ class Run:
         self.store.log_artifact(self.id, str(path))
 
 
-def _experiment_id(store: "MlflowClient", context: StageContext) -> str:
-    name = context.settings.tracking.experiment
+def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
+    """The experiment's id. It is made if need be."""
     experiment = store.get_experiment_by_name(name)
     if experiment is None:
-        artifacts = None if external_uri() else (context.root / "mlruns" / "artifacts").as_uri()
+        artifacts = None if external_uri() else (root / "mlruns" / "artifacts").as_uri()
         return str(store.create_experiment(name, artifact_location=artifacts))
     if experiment.lifecycle_stage != "active":
         raise ReelseekError(
@@ -97,7 +97,7 @@ def _open_run(context: StageContext) -> Run:
     from mlflow.exceptions import MlflowException
 
     store = client(context.root)
-    experiment_id = _experiment_id(store, context)
+    experiment_id = open_experiment(store, context.root, context.settings.tracking.experiment)
     interrupted = context.progress / "mlflow-run"
     # The store may have been replaced, or the run deleted, since the interruption.
     with suppress(FileNotFoundError, MlflowException):

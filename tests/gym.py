@@ -64,7 +64,7 @@ class Gym:
         def log(values, step):
             if step == self.stop_at:
                 raise KeyboardInterrupt
-            self.logs[step] = values
+            self.logs[step] = self.logs.get(step, {}) | values
 
         def save(history):
             self.saved = self.weights()
@@ -96,10 +96,10 @@ class Gym:
             for n, sample in enumerate(self.samples)
         ]
 
-    def fine_tune(self):
+    def fine_tune(self, validate=None):
         def example(number, conversation):
             return lambda: self.asked.append(number) or conversation
 
         examples = [example(*pair) for pair in enumerate(self.conversations())]
-        fine_tune(self.vlm, examples, self.settings.sft, self.job("sft"))
+        fine_tune(self.vlm, examples, self.settings.sft, self.job("sft"), validate)
         return self

@@ -27,7 +27,7 @@ class Step:
     kept: dict[str, int]
     """By source. With `dropped`, it adds up to what the step before kept."""
     dropped: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By source, then reason. Questions about held-out videos leave as "held_out"."""
+    """By source, then reason. Test and validation questions leave as "held_out"."""
     examples: tuple[Dropped, ...] = ()
     """The stage's own records of what it set aside."""
     seconds: float | None = None
@@ -58,7 +58,8 @@ def read_funnel(root: Path) -> list[Step]:
                     record.reason
                 ] += 1
         if stage == "curate":
-            for row in read_rows(outputs / stage / "test.jsonl"):
+            files = (outputs / stage / f"{name}.jsonl" for name in ("validation", "test"))
+            for row in (row for file in files if file.exists() for row in read_rows(file)):
                 dropped[sources[row.sample.id]][HELD_OUT] += 1
         training, counts = set(kept), Counter(sources[name] for name in kept)
         steps.append(

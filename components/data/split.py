@@ -1,11 +1,11 @@
 """The held-out videos. A video is its content, so copies always fall on the same side."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from reelseek.components.data.rows import Row
-from reelseek.components.errors import VideoError
+from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.progress import progress
 from reelseek.components.video.identity import content_id
 
@@ -55,3 +55,17 @@ def held_out(content_ids: Iterable[str], test_fraction: float, seed: int) -> set
         set(content_ids), key=lambda video: hashlib.sha256(f"{seed} {video}".encode()).digest()
     )
     return set(ranked[: min(max(1, round(test_fraction * len(ranked))), len(ranked) - 1)])
+
+
+def for_validation(videos: Set[str], test: Set[str], fraction: float, seed: int) -> set[str]:
+    """A share of all the videos, taken from training, so that the held-out ones stay the same."""
+    if not fraction:
+        return set()
+    rest, count = videos - test, max(1, round(fraction * len(videos)))
+    if count >= len(rest):
+        raise ReelseekError(
+            f"Of {len(videos)} videos, {len(test)} are held out and data.validation_fraction "
+            f"takes {count}, which leaves none to train on. Lower it or data.test_fraction, or "
+            "add videos."
+        )
+    return held_out(rest, count / len(rest), seed)

@@ -2,18 +2,29 @@
 
 It plays through the ordinary rollout loop, so its searches really run. Its query comes from the
 question and its windows from the frames returned so far. Evidence only tells it when to stop.
+Where a question has a walkthrough, a later query may also use what earlier frames showed.
 """
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.dialects import Dialect
+from reelseek.components.data.walkthroughs import Walkthrough
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.types import Completion, Episode, Frame, Policy, Request, Sample, Span
+from reelseek.components.types import (
+    Completion,
+    Conversation,
+    Episode,
+    Frame,
+    Policy,
+    Request,
+    Sample,
+    Span,
+)
 from reelseek.components.video.library import VideoLibrary
 
 TEMPLATE = "template"
@@ -47,11 +58,41 @@ def next_window(times_s: Sequence[float], duration_s: float) -> Span:
     return (first, last) if first < last else (round(start_s, 1), round(end_s, 1))
 
 
-def template_teacher(samples: Mapping[str, Sample], agent: Agent, library: VideoLibrary) -> Policy:
+def template_teacher(
+    samples: Mapping[str, Sample],
+    agent: Agent,
+    library: VideoLibrary,
+    walkthroughs: Sequence[Walkthrough] = (),
+) -> Policy:
     tool = next(iter(agent.tools.values()))
+    clues = {walkthrough.id: walkthrough.clues for walkthrough in walkthroughs}
+
+    def clue_by_clue(sample: Sample, conversation: Conversation) -> str:
+        """It says what it has seen, and searches for the first clue that it has not."""
+        searched = [
+            [part.time_s for part in message.parts if isinstance(part, Frame)]
+            for message in conversation
+            if message.role == "tool"
+        ]
+        shown = [[t for seen in searched[:n] for t in seen] for n in range(len(searched) + 1)]
+        found = list(takewhile(lambda clue: clue.is_in(shown[-1]), clues[sample.id]))
+        thought = [f"The {clue.query} is {clue.finding}." for clue in found]
+        if len(found) == len(clues[sample.id]):
+            answer = str(sample.answer_text)
+            return agent.dialect.write(" ".join([*thought, f"So {answer}."]), answer)
+        if len(searched) >= agent.max_searches:
+            return agent.dialect.write("I have not found it.", "I don't know")
+        query = clues[sample.id][len(found)].query
+        began = next(n for n, times_s in enumerate(shown) if all(c.is_in(times_s) for c in found))
+        misses_s = [t for seen in searched[began:] for t in seen]
+        duration_s = library.open(sample.video).duration_s
+        call = tool.call_for(query, next_window(misses_s, duration_s) if misses_s else None)
+        return agent.dialect.write(" ".join([*thought, f"I need the {query}."]), call)
 
     def script(request: Request) -> str:
         sample = samples[request.question_id]
+        if sample.id in clues:
+            return clue_by_clue(sample, request.conversation)
         query = query_for(sample.question)
         observations = [message for message in request.conversation if message.role == "tool"]
         times_s = [p.time_s for seen in observations for p in seen.parts if isinstance(p, Frame)]

@@ -12,7 +12,7 @@ from tokenizers import pre_tokenizers
 
 from reelseek.components.video.cache import cache_root
 
-_CONTROLS = [
+CONTROLS = [
     "<|im_start|>",
     "<|im_end|>",
     "<|vision_start|>",
@@ -20,7 +20,7 @@ _CONTROLS = [
     "<|image_pad|>",
     "<|video_pad|>",
 ]
-_TAGS = [f"<{slash}{name}>" for name in ("think", "tool_call", "answer") for slash in ("", "/")]
+TAGS = [f"<{slash}{name}>" for name in ("think", "tool_call", "answer") for slash in ("", "/")]
 
 
 def tiny_model_folder() -> Path:
@@ -43,11 +43,9 @@ def build_tiny_qwen(folder: Path, model_type: str = "qwen2_5_vl", shape: Any = N
     tokenizer = transformers.Qwen2Tokenizer(
         vocab={symbol: number for number, symbol in enumerate(alphabet)}, merges=[]
     )
-    tokenizer.add_special_tokens(
-        {"additional_special_tokens": _CONTROLS, "eos_token": "<|im_end|>"}
-    )
-    tokenizer.add_tokens(_TAGS)
-    token = dict(zip(_CONTROLS, tokenizer.convert_tokens_to_ids(_CONTROLS), strict=True))
+    tokenizer.add_special_tokens({"additional_special_tokens": CONTROLS, "eos_token": "<|im_end|>"})
+    tokenizer.add_tokens(TAGS)
+    token = dict(zip(CONTROLS, tokenizer.convert_tokens_to_ids(CONTROLS), strict=True))
     text = {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,

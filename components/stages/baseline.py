@@ -10,6 +10,7 @@ from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.settings import Settings
 from reelseek.components.stages.filtering import stop_on_failures
 from reelseek.components.stages.training import prepare, report_tokens, run_training
+from reelseek.components.stages.validation import validator
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Sample
@@ -43,4 +44,6 @@ def train(context: StageContext, log: Log) -> None:
         context, settings, settings.model.name, library, log, [s.id for s in samples]
     )
     report_tokens(vlm, settings, samples)
-    fine_tune(vlm, [partial(example, sample) for sample in samples], settings.baseline, job)
+    validate = validator(context, vlm, agent, library) if settings.baseline.keep_best else None
+    examples = [partial(example, sample) for sample in samples]
+    fine_tune(vlm, examples, settings.baseline, job, validate)

@@ -30,7 +30,8 @@ logger = logging.getLogger(__name__)
 def run(context: StageContext) -> None:
     ingested = context.outputs_of("ingest")
     rows = read_rows(ingested / "samples.jsonl")
-    held_out = set(json.loads((ingested / "split.json").read_bytes())["test"])
+    split = json.loads((ingested / "split.json").read_bytes())
+    held_out, apart = set(split["test"]), set(split.get("validation", ()))
     contents = identify(row.sample.video for row in rows)
 
     def sides(some: Sequence[Row]) -> tuple[list[Row], list[Row]]:
@@ -58,9 +59,12 @@ def run(context: StageContext) -> None:
     write_records(context.out / "dropped.jsonl", dropped)
 
     train, test = sides(kept)
+    validation = [row for row in train if contents.ids[row.sample.video] in apart]
+    train = [row for row in train if contents.ids[row.sample.video] not in apart]
     totals = {"Imported": len(rows), "Set aside": len(dropped)}
     totals |= {"Awaiting review": len(waiting)} if waiting else {}
     totals |= {"For training": len(train), "Held out": len(test)}
+    totals |= {"For validation": len(validation)} if validation else {}
     stopped = ""
     if waiting:
         stopped = pending_message(len(waiting), len(usable))
@@ -77,8 +81,8 @@ def run(context: StageContext) -> None:
     if stopped:
         raise ReelseekError(stopped)
 
-    write_samples(context.out / "train.jsonl", (row.sample for row in train), context.root)
-    write_samples(context.out / "test.jsonl", (row.sample for row in test), context.root)
+    for name, side in {"train": train, "validation": validation, "test": test}.items():
+        write_samples(context.out / f"{name}.jsonl", (row.sample for row in side), context.root)
     write_json(
         context.out / "validation.json",
         {
@@ -91,10 +95,11 @@ def run(context: StageContext) -> None:
         },
     )
     logger.info(
-        "Kept %d of %d samples: %d to train on and %d held out.",
+        "Kept %d of %d samples: %d to train on%s and %d held out.",
         len(kept),
         len(rows),
         len(train),
+        f", {len(validation)} for validation" if validation else "",
         len(test),
     )
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.data.teacher import TEMPLATE, evidence_of, template_teacher, tidied
+from reelseek.components.data.walkthroughs import read_walkthroughs
 from reelseek.components.files import write_records
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.searcher import Searcher, load_teacher
@@ -58,7 +59,9 @@ def _solve(
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
         samples, library = list(filter(evidence_of, samples)), VideoLibrary(settings)
-        policy = template_teacher({sample.id: sample for sample in samples}, agent, library)
+        by_id = {sample.id: sample for sample in samples}
+        walkthroughs = read_walkthroughs(own.context.outputs_of("ingest"))
+        policy = template_teacher(by_id, agent, library, walkthroughs)
         searcher = Searcher(settings, agent, policy, library)
     else:
         judge, searcher = load_judge(settings), load_teacher(local_reference(teacher), settings)

@@ -18,8 +18,9 @@ logger = logging.getLogger(__name__)
 
 def run(context: StageContext) -> None:
     curated = context.outputs_of("curate")
-    splits = {name: read_samples(curated / f"{name}.jsonl") for name in ("train", "test")}
-    samples = [*splits["train"], *splits["test"]]
+    files = {name: curated / f"{name}.jsonl" for name in ("train", "validation", "test")}
+    splits = {name: read_samples(file) for name, file in files.items() if file.exists()}
+    samples = [sample for split in splits.values() for sample in split]
     videos = list(dict.fromkeys(sample.video for sample in samples))
     failures = _index(videos, context)
     dropped = [
@@ -29,7 +30,7 @@ def run(context: StageContext) -> None:
     ]
     write_records(context.out / "dropped.jsonl", dropped)
     kept = {name: [s for s in split if s.video not in failures] for name, split in splits.items()}
-    if not all(kept.values()):
+    if not (kept["train"] and kept["test"]):
         raise ReelseekError(
             f"{len(failures)} of {len(videos)} videos are unusable, which leaves "
             f"{len(kept['train'])} of {len(splits['train'])} training samples and "
@@ -44,7 +45,7 @@ def run(context: StageContext) -> None:
         len(videos),
         len(dropped),
     )
-    _report_subtitles([*kept["train"], *kept["test"]])
+    _report_subtitles([sample for split in kept.values() for sample in split])
 
 
 def _index(videos: Sequence[str], context: StageContext) -> dict[str, str]:

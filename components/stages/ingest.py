@@ -7,17 +7,19 @@ from reelseek.components.data.fields import is_file, within
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import write_rows
 from reelseek.components.data.sources import media_files, read_sources, source_weights
-from reelseek.components.data.split import held_out, identify, recordings
+from reelseek.components.data.split import for_validation, held_out, identify, recordings
+from reelseek.components.data.walkthroughs import WALKTHROUGHS
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json
+from reelseek.components.files import write_json, write_records
 
 logger = logging.getLogger(__name__)
 
 
 def run(context: StageContext) -> None:
     data, root = context.settings.data, context.root
+    seed = context.settings.seed if data.seed is None else data.seed
     weights = source_weights(data.sources)
-    rows = read_sources(data.sources, root) if data.sources else _sample_set(context)
+    rows = read_sources(data.sources, root) if data.sources else _sample_set(context, seed)
     contents = identify(row.sample.video for row in rows)
     recording = recordings(rows, contents.ids)
     if len(set(recording.values())) == 1 and not contents.errors:
@@ -31,8 +33,10 @@ def run(context: StageContext) -> None:
     candidates = {
         recording[content] for video, content in contents.ids.items() if video in labelled
     }
-    chosen = held_out(candidates, data.test_fraction, context.settings.seed)
+    chosen = held_out(candidates, data.test_fraction, seed)
     test = [content for content, name in recording.items() if name in chosen]
+    apart = for_validation(candidates, chosen, data.validation_fraction, seed)
+    validation = [content for content, name in recording.items() if name in apart]
     write_rows(context.out / "samples.jsonl", rows, root)
     # Naming every file here makes `curate` stale when one is replaced, appears or goes.
     missing = sorted(within(file, root) for file in media_files(rows) if not is_file(file))
@@ -42,6 +46,7 @@ def run(context: StageContext) -> None:
         {
             "format": 1,
             "test": sorted(test),
+            "validation": sorted(validation),
             "videos": dict(sorted(videos.items())),
             "missing": missing,
             "weights": weights,
@@ -56,9 +61,13 @@ def run(context: StageContext) -> None:
     )
 
 
-def _sample_set(context: StageContext) -> list[Row]:
-    from reelseek.components.data.sample_set import generate
+def _sample_set(context: StageContext, seed: int) -> list[Row]:
+    from reelseek.components.data import puzzle_set, sample_set
 
-    settings = context.settings
-    samples = generate(context.out / "videos", settings.data.sample_set, settings.seed)
+    settings, folder = context.settings.data.sample_set, context.out / "videos"
+    if settings.task == "puzzles":
+        samples, walkthroughs = zip(*puzzle_set.generate(folder, settings, seed), strict=True)
+        write_records(context.out / WALKTHROUGHS, walkthroughs)
+    else:
+        samples = tuple(sample_set.generate(folder, settings, seed))
     return [Row(sample, f"sample set, {sample.id}", source="sample set") for sample in samples]

@@ -1,5 +1,6 @@
 """Supervised fine-tuning on the teacher's traces."""
 
+import random
 from functools import partial
 
 from reelseek.components.context import StageContext
@@ -8,6 +9,7 @@ from reelseek.components.files import read_records
 from reelseek.components.methods.method import build_agent, manifest_for
 from reelseek.components.methods.presets import read_preset
 from reelseek.components.stages.training import prepare, report_tokens, run_training
+from reelseek.components.stages.validation import validator
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Episode, Message
@@ -26,6 +28,8 @@ def train(context: StageContext, log: Log) -> None:
     agent, library = build_agent(settings.method), VideoLibrary(settings)
     samples = {s.id: s for s in read_samples(context.outputs_of("specs") / "train.jsonl")}
     traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
+    if (limit := settings.sft.max_traces) and limit < len(traces):
+        traces = random.Random(settings.seed).sample(traces, limit)
 
     def search(trace: Episode) -> Conversation:
         library.open(samples[trace.id].video)
@@ -41,4 +45,5 @@ def train(context: StageContext, log: Log) -> None:
     ids = [trace.id for trace in (*traces, *direct)]
     vlm, job = prepare(context, settings, settings.model.name, library, log, ids)
     report_tokens(vlm, settings, list(samples.values()))
-    fine_tune(vlm, examples, settings.sft, job)
+    validate = validator(context, vlm, agent, library) if settings.sft.keep_best else None
+    fine_tune(vlm, examples, settings.sft, job, validate)

@@ -118,6 +118,12 @@ class _Watcher(TrainerCallback):
             self._bar.set_postfix_str(f"{self._shown} {logs[self._shown]:.3f}", refresh=False)
         self._bar.update()
 
+    def on_evaluate(
+        self, args: Any, state: Any, control: Any, metrics: dict[str, float], **_: Any
+    ) -> None:
+        if state.is_world_process_zero:
+            self._job.log(metrics, state.global_step)
+
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self._barrier()
         if state.is_world_process_zero:

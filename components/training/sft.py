@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
+from trl.models import unwrap_model_for_generation
 
 from reelseek.components.models.scoring import score_replies
 from reelseek.components.models.vlm import Vlm
@@ -15,8 +16,11 @@ from reelseek.components.training.loop import Job, train, trainer_arguments
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Conversation
 
+VALIDATION_ACCURACY = "validation_accuracy"
 Example = Callable[[], Conversation]
 """Made on demand, so that only the videos in use are open."""
+Validate = Callable[[], float]
+"""The accuracy of the weights as they are now."""
 
 
 class _Trainer(SFTTrainer):
@@ -25,15 +29,23 @@ class _Trainer(SFTTrainer):
     loss_is_scaled_for_ga = False
 
     def __init__(
-        self, vlm: Vlm, examples: Sequence[Example], order: list[int], args: SFTConfig
+        self,
+        vlm: Vlm,
+        examples: Sequence[Example],
+        order: list[int],
+        args: SFTConfig,
+        validate: Validate | None,
     ) -> None:
         self._vlm = vlm
         self._examples = examples
+        self._validate = validate
+        numbers = Dataset.from_dict({"number": order})
         super().__init__(
             model=vlm.model,
             args=args,
             processing_class=vlm.processor,
-            train_dataset=Dataset.from_dict({"number": order}),
+            train_dataset=numbers,
+            eval_dataset=numbers,  # The Trainer insists on one, and `evaluate` ignores it.
             data_collator=lambda rows: {"numbers": torch.tensor([row["number"] for row in rows])},
         )
 
@@ -42,8 +54,27 @@ class _Trainer(SFTTrainer):
         scores = score_replies(self._vlm, model, list(map(self._vlm.encoder.encode, conversations)))
         return -torch.cat([logprobs for logprobs, _ in scores]).mean()
 
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        assert self._validate
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
+            self.model.eval()
+            accuracy = self._validate()
+            self.model.train()
+        self.state.log_history[-1][VALIDATION_ACCURACY] = accuracy
+        self.control = self.callback_handler.on_evaluate(
+            self.args, self.state, self.control, {VALIDATION_ACCURACY: accuracy}
+        )
+        return {"eval_accuracy": accuracy}
 
-def fine_tune(vlm: Vlm, examples: Sequence[Example], settings: FineTuning, job: Job) -> None:
+
+def fine_tune(
+    vlm: Vlm,
+    examples: Sequence[Example],
+    settings: FineTuning,
+    job: Job,
+    validate: Validate | None = None,
+) -> None:
+    """With `validate`, it ends on the earliest of the checkpoints that score highest."""
     per_rank = math.ceil(settings.batch_size / world_size())
     batch = per_rank * world_size()
     steps = max(settings.min_steps, math.ceil(settings.epochs * len(examples) / batch))
@@ -57,7 +88,11 @@ def fine_tune(vlm: Vlm, examples: Sequence[Example], settings: FineTuning, job: 
         per_device_train_batch_size=1,
         gradient_accumulation_steps=per_rank,
         max_length=None,
+        eval_strategy="steps" if validate else "no",
+        eval_steps=settings.checkpoint_steps,
+        load_best_model_at_end=bool(validate),
+        metric_for_best_model="accuracy" if validate else None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     order = job.order(len(examples), steps * batch)
-    train(_Trainer(vlm, examples, order, args), vlm, job, shown="loss")
+    train(_Trainer(vlm, examples, order, args, validate), vlm, job, shown="loss")

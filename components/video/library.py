@@ -2,6 +2,7 @@
 
 import io
 import math
+import random
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -130,6 +131,11 @@ class Video:
         window = _inside(grid.times_s, *self._checked(start_s, end_s, count))
         if window.start == window.stop:
             window = slice(window.start - 1, window.stop + 1)
+        if selector == "random":
+            # Seeded by the request, so that no result depends on the order of the searches.
+            rng = random.Random(f"{self._library.settings.seed} {self.id} {query} {window}")
+            indices = grid.indices[window].tolist()
+            return self._frames(np.sort(rng.sample(indices, min(count, len(indices)))))
         embeddings = self._library.embeddings(self.id)
         rows = embeddings.rows[window]
         vectors = embeddings.vectors[rows[0] : rows[-1] + 1]

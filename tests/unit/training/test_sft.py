@@ -27,3 +27,21 @@ def test_a_run_stopped_in_its_second_epoch_ends_as_an_unbroken_one(gym, lora_ran
     assert sorted(unbroken.asked) == [0, 0, 0, 1, 1, 1, 2, 2, 2]
     torch.testing.assert_close(resumed.saved, unbroken.saved, atol=1e-6, rtol=0)
     assert unbroken.logs[9]["loss"] < unbroken.logs[1]["loss"]
+
+
+@pytest.mark.parametrize("lora_rank", [0, 4])
+def test_the_best_checkpoint_is_kept_across_a_stop(gym, lora_rank):
+    sections = {"sft": {"epochs": 3, "checkpoint_steps": 2}, "model": {"lora_rank": lora_rank}}
+    stopped, resumed, seen = gym("shared", **sections), gym("shared", **sections), []
+
+    def validate(run):
+        seen.append(run.weights())
+        return [0.2, 0.7, 0.1, 0.7, 0.3][len(seen) - 1]
+
+    stopped.stop_at = 7
+    with pytest.raises(KeyboardInterrupt):
+        stopped.fine_tune(lambda: validate(stopped))
+    resumed.fine_tune(lambda: validate(resumed))
+    assert [log.get("validation_accuracy") for log in resumed.logs.values()] == [None, 0.7, 0.3]
+    torch.testing.assert_close(resumed.saved, seen[1], atol=0, rtol=0)
+    assert any(not torch.equal(weight, seen[-1][name]) for name, weight in seen[1].items())

@@ -38,6 +38,15 @@ def test_the_uniform_selector_ignores_the_query(still, make_library):
     assert times(video.search("a cat", count=3)) == [0, 5, 9.9]
 
 
+def test_the_random_selector_draws_from_the_window_alike_each_time(still, make_library):
+    video = make_library({"name": "open_clip:none/none"}, {"selector": "random"}).open(still)
+    draws = [times(video.search(f"cat {number}", 2, 4, 2)) for number in range(30)]
+    assert all(first < second for first, second in draws)
+    assert {time_s for draw in draws for time_s in draw} == {2, 2.5, 3, 3.5, 4}
+    assert times(video.search("cat 0", 2, 4, 2)) == draws[0]
+    assert times(video.search("cat", 2, 3, 8)) == [2, 2.5, 3]
+
+
 def test_uniform_leaves_the_grid_where_it_is_too_sparse(still, library):
     video = library.open(still)
     assert times(video.uniform(4, 1, 1.6)) == [1, 1.2, 1.4, 1.6]

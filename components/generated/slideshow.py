@@ -1,0 +1,27 @@
+"""Encodes still pictures as an H.264 video."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import av
+from PIL import Image
+
+from reelseek.components.files import atomic
+
+
+def write_slideshow(path: Path, stills: Sequence[tuple[Image.Image, int]], fps: int) -> None:
+    """Shows each picture for its number of seconds."""
+    with atomic(path) as scratch, av.open(str(scratch), "w") as container:
+        # One thread makes the file's bytes the same on every machine.
+        options = {"preset": "veryfast", "qp": "22", "threads": "1"}
+        stream = container.add_stream("libx264", rate=fps, options=options)
+        stream.width, stream.height = stills[0][0].size
+        stream.pix_fmt = "yuv420p"
+        shown = 0
+        for still, seconds in stills:
+            frame = av.VideoFrame.from_image(still).reformat(format="yuv420p")
+            for _ in range(seconds * fps):
+                frame.pts = shown
+                container.mux(stream.encode(frame))
+                shown += 1
+        container.mux(stream.encode(None))

@@ -1,0 +1,136 @@
+"""The study model's recipe, and the cache folder that is named for it."""
+
+import logging
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from filelock import FileLock
+
+from reelseek.components.models.study.lessons import Exchange, lesson
+from reelseek.components.models.study.pretraining import Phase, train_language, train_tower
+from reelseek.components.models.study.vocabulary import (
+    CHAT_TEMPLATE,
+    COMMON_WORDS,
+    learn_tokenizer,
+    written,
+)
+from reelseek.components.video.cache import cache_key, cache_root, writing
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    revision: int
+    """Raise it when the drawings, the tokenizer or the training loops change."""
+    width: int
+    layers: int
+    heads: int
+    most_frames: int
+    takes: int
+    """Drawings of each thing in each colour. None is in a video that is trained or scored on."""
+    tower: Phase
+    language: Phase
+
+
+RECIPE = Recipe(
+    revision=1,
+    width=96,
+    layers=3,
+    heads=3,
+    most_frames=9,
+    takes=24,
+    tower=Phase(steps=600, batch_size=48, matrix_rate=0.01, other_rate=1e-3),
+    language=Phase(steps=2500, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
+)
+
+
+def study_model_folder() -> Path:
+    folder = cache_root() / "models" / f"study-{_key(RECIPE)}"
+    if folder.exists():
+        return folder
+    with writing(cache_root()):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                logger.info("Pretraining the study model, once. It is kept in %s.", folder)
+                with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                    _build(built := Path(scratch, "model"), RECIPE)
+                    built.rename(folder)
+    return folder
+
+
+@cache
+def _key(recipe: Recipe) -> str:
+    """The first lessons are part of it, so that a new kind of question makes a new model."""
+    first = map(written, islice(_lessons(COMMON_WORDS.split(), recipe), 200))
+    return cache_key(asdict(recipe), COMMON_WORDS, CHAT_TEMPLATE, list(first))[:16]
+
+
+def _lessons(words: Sequence[str], recipe: Recipe) -> Iterator[list[Exchange]]:
+    rng = random.Random("pretraining lessons")
+    while True:
+        yield lesson(words, recipe.most_frames, rng)
+
+
+def _build(folder: Path, recipe: Recipe) -> None:
+    turns = [t for own in islice(_lessons(COMMON_WORDS.split(), recipe), 500) for t in own]
+    texts = [part for turn in turns for part in (*turn.asked, turn.reply) if isinstance(part, str)]
+    tokenizer = learn_tokenizer([*texts, COMMON_WORDS, *map(str, range(201))])
+    words = sorted({word for text in texts for word in text.split() if word.isalpha()})
+    processor = transformers.Qwen2_5_VLProcessor(
+        image_processor=transformers.Qwen2VLImageProcessor(),
+        video_processor=transformers.Qwen2VLVideoProcessor(),
+        tokenizer=tokenizer,
+        chat_template=CHAT_TEMPLATE,
+    )
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(0)
+        model = transformers.AutoModelForImageTextToText.from_config(_config(tokenizer, recipe))
+        torch.nn.init.normal_(model.get_input_embeddings().weight, std=0.1)
+        features = train_tower(model, processor, recipe.takes, recipe.tower)
+        train_language(model, tokenizer, features, _lessons(words, recipe), recipe.language)
+    model.save_pretrained(folder)
+    processor.save_pretrained(folder)
+
+
+def _config(tokenizer: Any, recipe: Recipe) -> Any:
+    token, pairs = tokenizer.convert_tokens_to_ids, recipe.width // recipe.heads // 2
+    return transformers.Qwen2_5_VLConfig(
+        text_config={
+            "vocab_size": len(tokenizer),
+            "hidden_size": recipe.width,
+            "intermediate_size": 2 * recipe.width,
+            "num_hidden_layers": recipe.layers,
+            "num_attention_heads": recipe.heads,
+            "num_key_value_heads": recipe.heads,
+            "rope_parameters": {
+                "rope_type": "default",
+                "rope_theta": 1e6,
+                "mrope_section": [pairs - 4, 2, 2],
+            },
+            "bos_token_id": None,
+            "eos_token_id": tokenizer.eos_token_id,
+        },
+        vision_config={
+            "depth": 1,
+            "hidden_size": 64,
+            "intermediate_size": 128,
+            "num_heads": 2,
+            "out_hidden_size": recipe.width,
+            "fullatt_block_indexes": [0],
+        },
+        tie_word_embeddings=True,
+        vision_start_token_id=token("<|vision_start|>"),
+        vision_end_token_id=token("<|vision_end|>"),
+        image_token_id=token("<|image_pad|>"),
+        video_token_id=token("<|video_pad|>"),
+    )

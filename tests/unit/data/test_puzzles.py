@@ -1,0 +1,148 @@
+import random
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reelseek.components.agent.rollout import run_episodes
+from reelseek.components.context import StageContext
+from reelseek.components.data.puzzle_set import ask, generate
+from reelseek.components.data.samples import read_samples
+from reelseek.components.data.split import for_validation, held_out
+from reelseek.components.data.teacher import template_teacher
+from reelseek.components.data.walkthroughs import Clue, Walkthrough, read_walkthroughs
+from reelseek.components.errors import ReelseekError
+from reelseek.components.generated.pictures import COLOURS
+from reelseek.components.generated.puzzles import KINDS
+from reelseek.components.generated.shots import PHOTOS, SHAPES, SIDE, plan_shots
+from reelseek.components.rewards.matcher import is_correct, words
+from reelseek.components.settings import SampleSet
+from reelseek.components.stages import curate, index, ingest
+from reelseek.components.video.library import VideoLibrary
+from tests.scenes import AGENT, scene, settings
+
+SEEDS = st.integers(0, 2**32)
+SMALL = {"task": "puzzles", "videos": 3, "duration_s": 20, "questions_per_video": 5}
+
+
+def questions(seed, count=30):
+    shots = plan_shots(120, rng := random.Random(seed))
+    return shots, ask(Path("video.mp4"), shots, count, rng)
+
+
+@given(SEEDS, st.integers(20, 10_800))
+def test_shots_fill_the_video_and_each_name_and_shape_colour_is_unique(seed, duration_s):
+    shots = plan_shots(duration_s, random.Random(seed))
+    assert (shots[0].start_s, shots[-1].end_s) == (0, duration_s)
+    assert all(a.start_s < a.end_s == b.start_s < b.end_s for a, b in pairwise(shots))
+    assert len({shot.thing for shot in shots}) == len(shots)
+    assert sorted(shot.colour for shot in shots if shot.is_card) == sorted(COLOURS)
+
+
+@given(SEEDS)
+def test_the_answer_follows_from_the_questions_words_and_the_evidence_alone(seed):
+    shots, asked = questions(seed)
+    assert Counter(sample.tags["kind"] for sample, _ in asked) == dict.fromkeys(KINDS, 6)
+    for sample, _ in asked:
+        seen = [s for s in shots if any(a <= s.start_s <= b for a, b in sample.evidence_s)]
+        said = words(sample.question)
+        colours = [s.colour for word in said for s in seen if s.thing == word]
+        if "shape" in said:
+            (reply,) = [s.thing for s in seen if s.is_card and s.colour in (*colours, *said)]
+        else:
+            reply = " and ".join(colours)
+        assert reply == sample.answer and is_correct(sample, reply)
+        assert sum(is_correct(sample, guess) for guess in (*COLOURS, *SHAPES)) <= 1
+
+
+@given(SEEDS)
+def test_a_query_uses_only_the_question_and_what_was_found_before(seed):
+    for sample, walkthrough in questions(seed, 10)[1]:
+        known = set(words(sample.question))
+        assert all(set(words(c.query)) <= known for c in walkthrough.clues) == (
+            sample.tags["kind"] != "chain"
+        )
+        for clue in walkthrough.clues:
+            assert set(words(clue.query)) <= known
+            known.add(clue.finding)
+
+
+def test_no_question_is_asked_twice_and_neither_alternative_is_favoured():
+    asked = [sample for seed in range(20) for sample, _ in questions(seed, 100)[1]]
+    assert len({(s.tags["kind"], s.evidence_s) for s in asked[:56]}) == 56
+    either = [s for s in asked if s.tags["kind"] == "either"]
+    assert 0.4 < np.mean([f"{s.answer} or" in s.question for s in either]) < 0.6
+
+
+def test_the_evidence_shows_each_finding(tmp_path):
+    asked = generate(tmp_path, SampleSet(**SMALL | {"videos": 2}), seed=0)
+    for sample, walkthrough in asked:
+        with av.open(sample.video) as container:
+            frames = {f.time: f.to_ndarray(format="rgb24").astype(int) for f in container.decode()}
+        for clue in walkthrough.clues:
+            photo = clue.query in PHOTOS
+            colour, at = (clue.finding, 5) if photo else (clue.query.split()[0], SIDE // 2)
+            shown = [frame[at, at] for time_s, frame in frames.items() if clue.is_in([time_s])]
+            assert shown and np.abs(np.array(shown) - COLOURS[colour]).max() < 20
+
+
+def test_the_teacher_uses_a_finding_only_once_a_search_has_shown_it(tmp_path):
+    sample = replace(scene(tmp_path), answer="star")
+    library = VideoLibrary(settings(search={"selector": "uniform"}))
+
+    def teach(first, second):
+        clues = (Clue("cat", "red", first), Clue("red shape", "star", second))
+        agent = replace(AGENT, max_searches=3)
+        policy = template_teacher({"scene": sample}, agent, library, [Walkthrough("scene", clues)])
+        return run_episodes([sample.without_target()], agent, policy, library)[0]
+
+    # A search of the whole video returns 0 s and 9.75 s, and the next window 1 s and 9 s.
+    solved = teach((0, 0.5), (8.5, 9.1))
+    assert [dict(turn.calls[0].arguments) for turn in solved.turns[:3]] == [
+        {"query": "cat"},
+        {"query": "red shape"},
+        {"query": "red shape", "start_time": 1, "end_time": 9},
+    ]
+    assert solved.turns[3].thought == "The cat is red. The red shape is star. So star."
+    assert solved.answer == "star"
+    lost = teach((4, 6), (0, 0.5))
+    assert lost.answer == "I don't know"
+    assert not {"red", "star"} & {w for turn in lost.turns for w in words(turn.completion.text)}
+
+
+@given(st.integers(10, 60), st.floats(0.01, 0.4), st.integers(0, 99))
+def test_validation_videos_come_out_of_training(count, fraction, seed):
+    videos = set(map(str, range(count)))
+    apart = for_validation(videos, test := held_out(videos, 0.25, seed), fraction, seed)
+    assert apart < videos - test and len(apart) == max(1, round(fraction * count))
+    assert for_validation(videos, test, 0, seed) == set()
+    with pytest.raises(ReelseekError, match="leaves none to train on"):
+        for_validation(videos, test, 0.9, seed)
+
+
+def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):
+    def run(name, seed, stages, data_seed=None):
+        data = {"sample_set": SMALL, "validation_fraction": 0.3, "seed": data_seed}
+        own = settings(data=data, video={"fps": 1}).model_copy(update={"seed": seed})
+        for stage in stages:
+            stage_name = stage.__name__.rpartition(".")[2]
+            context = StageContext(stage_name, own, tmp_path / name, tmp_path / "progress")
+            context.out.mkdir(parents=True)
+            stage.run(context)
+        return tmp_path / name / "outputs"
+
+    outputs = run("follows", 5, [ingest, curate, index])
+    fixed, other = run("fixed", 6, [ingest], data_seed=5), run("other", 6, [ingest])
+    splits = [(folder / "ingest" / "split.json").read_text() for folder in (outputs, fixed, other)]
+    assert splits[0] == splits[1] != splits[2]
+    sides = [read_samples(outputs / f"index/{n}.jsonl") for n in ("train", "validation", "test")]
+    assert [len(side) for side in sides] == [5, 5, 5]
+    assert len({(n, s.video) for n, side in enumerate(sides) for s in side}) == 3
+    solutions = read_walkthroughs(outputs / "ingest")
+    assert {own.id for own in solutions} == {s.id for side in sides for s in side}

@@ -1,0 +1,89 @@
+import random
+import re
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reelseek.components.generated.pictures import COLOURS
+from reelseek.components.generated.shots import SHAPES, Shot
+from reelseek.components.models.study import recipe
+from reelseek.components.models.study.lessons import Exchange, lesson
+from reelseek.components.models.study.muon import Muon
+from reelseek.components.models.study.pretraining import Phase
+from reelseek.components.models.study.vocabulary import COMMON_WORDS, written
+from reelseek.components.models.vlm import load_vlm
+from reelseek.components.types import Completion, Message, ToolCall
+from reelseek.components.video.library import VideoLibrary
+from tests.scenes import AGENT, scene, settings
+
+BRIEF = Phase(steps=2, batch_size=2, matrix_rate=0.01, other_rate=0.01)
+MINIATURE = replace(recipe.RECIPE, layers=1, takes=1, tower=BRIEF, language=BRIEF)
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    own = settings(model={"name": "study", "frame_tokens": 1})
+    library = VideoLibrary(own)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recipe, "RECIPE", MINIATURE)
+        return load_vlm("study", own, library), library
+
+
+@given(st.integers(0, 2**32))
+def test_a_lesson_states_only_what_its_frames_show_and_never_the_protocol(seed):
+    turns, seen = lesson(COMMON_WORDS.split(), 9, random.Random(seed)), set()
+    assert not re.search("think>|tool_call|answer>|seek_video|query", written(turns))
+    for turn in turns:
+        seen |= {(part.thing, part.colour) for part in turn.asked if isinstance(part, Shot)}
+        borders = re.findall(rf"The (\w+) is ({'|'.join(COLOURS)})\.", turn.reply)
+        shapes = re.findall(rf"The (\w+) shape is ({'|'.join(SHAPES)})\.", turn.reply)
+        assert {*borders, *(pair[::-1] for pair in shapes)} <= seen
+
+
+def test_pretraining_sees_the_tokens_and_positions_that_production_will(loaded, tmp_path):
+    vlm, library = loaded
+    (frame,) = library.open(scene(tmp_path).video).frames_at([3])
+    question, reply = "Which shape is red?", "The red shape is star."
+    encoded = vlm.encoder.encode(
+        (Message("user", ("3.0s", frame, f"\n{question}")), Message("assistant", (reply,)))
+    )
+    text = written([Exchange((Shot("star", "red", 3, 4), question), reply)])
+    assert encoded.ids == vlm.processor.tokenizer(text)["input_ids"]
+    assert encoded.positions.tolist() == [list(range(len(encoded.ids)))] * 3
+
+
+@pytest.mark.parametrize("window", [{}, {"start_time": 7, "end_time": 120}])
+def test_a_call_takes_few_tokens_and_survives_them(loaded, window):
+    encoder = loaded[0].encoder
+    call = ToolCall("seek_video_frames", {"query": "red shape", **window})
+    ids = encoder.text_ids(AGENT.dialect.write("I need the red shape.", call))
+    turn = AGENT.dialect.parse(Completion(encoder.decode(ids)))
+    assert len(ids) <= 18 and turn.well_formed
+    assert turn.calls[0].arguments == call.arguments | {"query": " red shape"}
+
+
+def test_the_model_is_built_once_for_each_recipe(loaded, monkeypatch):
+    def refuse(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(recipe, "train_tower", refuse)
+    monkeypatch.setattr(recipe, "RECIPE", MINIATURE)
+    folder = recipe.study_model_folder()
+    monkeypatch.setattr(recipe, "RECIPE", replace(MINIATURE, revision=0))
+    with pytest.raises(KeyboardInterrupt):
+        recipe.study_model_folder()
+    assert list(folder.parent.glob("study-*/")) == [folder]
+
+
+@given(st.integers(2, 12), st.integers(2, 12), st.integers(0, 99))
+def test_muon_steps_downhill_by_about_its_rate_in_every_direction(rows, columns, seed):
+    noise = torch.randn(rows, columns, generator=torch.Generator().manual_seed(seed))
+    left, _, right = torch.linalg.svd(noise, full_matrices=False)
+    weight = torch.zeros(rows, columns, requires_grad=True)
+    weight.grad = left * torch.logspace(0, 1.3, len(right)) @ right
+    Muon([weight]).step(rate=0.1, decay=0.0)
+    along = left.T @ weight.detach() @ right.T / (-0.1 * max(1, rows / columns) ** 0.5)
+    assert torch.allclose(along, torch.eye(len(right)), atol=0.35)
