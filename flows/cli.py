@@ -12,7 +12,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.logs import set_up_logs
 from reelseek.components.process import tune_process
 
-COMMAND_MODULES = ("workspace", "data", "review", "video", "agent", "evaluate", "score")
+COMMAND_MODULES = ("workspace", "data", "review", "video", "agent", "evaluate", "score", "study")
 
 
 class _Version(argparse.Action):

@@ -43,7 +43,7 @@ def forget_dead_runs(root: Path) -> None:
         locks.unlink()
 
 
-def _reproduce(stage: str) -> int:
+def reproduce_here(stage: str) -> int:
     # A request to stop reaches the stage too. Waiting for it lets DVC release its locks.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
@@ -66,4 +66,4 @@ def _reproduce(stage: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_reproduce(sys.argv[1]))
+    sys.exit(reproduce_here(sys.argv[1]))

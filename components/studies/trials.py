@@ -1,0 +1,152 @@
+"""Evaluates a study's models, each distinct one once, and keeps a mark for every question.
+
+Run as a module, it does the trials in a file, in order, and stops at the first that fails.
+"""
+
+import logging
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from reelseek.components import fingerprint
+from reelseek.components.data.samples import read_samples
+from reelseek.components.errors import ReelseekError
+from reelseek.components.evaluation import runner
+from reelseek.components.evaluation.aggregation import groups_of
+from reelseek.components.evaluation.predictions import prediction_of
+from reelseek.components.evaluation.questions import Questions, prepare
+from reelseek.components.evaluation.work import Candidate
+from reelseek.components.files import read_records, write_records
+from reelseek.components.logs import set_up_logs
+from reelseek.components.methods.method import manifest_for
+from reelseek.components.policies.api import LASTING
+from reelseek.components.process import tune_process
+from reelseek.components.rewards.consistency import consistent
+from reelseek.components.rewards.judge import load_judge
+from reelseek.components.rewards.terms import ungated_completeness
+from reelseek.components.settings import Settings
+from reelseek.components.studies.plan import HOME, QUESTIONS_STAGE, Run
+from reelseek.components.video.identity import content_id
+
+MARKS = "marks.jsonl"
+logger = logging.getLogger("reelseek.study")
+
+
+@dataclass(frozen=True)
+class Mark:
+    """How one labelled question went."""
+
+    question: str
+    """A hash of its video, its text, its options and its answer."""
+    video: str
+    tags: tuple[tuple[str, str], ...]
+    figures: dict[str, float]
+    """Empty if it was left unscored."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    model: Path
+    settings: Settings
+    samples: Path
+    out: Path
+
+    @property
+    def finished(self) -> bool:
+        return (self.out / MARKS).exists()
+
+
+@cache
+def _questions(path: Path, batch_size: int) -> Questions:
+    if not path.exists() or not path.stat().st_size:
+        raise ReelseekError(
+            f"The {path.stem} split has no questions. Give it some under `data` in params.yaml, "
+            "or choose the other split."
+        )
+    return prepare(read_samples(path), f"The {path.stem} split", batch_size)
+
+
+@cache
+def _code() -> str:
+    return fingerprint.digest(fingerprint.code("evaluate"))
+
+
+def trial_of(run: Run, split: str, root: Path) -> Trial:
+    """Call it once the run's model is built. The folder is named for all that decides a mark."""
+    settings, model = run.evaluation, run.model
+    if run.arm.stage is None:
+        manifest_for(settings, "base").write(model)
+    samples = run.build.folder / "outputs" / QUESTIONS_STAGE / f"{split}.jsonl"
+    questions = _questions(samples, settings.model.batch_size)
+    answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
+    labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
+    asked = [list(questions.keys.values()), labels, settings.model.batch_size]
+    seed = settings.seed if settings.search.selector == "random" else None  # Replies are greedy.
+    key = fingerprint.digest([answering, seed, settings.judge.model, asked, _code()])
+    return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16])
+
+
+def _evaluate(trial: Trial) -> None:
+    questions = _questions(trial.samples, trial.settings.model.batch_size)
+    candidate = Candidate(str(trial.model), trial.settings, trial.label)
+    progress, judge = trial.out / "progress", load_judge(trial.settings)
+    result = runner.evaluate(candidate, questions, trial.out, progress, judge)
+    runner.refuse_total_failure(result.episodes)
+    # An outage would be kept as the result, and never retried.
+    if passing := [cause for cause in result.judge_errors if not cause.endswith(LASTING)]:
+        raise ReelseekError(f"{len(passing)} answers have no verdict. {passing[0]}")
+    write_records(trial.out / MARKS, marks(questions, result))
+    shutil.rmtree(progress)
+
+
+def marks(questions: Questions, result: runner.Result) -> list[Mark]:
+    """Their means are the figures of the same names in the result's metrics."""
+    pairs = zip(questions.samples, result.episodes, strict=True)
+    runs = [(sample, episode) for sample, episode in pairs if prediction_of(episode).scorable]
+    figures = {}
+    for (sample, episode), supported in zip(runs, consistent(runs), strict=True):
+        every = {
+            "accuracy": prediction_of(episode).is_right(sample),
+            "search_turns": episode.search_turns,
+            "frames": len(episode.preview) + len(episode.searched),
+            "completeness": ungated_completeness(sample, episode),
+            "consistency": supported,
+        }
+        figures[sample.id] = {
+            name: float(value) for name, value in every.items() if result.metrics[name] is not None
+        }
+    return [
+        Mark(
+            fingerprint.digest([questions.keys.get(sample.id, sample.id), sample.answer]),
+            "" if sample.video in questions.missing else content_id(sample.video),
+            tuple(groups_of(sample)),
+            figures.get(sample.id, {}),
+        )
+        for sample in questions.samples
+        if sample.answer is not None
+    ]
+
+
+def _main(trials: Sequence[Trial]) -> int:
+    for trial in trials:
+        with FileLock(trial.out / "lock"):  # Another seed or study may have the same model.
+            try:
+                if not trial.finished:
+                    logger.info("Evaluating %s.", trial.label)
+                    _evaluate(trial)
+            except ReelseekError as error:
+                logger.error("%s", error)
+                return 1
+    return 0
+
+
+if __name__ == "__main__":
+    set_up_logs()
+    tune_process()
+    sys.exit(_main(read_records(Path(sys.argv[1]), Trial)))
