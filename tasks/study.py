@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -59,7 +58,7 @@ def run_study(
 
 @contextmanager
 def _claimed(root: Path, study: Study) -> Iterator[Path]:
-    """Yields an empty folder for this study's logs."""
+    """Yields the folder for this study's logs."""
     name = f"{study.name}.{study.split}"
     lock, scratch = FileLock(root / HOME / "locks" / name, timeout=0), root / HOME / "logs" / name
     try:
@@ -72,7 +71,6 @@ def _claimed(root: Path, study: Study) -> Iterator[Path]:
     except OSError as error:
         raise ReelseekError(f"Cannot write to {error.filename}: {error.strerror}.") from error
     try:
-        shutil.rmtree(scratch, ignore_errors=True)
         yield scratch
     finally:
         lock.release()

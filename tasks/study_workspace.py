@@ -15,7 +15,7 @@ from reelseek.components import fingerprint, params
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import read_records, write_text
 from reelseek.components.logs import set_up_logs
-from reelseek.components.studies.plan import FINGERPRINT_STAGE, HOME, Build
+from reelseek.components.studies.plan import FINGERPRINT_STAGE, HOME, STAGES_SUFFIX, Build
 from reelseek.components.workspace import LOCAL_FOLDER, usage_file
 from reelseek.tasks.execution import execute
 from reelseek.tasks.repository import repository, reproduce_here
@@ -31,8 +31,7 @@ def _link(link: Path, target: Path) -> None:
 
 def _furnish(build: Build, root: Path) -> None:
     folder, settings = build.folder, build.settings.model_dump(mode="json")
-    # The stages' own runs, with their live curves, are kept apart from the pipeline's.
-    settings["tracking"]["experiment"] += "-study-stages"
+    settings["tracking"]["experiment"] += STAGES_SUFFIX
     write_text(folder / "params.yaml", params.dump(settings))
     graph, wanted = params.read(root / "dvc.yaml"), [step.stage for step in build.steps]
     graph["stages"] = {name: graph["stages"][name] for name in (FINGERPRINT_STAGE, *wanted)}

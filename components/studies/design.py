@@ -1,6 +1,7 @@
 """A study's YAML file, checked against the workspace's settings before any work starts."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -25,7 +26,11 @@ _AT_EVALUATION = (
     *("search", "method", "video", "encoder", "judge", "api", "compute"),
     *("model.frame_tokens", "model.batch_size"),
 )
-_NEVER_SET = {"seed": "List it under `seeds`.", "format": "Remove it."}
+_NEVER_SET = {
+    "seed": "List it under `seeds`.",
+    "format": "Remove it.",
+    "tracking.experiment": "Set it in params.yaml.",
+}
 _EXPECTED = {
     "seeds": f"a list of 1 to {MAX_SEEDS} whole numbers from 0, such as [0, 1, 2]",
     "split": "validation or test",
@@ -218,7 +223,13 @@ def _evaluated(settings: Settings, changes: Mapping[str, Any] | None, origin: st
 def _changed(settings: Settings, changes: Mapping[str, Any] | None, origin: str) -> Settings:
     """Keys may be dotted or nested. What they do not name stays as it is."""
     values = settings.model_dump(mode="json")
-    for key, value in params.flatten(changes or {}).items():
+    flat = [
+        pair for key, own in (changes or {}).items() for pair in params.flatten({key: own}).items()
+    ]
+    keys = Counter(key for key, _ in flat)
+    for key, value in flat:
+        if keys[key] > 1:
+            raise ReelseekError(f"{origin}: {key} is set twice. Keep one.")
         if key in _NEVER_SET:
             raise ReelseekError(f"{origin}: a study cannot set {key}. {_NEVER_SET[key]}")
         *sections, name = key.split(".")

@@ -14,7 +14,7 @@ from reelseek.components import tracking
 from reelseek.components.evaluation.metrics import flatten
 from reelseek.components.fingerprint import digest
 from reelseek.components.studies.design import Study
-from reelseek.components.studies.plan import Run
+from reelseek.components.studies.plan import STAGES_SUFFIX, Run
 from reelseek.components.studies.results import FIGURES, Outcome
 
 _KEY, _PARENT = "reelseek.study_key", "mlflow.parentRunId"
@@ -26,6 +26,8 @@ class Logbook:
     def __init__(self, root: Path, experiment: str, study: Study, runs: Sequence[Run]) -> None:
         self._store = tracking.client(root)
         self._experiment = tracking.open_experiment(self._store, root, experiment)
+        # A stage would put this one's artifacts under its private workspace.
+        tracking.open_experiment(self._store, root, experiment + STAGES_SUFFIX)
         plan = [(run.label, run.key) for run in runs]
         key = digest([study.name, study.split, study.compare, plan])
         if found := self._find(key):

@@ -20,6 +20,8 @@ from reelseek.components.workspace import LOCAL_FOLDER
 HOME = Path(LOCAL_FOLDER, "studies")
 """What all of a workspace's studies share: private workspaces, evaluations and locks."""
 QUESTIONS_STAGE, FINGERPRINT_STAGE = "index", "fingerprint"
+STAGES_SUFFIX = "-study-stages"
+"""The stages' own MLflow runs, with their live curves, get an experiment of their own."""
 _MODEL_SETTINGS = (
     *(("model", "name"), ("encoder", "name")),
     *(("filter", "teacher"), ("filter", "rl_teacher")),
