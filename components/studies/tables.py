@@ -82,9 +82,9 @@ def _gaps(results: Results) -> Iterator[str]:
     for name, own in (results["arms"] | pairs).items():
         if len(own["seeds"]) == 1:
             lines.append(f"{_text(name)} has one seed, so its interval is over videos only.")
-        if own["left_out"]:
+        if count := own["left_out"]:
             lines.append(
-                f"{_text(name)} leaves out {own['left_out']} questions that some run did not score."
+                f"Questions left out of {_text(name)}, as some run lacks a score: {count}."
             )
     if lines:
         yield "## What is missing"

@@ -84,7 +84,7 @@ def test_a_failed_run_and_an_unscored_question_are_named_and_never_count_as_wron
     assert row(page, "rl")[-1] == "-, 100.0"
     assert "- rl, seed 0 failed in rl: The loss is not finite." in page
     assert "- rl has one seed, so its interval is over videos only." in page
-    assert "- sft leaves out 1 questions" in page
+    assert "- Questions left out of sft, as some run lacks a score: 1." in page
 
 
 def test_a_study_with_no_result_has_no_figure_and_no_plot(tmp_path):
