@@ -11,11 +11,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from reelseek.components import fingerprint, params
+from reelseek.components import params
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import read_records, write_text
 from reelseek.components.logs import set_up_logs
-from reelseek.components.studies.plan import FINGERPRINT_STAGE, HOME, STAGES_SUFFIX, Build
+from reelseek.components.studies.plan import (
+    FINGERPRINT_STAGE,
+    HOME,
+    STAGES_SUFFIX,
+    Build,
+    refuse_changed_code,
+)
 from reelseek.components.workspace import LOCAL_FOLDER, usage_file
 from reelseek.tasks.execution import execute
 from reelseek.tasks.repository import repository, reproduce_here
@@ -56,8 +62,8 @@ def _furnish(build: Build, root: Path) -> None:
 
 def _advance(build: Build, root: Path) -> int:
     pending = build.pending()
-    if any(step.code != fingerprint.digest(fingerprint.code(step.stage)) for step in pending):
-        raise ReelseekError("reelseek's code changed while the study was running. Run it again.")
+    for step in pending:
+        refuse_changed_code(step.stage, step.code)
     _furnish(build, root)
     os.chdir(build.folder)
     execute(build.folder, FINGERPRINT_STAGE)

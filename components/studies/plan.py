@@ -94,6 +94,17 @@ def plan(study: Study, root: Path) -> list[Run]:
     return runs
 
 
+@cache
+def code_of(stage: str) -> str:
+    return fingerprint.digest(fingerprint.code(stage))
+
+
+def refuse_changed_code(stage: str, planned: str) -> None:
+    """For a child process, which may have started long after the study was planned."""
+    if code_of(stage) != planned:
+        raise ReelseekError(f"The code of {stage} changed during the study. Run it again.")
+
+
 def outlook(runs: Sequence[Run]) -> dict[str, list[str]]:
     """By label, the stages that each run would be the first to need."""
     known = {s.key for run in runs for s in run.build.steps if run.build.marker(s).exists()}
@@ -108,7 +119,6 @@ class _Planner:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._stages = {name: _unseeded(stage) for name, stage in declarations(root).items()}
-        self._code = cache(lambda stage: fingerprint.digest(fingerprint.code(stage)))
         self._sources: dict[str, dict[str, str]] = {}
 
     def run(self, arm: Arm, seed: int) -> Run:
@@ -156,8 +166,8 @@ class _Planner:
             }
             inputs = fingerprint.inputs(stage, settings, self._root, self._sources[listed])
             above = [steps[other].key for other in needs[name]]
-            parts = [name, stage.values(settings), self._code(name), inputs, files, above]
-            steps[name] = Step(name, fingerprint.digest(parts), self._code(name), stage.settings)
+            parts = [name, stage.values(settings), code_of(name), inputs, files, above]
+            steps[name] = Step(name, fingerprint.digest(parts), code_of(name), stage.settings)
             borrowed |= files
         folder = self._root / HOME / "models" / f"{target}-{steps[target].key[:16]}"
         return Build(folder, settings, tuple(steps.values()), tuple(borrowed))

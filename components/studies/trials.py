@@ -30,7 +30,13 @@ from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import ungated_completeness
 from reelseek.components.settings import Settings
-from reelseek.components.studies.plan import HOME, QUESTIONS_STAGE, Run
+from reelseek.components.studies.plan import (
+    HOME,
+    QUESTIONS_STAGE,
+    Run,
+    code_of,
+    refuse_changed_code,
+)
 from reelseek.components.video.identity import content_id
 
 MARKS = "marks.jsonl"
@@ -56,6 +62,7 @@ class Trial:
     settings: Settings
     samples: Path
     out: Path
+    code: str
 
     @property
     def finished(self) -> bool:
@@ -72,11 +79,6 @@ def _questions(path: Path, batch_size: int) -> Questions:
     return prepare(read_samples(path), f"The {path.stem} split", batch_size)
 
 
-@cache
-def _code() -> str:
-    return fingerprint.digest(fingerprint.code("evaluate"))
-
-
 def trial_of(run: Run, split: str, root: Path) -> Trial:
     """Call it once the run's model is built. The folder is named for all that decides a mark."""
     settings, model = run.evaluation, run.model
@@ -88,11 +90,13 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
     asked = [list(questions.keys.values()), labels, settings.model.batch_size]
     seed = settings.seed if settings.search.selector == "random" else None  # Replies are greedy.
-    key = fingerprint.digest([answering, seed, settings.judge.model, asked, _code()])
-    return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16])
+    code = code_of("evaluate")
+    key = fingerprint.digest([answering, seed, settings.judge.model, asked, code])
+    return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16], code)
 
 
 def _evaluate(trial: Trial) -> None:
+    refuse_changed_code("evaluate", trial.code)
     questions = _questions(trial.samples, trial.settings.model.batch_size)
     candidate = Candidate(str(trial.model), trial.settings, trial.label)
     progress, judge = trial.out / "progress", load_judge(trial.settings)

@@ -5,7 +5,7 @@ import pytest
 from reelseek.components.errors import ReelseekError
 from reelseek.components.settings import Settings
 from reelseek.components.studies.design import read_study
-from reelseek.components.studies.plan import outlook, plan
+from reelseek.components.studies.plan import outlook, plan, refuse_changed_code
 from tests.commands import CHECKOUT
 
 HEAD = "seeds: [3, 4]\nsplit: test\n"
@@ -128,6 +128,13 @@ def test_runs_share_every_stage_whose_inputs_they_share(root, caplog):
     assert {"sft", "rl"} <= set(stages["top-k, seed 4"])
     assert not {"ingest", "curate", "index"} & set(stages["top-k, seed 4"])
     assert not caplog.messages
+
+
+def test_a_step_runs_only_under_the_code_that_it_was_planned_with(root):
+    *_, curate, index = plan(read(root, HEAD + "arms: {a: {model: base}}"), root)[0].build.steps
+    refuse_changed_code("index", index.code)
+    with pytest.raises(ReelseekError, match="The code of index changed"):
+        refuse_changed_code("index", curate.code)
 
 
 def test_a_setting_that_changes_nothing_is_warned_of(root, caplog):
