@@ -1,6 +1,7 @@
 """What the study model is pretrained on: copying, captioning, and answering from given frames.
 
-No lesson holds a tool call, a thought or an answer tag. Searching is left to SFT and RL.
+No lesson holds a tool call, a thought, or the steps that lead to an answer. Those are left to SFT
+and RL.
 """
 
 import random
@@ -16,6 +17,7 @@ _DURATION_S = 200
 _NAMES = {*PHOTOS, *SHAPES, *COLOURS}
 _BRIEFLY = "Answer briefly."
 _OR_ABSTAIN = f'Answer briefly, or say "{UNKNOWN}".'
+_QUESTIONS = 5
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Exchange:
 def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[Exchange]:
     """One conversation about a video of its own. `words` are what it may be told to copy."""
     shots = plan_shots(_DURATION_S, rng)
-    if (kind := rng.random()) < 0.08:
-        return [_copy(words, rng) for _ in range(3)]
-    if kind < 0.14:
-        return [_caption(rng.sample(shots, rng.randint(1, 4))) for _ in range(3)]
+    if (kind := rng.random()) < 0.07:
+        return [_copy(words, rng) for _ in range(4)]
+    if kind < 0.32:
+        return _captions(shots, most_frames, rng)
     if kind < 0.4:
         return [_question_first(shots, words, rng)]
     return _quiz(shots, most_frames, rng)
@@ -41,23 +43,41 @@ def _copy(words: Sequence[str], rng: random.Random) -> Exchange:
     return Exchange((f"Repeat: {text}",), text)
 
 
-def _caption(shown: Sequence[Shot]) -> Exchange:
-    reply = " ".join(f"The {shot.thing} is {shot.colour}." for shot in shown)
-    return Exchange((*shown, "Describe these frames."), reply)
+def _captions(shots: Sequence[Shot], most_frames: int, rng: random.Random) -> list[Exchange]:
+    """The frames come in two lots. Sentences are in any order, so that each is a look-up."""
+    shown = rng.sample(shots, rng.randint(3, most_frames), counts=[1 + s.is_card for s in shots])
+    cut, exchanges = rng.randint(1, len(shown) - 1), []
+    for new, seen in ((shown[:cut], shown[:cut]), (shown[cut:], shown)):
+        verb, caption = rng.choice((("Describe", _sentence), ("Label", _label)))
+        captions = list(map(caption, dict.fromkeys(seen)))
+        rng.shuffle(captions)
+        exchanges.append(Exchange((*new, f"{verb} the frames."), " ".join(captions)))
+    return exchanges
+
+
+def _sentence(shot: Shot) -> str:
+    if shot.is_card:
+        return f"The {shot.colour} shape is {shot.thing}."
+    return f"The {shot.thing} is {shot.colour}."
+
+
+def _label(shot: Shot) -> str:
+    """One layer of attention can learn these, and the deeper look-ups then build on it."""
+    return f"{shot.colour} {shot.thing}." if shot.is_card else f"{shot.thing} {shot.colour}."
 
 
 def _quiz(shots: Sequence[Shot], most_frames: int, rng: random.Random) -> list[Exchange]:
     """Several questions on one set of frames, so that each frame is the answer or a distractor."""
     count, shown = rng.randint(2, most_frames), set[Shot]()
-    puzzles = [rng.choice(list(KINDS.values()))(shots, rng) for _ in range(5)]
+    puzzles = [_puzzle(shots, rng) for _ in range(_QUESTIONS)]
     for puzzle in puzzles:
         if len(more := shown | {step.shot for step in puzzle.steps}) <= count:
             shown = more
     frames = [shot for shot in shots if shot in shown]
-    frames += rng.choices(shots, k=count - len(frames))
+    frames += rng.choices(shots, [1 + shot.is_card for shot in shots], k=count - len(frames))
     rng.shuffle(frames)
     # Most questions that the frames cannot answer are left out, as they teach little.
-    puzzles = [p for p in puzzles if _answerable(p, frames) or rng.random() < 0.3] or puzzles[:1]
+    puzzles = [p for p in puzzles if _answerable(p, frames) or rng.random() < 0.2] or puzzles[:1]
     rng.shuffle(puzzles)
     exchanges = [_ask(puzzle, frames, rng) for puzzle in puzzles]
     return [Exchange((*frames, *exchanges[0].asked), exchanges[0].reply), *exchanges[1:]]
@@ -65,13 +85,18 @@ def _quiz(shots: Sequence[Shot], most_frames: int, rng: random.Random) -> list[E
 
 def _question_first(shots: Sequence[Shot], words: Sequence[str], rng: random.Random) -> Exchange:
     """The frames stand on either side of the question, amid idle words."""
-    puzzle = rng.choice(list(KINDS.values()))(shots, rng)
-    frames = [step.shot for step in puzzle.steps if rng.random() < 0.85]
-    frames += rng.choices(shots, k=rng.randint(1, 5))
+    puzzle = _puzzle(shots, rng)
+    frames = [step.shot for step in puzzle.steps] + rng.choices(shots, k=rng.randint(1, 5))
     rng.shuffle(frames)
     cut = rng.randint(0, 2)
     before, after = (*frames[:cut], _idle(words, rng)), (_idle(words, rng), *frames[cut:])
-    return Exchange((*before, puzzle.question, *after, _idle(words, rng)), _in_full(puzzle, frames))
+    return Exchange((*before, puzzle.question, *after, _idle(words, rng)), puzzle.answer)
+
+
+def _puzzle(shots: Sequence[Shot], rng: random.Random) -> Puzzle:
+    """Questions about shapes are the slowest to be learned, so they get a second chance."""
+    first, second = (kind(shots, rng) for kind in rng.choices(list(KINDS.values()), k=2))
+    return first if first.answer in SHAPES else second
 
 
 def _idle(words: Sequence[str], rng: random.Random) -> str:
@@ -83,18 +108,9 @@ def _answerable(puzzle: Puzzle, seen: Sequence[Shot]) -> bool:
 
 
 def _ask(puzzle: Puzzle, seen: Sequence[Shot], rng: random.Random) -> Exchange:
-    if (style := rng.random()) < 0.4:
-        return Exchange((puzzle.question,), _in_full(puzzle, seen))
-    if style < 0.6:
+    if not _answerable(puzzle, seen):
+        if rng.random() < 0.7:
+            return Exchange((f"{puzzle.question} {_OR_ABSTAIN}",), UNKNOWN)
         return Exchange((f"{puzzle.question} {_BRIEFLY}",), puzzle.answer)
-    reply = puzzle.answer if _answerable(puzzle, seen) else UNKNOWN
-    return Exchange((f"{puzzle.question} {_OR_ABSTAIN}",), reply)
-
-
-def _in_full(puzzle: Puzzle, seen: Sequence[Shot]) -> str:
-    sentences = []
-    for step in puzzle.steps:
-        if step.shot not in seen:
-            return " ".join([*sentences, f"The {step.query} is not shown."])
-        sentences.append(f"The {step.query} is {step.finding}.")
-    return " ".join([*sentences, f"So {puzzle.answer}."])
+    (manner,) = rng.choices(("", _BRIEFLY, _OR_ABSTAIN), (2, 1, 1))
+    return Exchange((f"{puzzle.question} {manner}",), puzzle.answer)

@@ -35,6 +35,21 @@ class Phase:
     decay: float = 0.0
 
 
+@torch.no_grad()
+def initialise(language_model: Any) -> None:
+    """Each head starts out copying from the tokens that are like its own.
+
+    From the usual random start, a model this small seldom finds the frame that a word names.
+    Embeddings are large, so that a token is still itself in the later layers.
+    """
+    language_model.embed_tokens.weight.normal_(std=0.4)
+    language_model.norm.weight.fill_(0.4)
+    for layer in language_model.layers:
+        attention = layer.self_attn
+        attention.k_proj.weight.copy_(torch.nn.init.orthogonal_(attention.q_proj.weight, 0.8))
+        attention.o_proj.weight.copy_(0.3 * torch.nn.init.orthogonal_(attention.v_proj.weight).T)
+
+
 def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.Tensor:
     """Teaches the tower to give a frame the summed embeddings of the words that caption it.
 
@@ -49,7 +64,7 @@ def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.T
             bar.update()
     inputs = family.pixels(stills)
     pixels, grid = inputs["pixel_values"].unflatten(0, (len(stills), -1)), inputs["image_grid_thw"]
-    captions = [f"{thing} {colour} frames" for thing, colour in _LOOKS]
+    captions = [f"{a} {colour} {'shape' if a in SHAPES else 'border'}" for a, colour in _LOOKS]
     words = torch.tensor(processor.tokenizer(captions)["input_ids"])
     targets = model.get_input_embeddings()(words).detach().sum(1).repeat_interleave(takes, 0)
 

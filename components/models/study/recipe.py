@@ -15,7 +15,12 @@ import transformers
 from filelock import FileLock
 
 from reelseek.components.models.study.lessons import Exchange, lesson
-from reelseek.components.models.study.pretraining import Phase, train_language, train_tower
+from reelseek.components.models.study.pretraining import (
+    Phase,
+    initialise,
+    train_language,
+    train_tower,
+)
 from reelseek.components.models.study.vocabulary import (
     CHAT_TEMPLATE,
     COMMON_WORDS,
@@ -43,13 +48,13 @@ class Recipe:
 
 RECIPE = Recipe(
     revision=1,
-    width=96,
-    layers=3,
+    width=72,
+    layers=4,
     heads=3,
     most_frames=9,
     takes=24,
-    tower=Phase(steps=600, batch_size=48, matrix_rate=0.01, other_rate=1e-3),
-    language=Phase(steps=2500, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
+    tower=Phase(steps=500, batch_size=48, matrix_rate=0.01, other_rate=1e-3),
+    language=Phase(steps=2000, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
 )
 
 
@@ -95,7 +100,7 @@ def _build(folder: Path, recipe: Recipe) -> None:
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(0)
         model = transformers.AutoModelForImageTextToText.from_config(_config(tokenizer, recipe))
-        torch.nn.init.normal_(model.get_input_embeddings().weight, std=0.1)
+        initialise(model.model.language_model)
         features = train_tower(model, processor, recipe.takes, recipe.tower)
         train_language(model, tokenizer, features, _lessons(words, recipe), recipe.language)
     model.save_pretrained(folder)

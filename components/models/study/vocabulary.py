@@ -32,7 +32,7 @@ _CALL = [
 ]
 _WHOLE_SECOND = ".0s"
 COMMON_WORDS = (
-    "again Answer elsewhere found have lasts look must need now s search Search see video will"
+    "again Answer elsewhere found have lasts look must need now s search Search see So video will"
     " start end time before after first last then when while says said at in on no yes"
 )
 """Words that prompts and thoughts use, and that lessons would otherwise lack."""
