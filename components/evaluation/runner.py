@@ -72,6 +72,8 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
             settings.evaluation.subtitle_characters if subtitles else None
         ),
     }
+    if settings.search.selector == "random":
+        answering["search"]["seed"] = settings.seed
     other = params.flatten(settings.model_dump(mode="json", include=_OTHER))
     return Provenance(
         answering=params.flatten(answering),

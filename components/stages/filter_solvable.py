@@ -8,13 +8,13 @@ from functools import partial
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.data.teacher import TEMPLATE, evidence_of, template_teacher, tidied
+from reelseek.components.data.walkthroughs import read_walkthroughs
 from reelseek.components.files import write_records
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.searcher import Searcher, load_teacher
 from reelseek.components.registry import local_reference
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
-from reelseek.components.settings import Settings
 from reelseek.components.stages.filtering import NO_VERDICT, Filter, failure_of, filtering
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -60,7 +60,7 @@ def _solve(
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
         samples = list(filter(evidence_of, samples))
-        load = partial(_template, settings, samples)
+        load = partial(_template, own.context, samples)
     else:
         judge = load_judge(settings)
         load = partial(load_teacher, local_reference(teacher), settings)
@@ -85,9 +85,12 @@ def _solve(
     return traces, dropped
 
 
-def _template(settings: Settings, samples: Sequence[Sample]) -> Searcher:
+def _template(context: StageContext, samples: Sequence[Sample]) -> Searcher:
+    settings, walkthroughs = context.settings, read_walkthroughs(context.outputs_of("ingest"))
     agent, library = build_agent(settings.method), VideoLibrary(settings)
-    policy = template_teacher({sample.id: sample for sample in samples}, agent, library)
+    policy = template_teacher(
+        {sample.id: sample for sample in samples}, agent, library, walkthroughs
+    )
     return Searcher(settings, agent, lambda: policy, library)
 
 

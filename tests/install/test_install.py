@@ -66,6 +66,7 @@ def test_help_imports_only_the_standard_library(tmp_path):
         "score",
         "compare",
         "review",
+        "study",
         "serve",
         "promote",
         "reevaluate",
