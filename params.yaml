@@ -111,6 +111,8 @@ baseline:
   learning_rate: 0.001
   # Examples per update, over all processes.
   batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
   # Updates between checkpoints.
   checkpoint_steps: 50
   # Keep the checkpoint that answers most validation questions, not the last.
@@ -127,6 +129,8 @@ sft:
   learning_rate: 0.001
   # Examples per update, over all processes.
   batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
   # Updates between checkpoints.
   checkpoint_steps: 50
   # Keep the checkpoint that answers most validation questions, not the last.
@@ -154,6 +158,8 @@ rl:
   rollouts_per_pass: 4
   # Learning rate.
   learning_rate: 2.0e-05
+  # `cosine` warms the rate up and lowers it to 0, as in SFT.
+  schedule: constant
   # Sampling temperature.
   temperature: 1.0
   # Weight of the KL penalty to the SFT model.

@@ -215,6 +215,9 @@ class FineTuning(Section):
     )
     learning_rate: float = Field(default=1e-3, gt=0, le=1, description="Peak learning rate.")
     batch_size: int = Field(default=1, ge=1, description="Examples per update, over all processes.")
+    examples_per_pass: int = Field(
+        default=1, ge=1, description="Most examples in one forward pass. More suit a small model."
+    )
     checkpoint_steps: int = Field(default=50, ge=1, description="Updates between checkpoints.")
     keep_best: bool = Field(
         default=False,
@@ -263,6 +266,9 @@ class Rl(Section):
         default=4, ge=1, description="Most rollouts in one forward pass. Lower it to save memory."
     )
     learning_rate: float = Field(default=2e-5, gt=0, le=1, description="Learning rate.")
+    schedule: Literal["constant", "cosine"] = Field(
+        default="constant", description="`cosine` warms the rate up and lowers it to 0, as in SFT."
+    )
     temperature: float = Field(default=1.0, gt=0, description="Sampling temperature.")
     kl_beta: float = Field(
         default=0.005, ge=0, description="Weight of the KL penalty to the SFT model."

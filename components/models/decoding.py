@@ -1,11 +1,12 @@
 """Batched sampling that computes no token twice.
 
 Keys and values are kept from one call to the next, so a later turn pays only for its new
-observation, and a prefix that several prompts share is prefilled once.
+observation, and a prefix that several prompts share is prefilled once. Equal prompts
+share a row of the batch for as long as their replies agree.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 
 import torch
 from transformers.cache_utils import Cache, DynamicLayer
@@ -95,9 +96,13 @@ class Decoder:
         while shared := self._shared_prefixes(distinct):
             self._prefill(shared)
         logits = self._prefill(distinct)
-        states = [self._states.longest(key) for key in keys]
+        states = [self._states.longest(key) for key in distinct]
         self._states = _States(self._empty)
-        return self._decode(prompts, states, torch.stack([logits[key] for key in keys]), max_tokens)
+        alike: dict[Keys, list[int]] = {key: [] for key in distinct}
+        for number, key in enumerate(keys):
+            alike[key].append(number)
+        first = torch.stack([logits[key] for key in distinct])
+        return self._decode(prompts, list(alike.values()), states, first, max_tokens)
 
     def _known(self, keys: Keys) -> torch.Tensor:
         """States for the longest prefix that has been computed, short of the last token."""
@@ -123,7 +128,7 @@ class Decoder:
         logits = {}
         for batch in _similar_lengths(new):
             width = max(new[keys] for keys in batch)
-            room, visible, used = self._stack([known[keys] for keys in batch], width)
+            room, visible, used = self._stack([known[keys] for keys in batch], width, len(batch))
             ids = torch.zeros(len(batch), width, dtype=torch.long)
             positions = ids.repeat(len(prompts[batch[0]].positions), 1, 1)
             pictures = []
@@ -148,13 +153,13 @@ class Decoder:
         return logits
 
     def _stack(
-        self, states: list[torch.Tensor], extra: int
+        self, states: list[torch.Tensor], extra: int, rows: int
     ) -> tuple[torch.Tensor, torch.Tensor, int]:
-        """Left-pads states into a batch with room for `extra` more tokens; also its mask."""
+        """Left-pads states into a batch of `rows`, with room for `extra` more tokens; also its mask."""
         used = max(own.shape[-2] for own in states)
         layers, _, heads, _, width = self._empty.shape
-        room = self._empty.new_empty(layers, 2, len(states), heads, used + extra, width)
-        visible = torch.ones(len(states), used + extra, dtype=torch.bool, device=self._device)
+        room = self._empty.new_empty(layers, 2, rows, heads, used + extra, width)
+        visible = torch.ones(rows, used + extra, dtype=torch.bool, device=self._device)
         for row, own in enumerate(states):
             padding = used - own.shape[-2]
             room[:, :, row, :, :padding] = 0
@@ -162,45 +167,50 @@ class Decoder:
             visible[row, :padding] = False
         return room, visible, used
 
+    @torch.inference_mode()
     def _decode(
         self,
         prompts: Sequence[Encoded],
+        alike: list[list[int]],
         states: list[torch.Tensor],
         logits: torch.Tensor,
         max_tokens: int,
     ) -> list[Sampled]:
-        room, visible, used = self._stack(states, max_tokens)
+        """Each row of the batch serves the prompts in `alike[row]`, until their replies differ."""
+        room, visible, used = self._stack(states, max_tokens, len(prompts))
         states.clear()
         replies = [Sampled([], []) for _ in prompts]
         ends = torch.stack([prompt.positions[:, -1:] for prompt in prompts], 1)
-        active = list(range(len(prompts)))  # The prompt that each row of the batch answers.
+
+        def copy(source: int, target: int) -> None:
+            if source != target:
+                room[:, :, target, :, :used] = room[:, :, source, :, :used]
+                visible[target] = visible[source]
+
         for step in range(max_tokens):
-            logprobs = policy_logprobs(self._vlm, logits, self._temperature or 1.0)
-            if logprobs[:, 0].isnan().any():
-                raise ReelseekError(
-                    "The model's outputs are not finite. If it was being trained, lower the "
-                    "learning rate; otherwise download its weights again."
-                )
-            if self._temperature:
-                tokens = torch.multinomial(logprobs.exp(), 1, generator=self._random)
-            else:
-                tokens = logprobs.argmax(-1, keepdim=True)
-            drawn = zip(
-                tokens[:, 0].tolist(), logprobs.gather(1, tokens)[:, 0].tolist(), strict=True
-            )
-            for row, (token, logprob) in reversed(list(enumerate(drawn))):
-                prompt, reply = prompts[active[row]], replies[active[row]]
-                reply.ids.append(token)
-                reply.logprobs.append(logprob)
-                if token == self._vlm.encoder.end_of_turn or step == max_tokens - 1:
+            drawn = self._draw(logits, [row for row, own in enumerate(alike) for _ in own])
+            for number, (token, logprob) in zip(chain(*alike), drawn, strict=True):
+                replies[number].ids.append(token)
+                replies[number].logprobs.append(logprob)
+            for row in reversed(range(len(alike))):
+                branches: dict[int, list[int]] = {}
+                for number in alike[row]:
+                    branches.setdefault(replies[number].ids[-1], []).append(number)
+                if step == max_tokens - 1:
+                    branches = {self._vlm.encoder.end_of_turn: alike[row]}
+                if done := branches.pop(self._vlm.encoder.end_of_turn, None):
                     own = room[:, :, row, :, :used][..., visible[row, :used], :]
-                    self._states.add((*prompt.keys, *reply.ids[:-1]), own)
-                    # The last row takes this one's place, so the batch shrinks without a copy.
-                    last = len(active) - 1
-                    room[:, :, row, :, :used] = room[:, :, last, :, :used]
-                    visible[row], active[row] = visible[last], active[last]
-                    active.pop()
-            if not active:
+                    self._states.add((*prompts[done[0]].keys, *replies[done[0]].ids[:-1]), own)
+                if branches:
+                    alike[row], *others = branches.values()
+                    for branch in others:
+                        copy(row, len(alike))
+                        alike.append(branch)
+                else:  # The last row takes this one's place, so the batch shrinks in place.
+                    copy(len(alike) - 1, row)
+                    alike[row] = alike[-1]
+                    alike.pop()
+            if not (active := [own[0] for own in alike]):
                 break
             logits = self._vlm.model(
                 input_ids=torch.tensor([replies[i].ids[-1:] for i in active], device=self._device),
@@ -211,6 +221,23 @@ class Decoder:
             ).logits[:, -1]
             used += 1
         return replies
+
+    def _draw(self, logits: torch.Tensor, rows: list[int]) -> list[tuple[int, float]]:
+        """A token and its log-probability for each of `rows`. A repeated row draws afresh."""
+        logprobs = policy_logprobs(self._vlm, logits, self._temperature or 1.0)
+        if logprobs[:, 0].isnan().any():
+            raise ReelseekError(
+                "The model's outputs are not finite. If it was being trained, lower the "
+                "learning rate; otherwise download its weights again."
+            )
+        if self._temperature:
+            # By the inverse distribution function: one random number, not one for each token.
+            below = logprobs.exp().cumsum(-1, dtype=torch.float64)[rows]
+            shares = below.new_empty(len(rows), 1).uniform_(generator=self._random)
+            tokens = torch.searchsorted(below, shares * below[:, -1:], right=True)[:, 0]
+        else:
+            tokens = logprobs.argmax(-1)[rows]
+        return list(zip(tokens.tolist(), logprobs[rows, tokens].tolist(), strict=True))
 
 
 def _similar_lengths(lengths: dict[Keys, int]) -> Iterator[list[Keys]]:

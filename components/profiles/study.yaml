@@ -7,7 +7,7 @@ data:
     task: puzzles
     videos: 56
     duration_s: 120
-    questions_per_video: 30
+    questions_per_video: 32
 video:
   fps: 1.0
 model:
@@ -19,18 +19,20 @@ method:
   preview_frames: 2
   max_searches: 3
   frames_per_search: 2
-  max_turn_tokens: 32
+  max_turn_tokens: 28
 baseline:
   min_steps: 100
   learning_rate: 3.0e-4
   batch_size: 4
+  examples_per_pass: 4
   checkpoint_steps: 25
   keep_best: true
 sft:
-  min_steps: 200
+  min_steps: 400
   learning_rate: 1.0e-3
   batch_size: 4
-  checkpoint_steps: 50
+  examples_per_pass: 4
+  checkpoint_steps: 100
   keep_best: true
   max_traces: 100
 rl:

@@ -42,8 +42,9 @@ def rollouts_per_rank(settings: Rl, ranks: int) -> int:
 
 
 def rollouts_per_pass(settings: Rl, ranks: int) -> int:
-    """The largest even share of a rank's rollouts that the setting allows."""
-    rollouts = rollouts_per_rank(settings, ranks)
-    return max(
-        n for n in range(1, min(rollouts, settings.rollouts_per_pass) + 1) if not rollouts % n
-    )
+    return even_share(rollouts_per_rank(settings, ranks), settings.rollouts_per_pass)
+
+
+def even_share(total: int, most: int) -> int:
+    """The largest divisor of `total` that is no more than `most`."""
+    return max(n for n in range(1, min(total, most) + 1) if not total % n)

@@ -13,6 +13,7 @@ from reelseek.components.models.scoring import score_replies
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.settings import FineTuning
 from reelseek.components.training.loop import Job, train, trainer_arguments
+from reelseek.components.training.plan import even_share
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Conversation
 
@@ -52,7 +53,7 @@ class _Trainer(SFTTrainer):
     def compute_loss(self, model: Any, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
         conversations = [self._examples[number]() for number in inputs["numbers"].tolist()]
         scores = score_replies(self._vlm, model, list(map(self._vlm.encoder.encode, conversations)))
-        return -torch.cat([logprobs for logprobs, _ in scores]).mean()
+        return -torch.stack([logprobs.mean() for logprobs, _ in scores]).mean()
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
         assert self._validate
@@ -77,6 +78,7 @@ def fine_tune(
     """With `validate`, it ends on the earliest of the checkpoints that score highest."""
     per_rank = math.ceil(settings.batch_size / world_size())
     batch = per_rank * world_size()
+    per_pass = even_share(per_rank, settings.examples_per_pass)
     steps = max(settings.min_steps, math.ceil(settings.epochs * len(examples) / batch))
     args = SFTConfig(
         **trainer_arguments(job, settings.checkpoint_steps),
@@ -85,8 +87,8 @@ def fine_tune(
         learning_rate=settings.learning_rate,
         lr_scheduler_type="cosine",
         warmup_steps=0.1,
-        per_device_train_batch_size=1,
-        gradient_accumulation_steps=per_rank,
+        per_device_train_batch_size=per_pass,
+        gradient_accumulation_steps=per_rank // per_pass,
         max_length=None,
         eval_strategy="steps" if validate else "no",
         eval_steps=settings.checkpoint_steps,

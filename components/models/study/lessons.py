@@ -31,9 +31,9 @@ def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[E
     shots = plan_shots(_DURATION_S, rng)
     if (kind := rng.random()) < 0.07:
         return [_copy(words, rng) for _ in range(4)]
-    if kind < 0.32:
+    if kind < 0.25:
         return _captions(shots, most_frames, rng)
-    if kind < 0.4:
+    if kind < 0.33:
         return [_question_first(shots, words, rng)]
     return _quiz(shots, most_frames, rng)
 
@@ -49,21 +49,23 @@ def _captions(shots: Sequence[Shot], most_frames: int, rng: random.Random) -> li
     cut, exchanges = rng.randint(1, len(shown) - 1), []
     for new, seen in ((shown[:cut], shown[:cut]), (shown[cut:], shown)):
         verb, caption = rng.choice((("Describe", _sentence), ("Label", _label)))
-        captions = list(map(caption, dict.fromkeys(seen)))
+        captions = [caption(shot, rng.random() < 0.7) for shot in dict.fromkeys(seen)]
         rng.shuffle(captions)
         exchanges.append(Exchange((*new, f"{verb} the frames."), " ".join(captions)))
     return exchanges
 
 
-def _sentence(shot: Shot) -> str:
-    if shot.is_card:
+def _sentence(shot: Shot, colour_first: bool) -> str:
+    if shot.is_card and colour_first:
         return f"The {shot.colour} shape is {shot.thing}."
     return f"The {shot.thing} is {shot.colour}."
 
 
-def _label(shot: Shot) -> str:
+def _label(shot: Shot, colour_first: bool) -> str:
     """One layer of attention can learn these, and the deeper look-ups then build on it."""
-    return f"{shot.colour} {shot.thing}." if shot.is_card else f"{shot.thing} {shot.colour}."
+    if shot.is_card and colour_first:
+        return f"{shot.colour} {shot.thing}."
+    return f"{shot.thing} {shot.colour}."
 
 
 def _quiz(shots: Sequence[Shot], most_frames: int, rng: random.Random) -> list[Exchange]:
@@ -94,9 +96,7 @@ def _question_first(shots: Sequence[Shot], words: Sequence[str], rng: random.Ran
 
 
 def _puzzle(shots: Sequence[Shot], rng: random.Random) -> Puzzle:
-    """Questions about shapes are the slowest to be learned, so they get a second chance."""
-    first, second = (kind(shots, rng) for kind in rng.choices(list(KINDS.values()), k=2))
-    return first if first.answer in SHAPES else second
+    return rng.choice(list(KINDS.values()))(shots, rng)
 
 
 def _idle(words: Sequence[str], rng: random.Random) -> str:

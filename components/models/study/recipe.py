@@ -54,7 +54,7 @@ RECIPE = Recipe(
     most_frames=9,
     takes=24,
     tower=Phase(steps=500, batch_size=48, matrix_rate=0.01, other_rate=1e-3),
-    language=Phase(steps=2000, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
+    language=Phase(steps=1800, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
 )
 
 

@@ -31,7 +31,7 @@ SEEDS = st.integers(0, 2**32)
 SMALL = {"task": "puzzles", "videos": 3, "duration_s": 20, "questions_per_video": 5}
 
 
-def questions(seed, count=30):
+def questions(seed, count=32):
     shots = plan_shots(120, rng := random.Random(seed))
     return shots, ask(Path("video.mp4"), shots, count, rng)
 
@@ -48,13 +48,16 @@ def test_shots_fill_the_video_and_each_name_and_shape_colour_is_unique(seed, dur
 @given(SEEDS)
 def test_the_answer_follows_from_the_questions_words_and_the_evidence_alone(seed):
     shots, asked = questions(seed)
-    assert Counter(sample.tags["kind"] for sample, _ in asked) == dict.fromkeys(KINDS, 6)
+    assert Counter(sample.tags["kind"] for sample, _ in asked) == dict.fromkeys(KINDS, 4)
     for sample, _ in asked:
         seen = [s for s in shots if any(a <= s.start_s <= b for a, b in sample.evidence_s)]
         said = words(sample.question)
         colours = [s.colour for word in said for s in seen if s.thing == word]
-        if "shape" in said:
-            (reply,) = [s.thing for s in seen if s.is_card and s.colour in (*colours, *said)]
+        cards = {s.colour: s.thing for s in seen if s.is_card}
+        if "chain" in sample.tags["kind"]:
+            (reply,) = [cards[s.colour] for s in seen if not s.is_card and s.thing in said]
+        elif "shape" in sample.tags["kind"]:
+            reply = " and ".join(cards[word] for word in said if word in cards)
         else:
             reply = " and ".join(colours)
         assert reply == sample.answer and is_correct(sample, reply)
@@ -66,7 +69,7 @@ def test_a_query_uses_only_the_question_and_what_was_found_before(seed):
     for sample, walkthrough in questions(seed, 10)[1]:
         known = set(words(sample.question))
         assert all(set(words(c.query)) <= known for c in walkthrough.clues) == (
-            sample.tags["kind"] != "chain"
+            "chain" not in sample.tags["kind"]
         )
         for clue in walkthrough.clues:
             assert set(words(clue.query)) <= known
@@ -74,20 +77,20 @@ def test_a_query_uses_only_the_question_and_what_was_found_before(seed):
 
 
 def test_no_question_is_asked_twice_and_neither_alternative_is_favoured():
-    asked = [sample for seed in range(20) for sample, _ in questions(seed, 100)[1]]
-    assert len({(s.tags["kind"], s.evidence_s) for s in asked[:56]}) == 56
-    either = [s for s in asked if s.tags["kind"] == "either"]
-    assert 0.4 < np.mean([f"{s.answer} or" in s.question for s in either]) < 0.6
+    videos = [[sample for sample, _ in questions(seed, 64)[1]] for seed in range(15)]
+    assert all(len({(s.tags["kind"], s.evidence_s) for s in own}) == len(own) for own in videos)
+    choices = [s for own in videos for s in own if "choice" in s.tags["kind"]]
+    assert 0.42 < np.mean([f"{s.answer} or" in s.question for s in choices]) < 0.58
 
 
 def test_the_evidence_shows_each_finding(tmp_path):
-    asked = generate(tmp_path, SampleSet(**SMALL | {"videos": 2}), seed=0)
+    asked = generate(tmp_path, SampleSet(videos=2, duration_s=20, questions_per_video=8), seed=0)
     for sample, walkthrough in asked:
         with av.open(sample.video) as container:
             frames = {f.time: f.to_ndarray(format="rgb24").astype(int) for f in container.decode()}
         for clue in walkthrough.clues:
-            photo = clue.query in PHOTOS
-            colour, at = (clue.finding, 5) if photo else (clue.query.split()[0], SIDE // 2)
+            colour = clue.finding if clue.finding in COLOURS else clue.query.split()[0]
+            at = 5 if clue.query in PHOTOS else SIDE // 2
             shown = [frame[at, at] for time_s, frame in frames.items() if clue.is_in([time_s])]
             assert shown and np.abs(np.array(shown) - COLOURS[colour]).max() < 20
 

@@ -1,6 +1,8 @@
 """Every fast path, for every family, against plain transformers on pixels."""
 
 import copy
+import math
+from collections import Counter
 from dataclasses import replace
 
 import pytest
@@ -140,6 +142,25 @@ def test_sampling_and_scoring_agree_when_replies_end_at_different_times(vlm, tal
     assert len({len(row) for row in sampled}) > 2
     for (logprobs, _), row in zip(scores, sampled, strict=True):
         torch.testing.assert_close(logprobs, torch.tensor(row), atol=1e-4, rtol=0)
+
+
+def test_equal_prompts_draw_apart_at_the_models_odds_and_keep_their_own_states(vlm, talks):
+    few = torch.tensor([40, 41, vlm.encoder.end_of_turn])
+
+    def narrow(module, inputs, logits):
+        return torch.full_like(logits, -1e4).index_copy(-1, few, logits[..., few])
+
+    decoder, opening = Decoder(vlm, temperature=1.0, seed=0), talks[0][:1]
+    with vlm.model.get_output_embeddings().register_forward_hook(narrow):
+        firsts = decoder.sample([vlm.encoder.encode(opening)] * 600, 1)
+        replies = decoder.sample([vlm.encoder.encode(opening)] * 12, 4)
+        ended = [(*opening, Message("assistant", (), tuple(reply.ids))) for reply in replies]
+        scores = score_replies(vlm, vlm.model, list(map(vlm.encoder.encode, ended)))
+    for (token, logprob), count in Counter((r.ids[0], r.logprobs[0]) for r in firsts).items():
+        assert token in few and count / 600 == pytest.approx(math.exp(logprob), abs=0.06)
+    assert len({tuple(reply.ids) for reply in replies}) > 3
+    for (logprobs, _), reply in zip(scores, replies, strict=True):
+        torch.testing.assert_close(logprobs, torch.tensor(reply.logprobs), atol=1e-4, rtol=0)
 
 
 def test_features_on_disk_spare_the_next_process_the_tower(folder, talks, library):

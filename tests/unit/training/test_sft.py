@@ -4,8 +4,9 @@ import torch
 from tests.vlms import plain_logprobs
 
 
-def test_the_loss_is_cross_entropy_on_the_assistants_tokens_from_pixels(gym):
-    run = gym(model={"lora_rank": 0}, sft={"batch_size": 3})
+@pytest.mark.parametrize("per_pass", [1, 4])
+def test_the_loss_is_cross_entropy_on_the_assistants_tokens_from_pixels(gym, per_pass):
+    run = gym(model={"lora_rank": 0}, sft={"batch_size": 3, "examples_per_pass": per_pass})
     losses = [-plain_logprobs(run.vlm, talk, run.library).mean() for talk in run.conversations()]
     expected = torch.stack(losses).mean()
     trained = [weight for weight in run.vlm.model.parameters() if weight.requires_grad]
