@@ -1,7 +1,8 @@
 """The one episode loop. Filtering, RL, evaluation and `ask` all run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.errors import ContextFull, PolicyError, VideoError
@@ -25,7 +26,15 @@ def run_episodes(
     A turn ends its episode if it answers, holds no usable action, or calls a tool after
     `max_searches` calls. A broken video or policy ends it with the stop reason "error".
     """
-    episodes = [_start(question, agent, policy, library) for question in questions]
+    # The rollouts of a group open the same video, and often make the same calls.
+    open_video, seen = cache(library.open), dict[tuple[str, str], Observation]()
+
+    def execute(path: str, call: ToolCall) -> Observation:
+        if (key := (path, repr(call))) not in seen:
+            seen[key] = _execute(call, agent, open_video(path))
+        return seen[key]
+
+    episodes = [_start(question, agent, policy, open_video) for question in questions]
     # An episode keeps "turn_limit" as its stop reason until something else ends it.
     for _ in range(agent.max_searches + 1):
         active = [i for i, episode in enumerate(episodes) if episode.stop_reason == "turn_limit"]
@@ -41,7 +50,8 @@ def run_episodes(
             try:
                 if isinstance(reply, PolicyError):
                     raise reply
-                episodes[i] = _advance(episodes[i], reply, agent, library.open(questions[i].video))
+                own = partial(execute, questions[i].video)
+                episodes[i] = _advance(episodes[i], reply, agent, own)
             except (PolicyError, VideoError) as error:
                 episodes[i] = replace(episodes[i], stop_reason="error", error=str(error))
     return episodes
@@ -65,9 +75,11 @@ def add_reanswers(
     return results
 
 
-def _start(question: Question, agent: Agent, policy: Policy, library: VideoLibrary) -> Episode:
+def _start(
+    question: Question, agent: Agent, policy: Policy, open_video: Callable[[str], Video]
+) -> Episode:
     try:
-        video = library.open(question.video)
+        video = open_video(question.video)
         preview = video.uniform(agent.preview.count(video.duration_s))
     except VideoError as error:
         return Episode(question.id, "error", error=str(error), policy=policy.name)
@@ -81,7 +93,9 @@ def _start(question: Question, agent: Agent, policy: Policy, library: VideoLibra
     )
 
 
-def _advance(episode: Episode, completion: Completion, agent: Agent, video: Video) -> Episode:
+def _advance(
+    episode: Episode, completion: Completion, agent: Agent, run: Callable[[ToolCall], Observation]
+) -> Episode:
     turn = agent.dialect.parse(completion)
     stop_reason = episode.stop_reason
     if turn.answer is not None:
@@ -90,7 +104,7 @@ def _advance(episode: Episode, completion: Completion, agent: Agent, video: Vide
         stop_reason = "token_limit" if completion.truncated else "no_action"
     else:
         allowed = turn.calls[: agent.max_searches - episode.search_turns]
-        turn = replace(turn, observations=tuple(_execute(call, agent, video) for call in allowed))
+        turn = replace(turn, observations=tuple(map(run, allowed)))
     return replace(episode, stop_reason=stop_reason, turns=(*episode.turns, turn))
 
 

@@ -14,31 +14,34 @@ model:
   name: study
   frame_tokens: 1
   lora_rank: 0
-  batch_size: 120
+  batch_size: 128
 method:
   preview_frames: 2
   max_searches: 3
   frames_per_search: 2
   max_turn_tokens: 28
 baseline:
-  min_steps: 100
-  learning_rate: 3.0e-4
+  min_steps: 270
+  learning_rate: 5.0e-4
   batch_size: 4
   examples_per_pass: 4
-  checkpoint_steps: 25
+  checkpoint_steps: 45
   keep_best: true
 sft:
-  min_steps: 400
+  min_steps: 1000
   learning_rate: 1.0e-3
   batch_size: 4
   examples_per_pass: 4
-  checkpoint_steps: 100
+  checkpoint_steps: 200
   keep_best: true
   max_traces: 100
 rl:
-  steps: 100
-  questions_per_step: 8
+  steps: 80
+  questions_per_step: 16
   group_size: 8
   rollouts_per_pass: 16
-  learning_rate: 2.0e-4
-  checkpoint_steps: 25
+  learning_rate: 3.0e-4
+  schedule: cosine
+  # Most groups have no advantage, and without the penalty they need no pass.
+  kl_beta: 0.0
+  checkpoint_steps: 20
