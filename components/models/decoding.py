@@ -155,7 +155,7 @@ class Decoder:
     def _stack(
         self, states: list[torch.Tensor], extra: int, rows: int
     ) -> tuple[torch.Tensor, torch.Tensor, int]:
-        """Left-pads states into a batch of `rows`, with room for `extra` more tokens; also its mask."""
+        """Left-pads states into `rows` rows with room for `extra` more tokens; also the mask."""
         used = max(own.shape[-2] for own in states)
         layers, _, heads, _, width = self._empty.shape
         room = self._empty.new_empty(layers, 2, rows, heads, used + extra, width)

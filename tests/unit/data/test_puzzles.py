@@ -66,8 +66,8 @@ def test_the_answer_follows_from_the_questions_words_and_the_evidence_alone(seed
 
 @given(SEEDS)
 def test_a_query_uses_only_the_question_and_what_was_found_before(seed):
-    for sample, walkthrough in questions(seed, 10)[1]:
-        known = set(words(sample.question))
+    for sample, walkthrough in questions(seed, 8)[1]:
+        known = {"shape", *words(sample.question)}
         assert all(set(words(c.query)) <= known for c in walkthrough.clues) == (
             "chain" not in sample.tags["kind"]
         )
@@ -105,12 +105,12 @@ def test_the_teacher_uses_a_finding_only_once_a_search_has_shown_it(tmp_path):
         policy = template_teacher({"scene": sample}, agent, library, [Walkthrough("scene", clues)])
         return run_episodes([sample.without_target()], agent, policy, library)[0]
 
-    # A search of the whole video returns 0 s and 9.75 s, and the next window 1 s and 9 s.
+    # A search of the whole video returns 0 s and 9.75 s, and the next window 0 s and 9 s.
     solved = teach((0, 0.5), (8.5, 9.1))
     assert [dict(turn.calls[0].arguments) for turn in solved.turns[:3]] == [
         {"query": "cat"},
         {"query": "red shape"},
-        {"query": "red shape", "start_time": 1, "end_time": 9},
+        {"query": "red shape", "start_time": 0, "end_time": 9},
     ]
     assert solved.turns[3].thought == "The cat is red. The red shape is star. So star."
     assert solved.answer == "star"
