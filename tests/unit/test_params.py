@@ -37,9 +37,11 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
         "processes",
         "hosts",
         "launcher",
+        "ray",
+        "ray_workers",
     )
-    api = {name for name in names if name.startswith("api.")}
-    assert unread == {"format", *api, *(f"compute.{name}" for name in machines)}
+    others = {name for name in names if name.startswith(("api.", "promotion.", "reevaluation."))}
+    assert unread == {"format", *others, *(f"compute.{name}" for name in machines)}
 
 
 @pytest.mark.parametrize("profile", sorted((CHECKOUT / "components" / "profiles").glob("*.yaml")))

@@ -104,4 +104,4 @@ def test_a_capped_teacher_is_not_taken_through_the_remaining_questions(server, t
 def test_a_missing_key_is_named(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     with pytest.raises(ReelseekError, match="OPENAI_API_KEY"):
-        load_teacher("openai:big", SETTINGS)
+        load_teacher("openai:big", SETTINGS).new_policy()

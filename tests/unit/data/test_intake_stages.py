@@ -108,7 +108,7 @@ def test_outputs_do_not_depend_on_where_the_workspace_is(tmp_path):
     for root in (tmp_path / "one", tmp_path / "deeper" / "two"):
         Workspace(root, CLEAN + "c1,gone.mp4,Colour?,,red\n").run()
         outputs.append({file.name: file.read_bytes() for file in root.glob("outputs/*/*")})
-    assert len(outputs[0]) == 7
+    assert len(outputs[0]) == 8
     assert outputs[0] == outputs[1]
 
 
