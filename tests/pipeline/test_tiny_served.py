@@ -14,17 +14,29 @@ from tests.commands import eventually
 from tests.served import serving
 
 BARELY_TRAINED = {"sft.epochs": "0.01", "sft.min_steps": "1", "rl.steps": "1"}
-# The tiny model knows its training questions and little else, so they tell the two apart.
-SEEN = "evaluation.sets=[{name: seen, path: seen.jsonl}]"
+ECHO = "evaluation.sets=[{name: echo, path: echo.jsonl}]"
 
 
-def write_seen(root):
-    """The gate leaves training videos out, so an empty box is added to all of them but one."""
-    samples = read_samples(root / "outputs" / "filter_solvable" / "train.jsonl")
+def write_echo(shell):
+    """The tiny model is hardly ever right, so this set's labels are its own answers.
+
+    The gate leaves training videos out. An empty box makes all of them but one a new file.
+    """
+    root = shell.folder
+    samples = read_samples(root / "outputs" / "index" / "train.jsonl")
     for number, video in enumerate(dict.fromkeys(Path(sample.video) for sample in samples)):
         (root / video.name).write_bytes(video.read_bytes() + b"\0\0\0\x08free" * bool(number))
-    moved = (replace(sample, video=str(root / Path(sample.video).name)) for sample in samples)
-    write_samples(root / "seen.jsonl", moved)
+    samples += read_samples(root / "outputs" / "index" / "test.jsonl")
+    copies = {path.name: str(path) for path in root.glob("*.mp4")}
+    asked = [
+        replace(s, video=copies.get(Path(s.video).name, s.video), options=(), answer=None)
+        for s in samples
+    ]
+    write_samples(root / "echo.jsonl", asked)
+    shell.run("reelseek", "eval", "echo.jsonl", "--out", "echo")
+    said = map(json.loads, (root / "echo" / "predictions.jsonl").read_text().splitlines())
+    labels = {reply["id"]: reply["response"] or "nothing" for reply in said}
+    write_samples(root / "echo.jsonl", (replace(s, answer=labels[s.id]) for s in asked))
 
 
 def scheduled_runs(served):
@@ -34,6 +46,7 @@ def scheduled_runs(served):
 
 def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
     store = tracking.client(copy.folder)
+    write_echo(copy)
     with serving(copy) as served:
         overrides = [{"setting": key, "value": value} for key, value in BARELY_TRAINED.items()]
         run = served.trigger("pipeline", overrides=overrides)
@@ -46,9 +59,8 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         assert found.json()["run"]["info"]["run_name"] == "rl"
         assert "Version 2 is the champion now" in copy.run("reelseek", "promote")
 
-        write_seen(copy.folder)
         with workspace_lock(copy.folder):  # As a training run holds it.
-            prepare(copy.folder, [SEEN, "reevaluation.cron=* * * * * */20"]).save()
+            prepare(copy.folder, [ECHO, "reevaluation.cron=* * * * * */20"]).save()
             fired, *_ = eventually(lambda: scheduled_runs(served))
             prepare(copy.folder, ["reevaluation.cron=null"]).save()
             assert served.ended(fired)["message"] == "models:/reelseek/2 has not dropped."
@@ -60,7 +72,7 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         assert "trained on their videos" in str(better["reasons"])
         worse = served.ended(served.trigger("promote", version=2))
         assert (worse["type"], worse["name"]) == ("FAILED", "Refused")
-        assert "FAIL  seen:" in store.get_model_version("reelseek", "2").tags["promotion.reasons"]
+        assert "FAIL  echo:" in store.get_model_version("reelseek", "2").tags["promotion.reasons"]
         assert int(store.get_model_version_by_alias("reelseek", "champion").version) == 1
 
         # From another folder, through the server alone.
