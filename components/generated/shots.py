@@ -38,7 +38,7 @@ def _ring(points: int, inner: float = 1.0) -> list[tuple[float, float]]:
 
 
 _ARM = [(-0.3, -1.0), (0.3, -1.0), (0.3, -0.3)]
-SHAPES = {
+SHAPES: dict[str, list[tuple[float, float]]] = {
     "arrow": [(-1, -0.25), (0.1, -0.25), (0.1, -0.7), (1, 0), (0.1, 0.7), (0.1, 0.25), (-1, 0.25)],
     "circle": _ring(48),
     "cross": [

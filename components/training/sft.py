@@ -62,9 +62,8 @@ class _Trainer(SFTTrainer):
             accuracy = self._validate()
             self.model.train()
         self.state.log_history[-1][VALIDATION_ACCURACY] = accuracy
-        self.control = self.callback_handler.on_evaluate(
-            self.args, self.state, self.control, {VALIDATION_ACCURACY: accuracy}
-        )
+        metrics = {VALIDATION_ACCURACY: accuracy}
+        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return {"eval_accuracy": accuracy}
 
 

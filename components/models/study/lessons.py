@@ -91,8 +91,9 @@ def _question_first(shots: Sequence[Shot], words: Sequence[str], rng: random.Ran
     frames = [step.shot for step in puzzle.steps] + rng.choices(shots, k=rng.randint(1, 5))
     rng.shuffle(frames)
     cut = rng.randint(0, 2)
-    before, after = (*frames[:cut], _idle(words, rng)), (_idle(words, rng), *frames[cut:])
-    return Exchange((*before, puzzle.question, *after, _idle(words, rng)), puzzle.answer)
+    before, after, last = (_idle(words, rng) for _ in range(3))
+    asked: tuple[str | Shot, ...] = (*frames[:cut], before, puzzle.question, after, *frames[cut:])
+    return Exchange((*asked, last), puzzle.answer)
 
 
 def _puzzle(shots: Sequence[Shot], rng: random.Random) -> Puzzle:

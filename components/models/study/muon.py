@@ -30,7 +30,7 @@ class Muon:
 def _orthogonal(matrices: torch.Tensor) -> torch.Tensor:
     """Five Newton-Schulz steps towards the nearest orthogonal matrices."""
     tall = matrices.shape[1] > matrices.shape[2]
-    x = matrices.mT if tall else matrices
+    x: torch.Tensor = matrices.mT if tall else matrices
     x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(5):
         gram = x @ x.mT

@@ -67,6 +67,7 @@ def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.T
     captions = [f"{a} {colour} {'shape' if a in SHAPES else 'border'}" for a, colour in _LOOKS]
     words = torch.tensor(processor.tokenizer(captions)["input_ids"])
     targets = model.get_input_embeddings()(words).detach().sum(1).repeat_interleave(takes, 0)
+    spread: torch.Tensor = targets.var()
 
     def features(some: torch.Tensor) -> torch.Tensor:
         found = model.get_image_features(some.flatten(0, 1), grid[: len(some)], return_dict=True)
@@ -75,11 +76,11 @@ def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.T
     def loss() -> torch.Tensor:
         rows = torch.randint(len(pixels), (phase.batch_size,))
         noisy = pixels[rows] + 0.05 * torch.randn_like(pixels[rows])
-        return functional.mse_loss(features(noisy), targets[rows]) / targets.var()
+        return functional.mse_loss(features(noisy), targets[rows]) / spread
 
     _optimise(model.model.visual, loss, phase, "Pretraining the study model's vision")
     with torch.no_grad():
-        return torch.cat(list(map(features, pixels.split(64)))).unflatten(0, (len(_LOOKS), takes))
+        return torch.cat(list(map(features, pixels.split(64)))).view(len(_LOOKS), takes, -1)
 
 
 def _compressed(still: Image.Image, rng: random.Random) -> Image.Image:
