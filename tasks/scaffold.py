@@ -1,5 +1,6 @@
 """Makes a new workspace, without replacing anything that is already in the folder."""
 
+from importlib import resources
 from pathlib import Path
 
 from dvc.repo import Repo
@@ -11,6 +12,7 @@ from reelseek.components.workspace import LOCAL_FOLDER
 from reelseek.tasks.repository import dvc_errors
 from reelseek.tasks.stages import link_command
 
+_STUDY = "ablations.yaml"
 _IGNORED = (
     f"/{LOCAL_FOLDER}/",
     "/.progress/",
@@ -62,6 +64,8 @@ def _ignore(path: Path) -> None:
 
 def create_workspace(folder: Path, profile: str, method: str | None) -> None:
     files = {"params.yaml": params_text(profile, method), "dvc.yaml": _graph_text()}
+    if profile == "study":
+        files[_STUDY] = (resources.files("reelseek.components.studies") / _STUDY).read_text("utf-8")
     root = folder.resolve()
     if taken := [name for name in files if (root / name).exists()]:
         raise ReelseekError(

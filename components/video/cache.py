@@ -6,6 +6,7 @@ videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py)
 queries/ENCODER/             embeddings of search queries
 registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
+models/                      the `study` base model, which is slow to make and is never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
 ids/                         content hashes, by path (see identity.py)
 locks/                       empty files, one for each video

@@ -40,3 +40,8 @@ def test_a_refused_init_touches_nothing(tmp_path, arguments, message):
 
 def test_run_outside_a_workspace_points_to_init(tmp_path):
     assert "`reelseek init DIR`" in Shell(tmp_path).run("reelseek", "run", status=1)
+
+
+def test_the_study_profile_comes_with_a_study_that_can_run(tmp_path):
+    Shell(tmp_path).run("reelseek", "init", ".", "--profile", "study")
+    assert "grpo-csv" in Shell(tmp_path).run("reelseek", "study", "ablations.yaml", "--dry-run")

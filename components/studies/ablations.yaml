@@ -1,4 +1,4 @@
-# The study in docs/ablations.md. Run it in a workspace of the `study` profile.
+# TimeSearch-R's ablations, for the `study` profile: reelseek study ablations.yaml
 seeds: [0, 1, 2]
 split: test
 arms:
