@@ -73,6 +73,7 @@ def test_a_named_set_is_scored_logged_and_shown_apart_from_the_held_out_one(tmp_
 
     other = workspace(tmp_path / "another")
     shutil.copytree(context.root / "mlruns", other.root / "mlruns")
+    shutil.copy(context.root / "scene.mp4", other.root)  # Encoding it twice may give other bytes.
     evaluate.run(other)
     for path in filter(lambda path: path.is_file(), (context.root / "outputs").rglob("*")):
         assert path.read_bytes() == (other.root / path.relative_to(context.root)).read_bytes()
