@@ -59,14 +59,18 @@ def _place(root: Path) -> str:
     return f"In {root} on {socket.gethostname()}."
 
 
+def _owner(root: Path) -> str:
+    return digest(_place(root))[:12]
+
+
 def _suffix(root: Path) -> str:
     """On a team's server the first workspace gets the plain names, and no other replaces them."""
-    own = f"-{re.sub(r'[^A-Za-z0-9]+', '-', root.name)}-{digest(_place(root))[:6]}"
+    own = f"-{re.sub(r'[^A-Za-z0-9]+', '-', root.name)}-{_owner(root)[:6]}"
     with get_client(sync_client=True) as client:
         for suffix in (own, ""):
             with suppress(ObjectNotFound):
                 found = client.read_deployment_by_name(f"pipeline/pipeline{suffix}")
-                return suffix if digest(_place(root))[:12] == found.version else own
+                return suffix if _owner(root) == found.version else own
     return ""
 
 
@@ -76,7 +80,7 @@ def _deployment(flow: Flow[..., Any], root: Path, suffix: str) -> RunnerDeployme
         flow,
         name=flow.name + suffix,
         description=f"{summary}\n\n    {_place(root)}",
-        version=digest(_place(root))[:12],
+        version=_owner(root),
         schedules=schedules(load_settings(root).reevaluation) if flow is reevaluate else [],
         paused=False,
         entrypoint_type=EntrypointType.MODULE_PATH,

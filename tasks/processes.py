@@ -3,9 +3,12 @@
 import os
 import signal
 import subprocess
+import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
 
 _GRACE_S = 10
 # `read` fails if this process dies, even by SIGKILL, and the group (`0`) is then asked to stop.
@@ -34,6 +37,17 @@ def tethered(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pop
                 watchdog.communicate(b"\n")
                 child.kill()
                 child.wait()
+
+
+def tethered_module(
+    module: str, argument: str, root: Path, output: int | IO[bytes] | None
+) -> AbstractContextManager["subprocess.Popen[bytes]"]:
+    """One of our modules that runs stages, with this installation's commands first on its PATH."""
+    path = os.pathsep.join((sysconfig.get_path("scripts"), *os.get_exec_path()))
+    # -P keeps the user's own files in the workspace from shadowing installed modules.
+    command = [sys.executable, "-P", "-m", module, argument]
+    variables = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
+    return tethered(command, cwd=root, env=variables, stdout=output, stderr=output)
 
 
 @contextmanager

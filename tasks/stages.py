@@ -2,8 +2,6 @@
 
 import json
 import logging
-import os
-import sys
 import sysconfig
 import time
 from collections.abc import Sequence
@@ -15,7 +13,7 @@ from typing import Any, Literal
 from reelseek.components.errors import ReelseekError
 from reelseek.components.params import suggestion
 from reelseek.components.workspace import LOCAL_FOLDER, usage_file
-from reelseek.tasks.processes import tethered
+from reelseek.tasks.processes import tethered_module
 from reelseek.tasks.relay import Relay
 from reelseek.tasks.repository import repository
 
@@ -98,13 +96,10 @@ def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
     if state == "stale":
         logger.info("%s: starting", name)
     started_s, last_ns = time.monotonic(), _last_execution_ns(root, name)
-    path = os.pathsep.join((sysconfig.get_path("scripts"), *os.get_exec_path()))
-    # -P keeps the user's own files in the workspace from shadowing installed modules.
-    command = [sys.executable, "-P", "-m", "reelseek.tasks.repository", name]
-    variables, relay = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}, Relay()
+    relay = Relay()
     with (
         relay.pipe() if logged else nullcontext() as output,
-        tethered(command, cwd=root, env=variables, stdout=output, stderr=output) as child,
+        tethered_module("reelseek.tasks.repository", name, root, output) as child,
     ):
         failed = child.wait()
     if failed:

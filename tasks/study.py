@@ -1,11 +1,8 @@
 """Runs a study: for each seed, its models one by one, and then their evaluations in one process."""
 
 import logging
-import os
 import re
 import subprocess
-import sys
-import sysconfig
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
@@ -22,7 +19,7 @@ from reelseek.components.studies.design import Study
 from reelseek.components.studies.logbook import Logbook
 from reelseek.components.studies.plan import HOME, Run
 from reelseek.components.studies.results import Failure, Outcome, finished, summarise
-from reelseek.tasks.processes import tethered
+from reelseek.tasks.processes import tethered_module
 
 _POLL_S = 0.2
 _LONGEST_CAUSE = 600
@@ -156,14 +153,10 @@ class _Bench:
         if self.stop.is_set():
             raise CancelledError
         write_records(job := log.with_suffix(".jsonl"), records)
-        path = os.pathsep.join((sysconfig.get_path("scripts"), *os.get_exec_path()))
-        # -P keeps the user's own files in the workspace from shadowing installed modules.
-        command = [sys.executable, "-P", "-m", module, str(job)]
-        options = {"cwd": self._root, "env": os.environ | {"PATH": path}}
         with (
             log.open("wb") as sink,
             log.open(encoding="utf-8", errors="replace") as source,
-            tethered(command, stdout=sink, stderr=sink, **options) as child,
+            tethered_module(module, str(job), self._root, sink) as child,
         ):
             status, unfinished = None, ""
             while status is None:

@@ -20,6 +20,7 @@ from reelseek.components.files import write_json, write_jsonl, write_records, wr
 from reelseek.components.fingerprint import digest
 from reelseek.components.methods.method import frame_budget
 from reelseek.components.models.manifest import read_manifest
+from reelseek.components.policies.api import LASTING
 from reelseek.components.progress import progress as progress_bar
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
@@ -58,6 +59,11 @@ class Result:
     """Apart from `metrics`, which are the same on every run."""
     judge_errors: list[str]
     """Those of the sampled attempts too."""
+
+    @property
+    def judge_outages(self) -> list[str]:
+        """Errors that a retry may mend. Kept as the result, they would never be retried."""
+        return [cause for cause in self.judge_errors if not cause.endswith(LASTING)]
 
 
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:

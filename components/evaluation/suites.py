@@ -14,7 +14,6 @@ from reelseek.components.evaluation.report import write_report
 from reelseek.components.evaluation.work import Candidate
 from reelseek.components.methods.method import evaluation_choice, reward_weights
 from reelseek.components.models.manifest import own_manifest
-from reelseek.components.policies.api import LASTING
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.settings import Settings
 from reelseek.components.video.library import VideoLibrary
@@ -92,8 +91,7 @@ def evaluate_on(
         own, saved = (root / folder_of(suite.name) / name for root in (out, progress))
         result = runner.evaluate(candidate, suite.questions, own, saved, judge, suite.guesses)
         runner.refuse_total_failure(result.episodes)
-        # An outage would be kept as the result, and never retried.
-        if passing := [cause for cause in result.judge_errors if not cause.endswith(LASTING)]:
+        if passing := result.judge_outages:
             raise ReelseekError(
                 f"{len(passing)} of {name}'s answers have no verdict. {passing[0]}\n"
                 "Answers and verdicts so far are saved. Run again to retry."

@@ -24,7 +24,6 @@ from reelseek.components.evaluation.work import Candidate
 from reelseek.components.files import read_records, write_records
 from reelseek.components.logs import set_up_logs
 from reelseek.components.methods.method import manifest_for
-from reelseek.components.policies.api import LASTING
 from reelseek.components.process import tune_process
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import load_judge
@@ -89,9 +88,8 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
     labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
     asked = [list(questions.keys.values()), labels, settings.model.batch_size]
-    seed = settings.seed if settings.search.selector == "random" else None  # Replies are greedy.
     code = code_of("evaluate")
-    key = fingerprint.digest([answering, seed, settings.judge.model, asked, code])
+    key = fingerprint.digest([answering, settings.judge.model, asked, code])
     return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16], code)
 
 
@@ -102,8 +100,7 @@ def _evaluate(trial: Trial) -> None:
     progress, judge = trial.out / "progress", load_judge(trial.settings)
     result = runner.evaluate(candidate, questions, trial.out, progress, judge)
     runner.refuse_total_failure(result.episodes)
-    # An outage would be kept as the result, and never retried.
-    if passing := [cause for cause in result.judge_errors if not cause.endswith(LASTING)]:
+    if passing := result.judge_outages:
         raise ReelseekError(f"{len(passing)} answers have no verdict. {passing[0]}")
     write_records(trial.out / MARKS, marks(questions, result))
     shutil.rmtree(progress)
