@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reelseek.components.errors import ReelseekError
+from reelseek.components.files import atomic
 from reelseek.components.params import suggestion
 from reelseek.components.workspace import LOCAL_FOLDER, usage_file
 from reelseek.tasks.processes import tethered_module
@@ -70,10 +71,8 @@ def stale(root: Path, names: Sequence[str]) -> list[str]:
 
 def link_command(root: Path) -> None:
     """Puts this installation's `reelseek` where dvc.yaml looks when it is not on the PATH."""
-    link = root / LOCAL_FOLDER / "bin" / "reelseek"
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(Path(sysconfig.get_path("scripts")) / "reelseek")
+    with atomic(root / LOCAL_FOLDER / "bin" / "reelseek") as link:  # Runs may start together.
+        link.symlink_to(Path(sysconfig.get_path("scripts")) / "reelseek")
 
 
 def _duration(seconds: float) -> str:
