@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,6 +12,17 @@ import psutil
 from tests.commands import eventually, read_until, wait_until_gone
 
 FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+class _Client(httpx.Client):
+    """Prefect answers 503 while its SQLite database is busy, and its own client asks again."""
+
+    def send(self, request, **options):
+        for _ in range(10):
+            if (response := super().send(request, **options)).status_code != 503:
+                break
+            time.sleep(0.5)
+        return response
 
 
 @dataclass
@@ -65,7 +77,7 @@ def serving(shell, stop=signal.SIGTERM):
             prefect, mlflow = re.findall(r"http://\S+", printed)
             deployments = dict(re.findall(r"(\w+)/([\w-]+)", printed.partition("Deployments:")[2]))
             family = psutil.Process(process.pid).children(recursive=True)
-            with httpx.Client(base_url=f"{prefect}/api", timeout=120, trust_env=False) as api:
+            with _Client(base_url=f"{prefect}/api", timeout=120, trust_env=False) as api:
                 yield Served(api, prefect, mlflow, deployments, family)
             family += psutil.Process(process.pid).children(recursive=True)
         finally:
