@@ -27,7 +27,8 @@ data:
     # Questions about each video, as far as it has them.
     questions_per_video: 10
     # `borders` has up to 10 questions a video, of one search each. `puzzles` adds some that take
-    # two searches, and some that can be guessed.
+    # two searches, and some that can be guessed. `scenes` has subtitles, and questions for every
+    # method's tools.
     task: borders
 
 video:
@@ -50,6 +51,9 @@ encoder:
   batch_size: 16
   # Near-identical frames share an embedding.
   reuse_duplicates: true
+  # An installed video encoder for 8 s clips. Default: a clip's embedding is the mean of its
+  # frames'.
+  clip_encoder: null
 
 search:
   # How a search picks frames from its window. `uniform` and `random` ignore the query, and serve as
@@ -57,8 +61,9 @@ search:
   selector: dpp
 
 model:
-  # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests)
-  # or `study` (a small one that is pretrained here, once).
+  # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests),
+  # or `study` or `study-scenes` (small ones that are pretrained here, once, for the `puzzles` and
+  # `scenes` tasks).
   name: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
   # Most tokens that one frame may take.
   frame_tokens: 16
@@ -70,8 +75,11 @@ model:
   batch_size: 16
 
 method:
-  # The method to train.
+  # `timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of your own method's
+  # `.yaml` file.
   name: timesearch-r
+  # If set, the content of that file. A model keeps it here, to run without it.
+  definition: null
   # `brief` suits small models that learn the protocol by fine-tuning.
   prompt_style: brief
   # Prompts to replace, by name.
@@ -91,16 +99,45 @@ method:
   frames_per_search: 2
   # Most tokens in one assistant turn.
   max_turn_tokens: 96
+  # Show each frame with its subtitle, and let tools search the subtitles. Default: the method's
+  # choice, which is true for `vseek`.
+  captions: null
+  # Under FrameThinker's checks, outside training: `exact` wants a thought to end on the frames that
+  # it chooses, and `loose` only not to contradict them.
+  fidelity: loose
+  # If set, a longer video has `long_video_frames` in its preview and from each call.
+  long_video_s: null
+  # See `long_video_s`.
+  long_video_frames: 12
+  # Most tokens for each of those frames.
+  long_video_frame_tokens: 144
 
 filter:
   # Filter 1 drops what the base model answers from this many frames. 0 turns it off.
   guess_frames: 4
-  # Filter 2's solver: `template`, or a model reference.
+  # Filter 2's solver: `template`, or a model reference. null turns the filter off, and leaves no
+  # traces for SFT.
   teacher: template
   # If set, the solver that chooses RL's questions instead.
   rl_teacher: null
+  # Before RL, drop the questions whose rollouts are all right or all wrong. Default: the method's
+  # choice, which is true for `longvt`.
+  drop_agreed: null
   # Stop if a filter leaves fewer samples.
   min_samples: 1
+
+specs:
+  # `openai:MODEL` writes a specification for each question that has none.
+  model: null
+  # Scores and revises them. Default: `model`.
+  judge: null
+  # Most attempts for one question.
+  rounds: 3
+  # A score that ends the attempts.
+  min_score: 6
+  # The cosine above which a clip shows a proposition. Default: calibrated for the encoder, on the
+  # training questions.
+  threshold: null
 
 baseline:
   # Passes over the examples.
@@ -135,6 +172,10 @@ sft:
   checkpoint_steps: 50
   # Keep the checkpoint that answers most validation questions, not the last.
   keep_best: false
+  # If false, RL starts from the base model.
+  train: true
+  # If set, SFT trains an adapter of this rank and merges it into the weights.
+  merged_lora_rank: null
   # Also train on answering from each trace's searched frames alone, which small models otherwise
   # forget.
   direct_answers: true
@@ -160,12 +201,18 @@ rl:
   learning_rate: 2.0e-05
   # `cosine` warms the rate up and lowers it to 0, as in SFT.
   schedule: constant
+  # If set, the updates over which the rate rises from 0.
+  warmup_steps: null
   # Sampling temperature.
   temperature: 1.0
   # Weight of the KL penalty to the SFT model.
   kl_beta: 0.005
   # How far the probability ratio may move from 1.
   clip: 0.2
+  # If set, replaces `clip` for ratios above 1.
+  clip_high: null
+  # Weight of an entropy bonus.
+  entropy_weight: 0.0
   # Divide advantages by their group's standard deviation.
   scale_advantages: false
   # Follow the method's released code, or its paper.
@@ -174,6 +221,8 @@ rl:
   rewards: {}
   # Completeness is earned only if the episode's own answer is right.
   gate_completeness: true
+  # `method.fidelity`, for rollouts and their rewards.
+  fidelity: exact
   # How an earlier rollout is drawn to replace one with no advantage.
   replay: none
   # Rollouts that each process keeps for replay.
@@ -182,6 +231,26 @@ rl:
   max_episode_tokens: 8192
   # Steps between checkpoints.
   checkpoint_steps: 1
+
+rft:
+  # Passes over the examples.
+  epochs: 1.0
+  # The fewest updates.
+  min_steps: 1
+  # Peak learning rate.
+  learning_rate: 0.0001
+  # Examples per update, over all processes.
+  batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
+  # Updates between checkpoints.
+  checkpoint_steps: 50
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
+  # A right rollout is kept if its last window overlaps the evidence this much.
+  min_iou: 0.3
+  # If set, train on this many, the earliest in RL.
+  max_traces: null
 
 evaluation:
   # Benchmarks to evaluate on, beside the held-out videos.

@@ -4,11 +4,13 @@ Each description is a row of docs/settings.md. A setting added later needs a def
 older workspaces behaving as they did.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 WORKSPACE_FORMAT = 1
+_HOSTED = r"^openai:\S+$"
+Fidelity = Literal["exact", "loose"]
 
 
 class Section(BaseModel):
@@ -66,10 +68,11 @@ class SampleSet(Section):
     questions_per_video: int = Field(
         default=10, ge=1, le=100, description="Questions about each video, as far as it has them."
     )
-    task: Literal["borders", "puzzles"] = Field(
+    task: Literal["borders", "puzzles", "scenes"] = Field(
         default="borders",
         description="`borders` has up to 10 questions a video, of one search each. `puzzles` "
-        "adds some that take two searches, and some that can be guessed.",
+        "adds some that take two searches, and some that can be guessed. `scenes` has "
+        "subtitles, and questions for every method's tools.",
     )
 
 
@@ -127,6 +130,11 @@ class Encoder(Section):
     reuse_duplicates: bool = Field(
         default=True, description="Near-identical frames share an embedding."
     )
+    clip_encoder: str | None = Field(
+        default=None,
+        description="An installed video encoder for 8 s clips. Default: a clip's embedding is "
+        "the mean of its frames'.",
+    )
 
 
 class Search(Section):
@@ -141,7 +149,8 @@ class Model(Section):
     name: str = Field(
         default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
         description="The base model: a Hugging Face name, a folder, `tiny` (a small untrained "
-        "Qwen2.5-VL for tests) or `study` (a small one that is pretrained here, once).",
+        "Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that are pretrained here, "
+        "once, for the `puzzles` and `scenes` tasks).",
     )
     frame_tokens: int = Field(default=16, ge=1, description="Most tokens that one frame may take.")
     lora_rank: int = Field(
@@ -155,7 +164,15 @@ class Model(Section):
 
 
 class MethodChoice(Section):
-    name: str = Field(default="timesearch-r", description="The method to train.")
+    name: str = Field(
+        default="timesearch-r",
+        description="`timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of "
+        "your own method's `.yaml` file.",
+    )
+    definition: dict[str, Any] | None = Field(
+        default=None,
+        description="If set, the content of that file. A model keeps it here, to run without it.",
+    )
     prompt_style: Literal["brief", "full"] = Field(
         default="brief",
         description="`brief` suits small models that learn the protocol by fine-tuning.",
@@ -187,6 +204,26 @@ class MethodChoice(Section):
         default=2, ge=1, le=512, description="Most frames from one call."
     )
     max_turn_tokens: int = Field(default=96, ge=1, description="Most tokens in one assistant turn.")
+    captions: bool | None = Field(
+        default=None,
+        description="Show each frame with its subtitle, and let tools search the subtitles. "
+        "Default: the method's choice, which is true for `vseek`.",
+    )
+    fidelity: Fidelity = Field(
+        default="loose",
+        description="Under FrameThinker's checks, outside training: `exact` wants a thought to "
+        "end on the frames that it chooses, and `loose` only not to contradict them.",
+    )
+    long_video_s: float | None = Field(
+        default=None,
+        gt=0,
+        description="If set, a longer video has `long_video_frames` in its preview and from "
+        "each call.",
+    )
+    long_video_frames: int = Field(default=12, ge=1, le=512, description="See `long_video_s`.")
+    long_video_frame_tokens: int = Field(
+        default=144, ge=1, description="Most tokens for each of those frames."
+    )
 
 
 class Filter(Section):
@@ -196,13 +233,40 @@ class Filter(Section):
         description="Filter 1 drops what the base model answers from this many frames. "
         "0 turns it off.",
     )
-    teacher: str = Field(
-        default="template", description="Filter 2's solver: `template`, or a model reference."
+    teacher: str | None = Field(
+        default="template",
+        description="Filter 2's solver: `template`, or a model reference. null turns the filter "
+        "off, and leaves no traces for SFT.",
     )
     rl_teacher: str | None = Field(
         default=None, description="If set, the solver that chooses RL's questions instead."
     )
+    drop_agreed: bool | None = Field(
+        default=None,
+        description="Before RL, drop the questions whose rollouts are all right or all wrong. "
+        "Default: the method's choice, which is true for `longvt`.",
+    )
     min_samples: int = Field(default=1, ge=1, description="Stop if a filter leaves fewer samples.")
+
+
+class Specs(Section):
+    model: str | None = Field(
+        default=None,
+        pattern=_HOSTED,
+        description="`openai:MODEL` writes a specification for each question that has none.",
+    )
+    judge: str | None = Field(
+        default=None, pattern=_HOSTED, description="Scores and revises them. Default: `model`."
+    )
+    rounds: int = Field(default=3, ge=1, le=10, description="Most attempts for one question.")
+    min_score: int = Field(default=6, ge=0, le=6, description="A score that ends the attempts.")
+    threshold: float | None = Field(
+        default=None,
+        ge=-1,
+        le=1,
+        description="The cosine above which a clip shows a proposition. Default: calibrated for "
+        "the encoder, on the training questions.",
+    )
 
 
 class FineTuning(Section):
@@ -226,6 +290,12 @@ class FineTuning(Section):
 
 
 class Sft(FineTuning):
+    train: bool = Field(default=True, description="If false, RL starts from the base model.")
+    merged_lora_rank: int | None = Field(
+        default=None,
+        ge=1,
+        description="If set, SFT trains an adapter of this rank and merges it into the weights.",
+    )
     direct_answers: bool = Field(
         default=True,
         description="Also train on answering from each trace's searched frames alone, which "
@@ -269,6 +339,9 @@ class Rl(Section):
     schedule: Literal["constant", "cosine"] = Field(
         default="constant", description="`cosine` warms the rate up and lowers it to 0, as in SFT."
     )
+    warmup_steps: int | None = Field(
+        default=None, ge=0, description="If set, the updates over which the rate rises from 0."
+    )
     temperature: float = Field(default=1.0, gt=0, description="Sampling temperature.")
     kl_beta: float = Field(
         default=0.005, ge=0, description="Weight of the KL penalty to the SFT model."
@@ -276,6 +349,10 @@ class Rl(Section):
     clip: float = Field(
         default=0.2, gt=0, description="How far the probability ratio may move from 1."
     )
+    clip_high: float | None = Field(
+        default=None, gt=0, description="If set, replaces `clip` for ratios above 1."
+    )
+    entropy_weight: float = Field(default=0.0, ge=0, description="Weight of an entropy bonus.")
     scale_advantages: bool = Field(
         default=False, description="Divide advantages by their group's standard deviation."
     )
@@ -286,6 +363,9 @@ class Rl(Section):
     gate_completeness: bool = Field(
         default=True,
         description="Completeness is earned only if the episode's own answer is right.",
+    )
+    fidelity: Fidelity = Field(
+        default="exact", description="`method.fidelity`, for rollouts and their rewards."
     )
     replay: Literal["none", "uniform", "weighted"] = Field(
         default="none",
@@ -300,6 +380,20 @@ class Rl(Section):
         description="An episode ends unanswered if its next turn could pass this.",
     )
     checkpoint_steps: int = Field(default=1, ge=1, description="Steps between checkpoints.")
+
+
+class Rft(FineTuning):
+    min_steps: int = Field(default=1, ge=1, description="The fewest updates.")
+    learning_rate: float = Field(default=1e-4, gt=0, le=1, description="Peak learning rate.")
+    min_iou: float = Field(
+        default=0.3,
+        ge=0,
+        le=1,
+        description="A right rollout is kept if its last window overlaps the evidence this much.",
+    )
+    max_traces: int | None = Field(
+        default=None, ge=1, description="If set, train on this many, the earliest in RL."
+    )
 
 
 class Evaluation(Section):
@@ -327,7 +421,7 @@ class Evaluation(Section):
 class Judge(Section):
     model: str | None = Field(
         default=None,
-        pattern=r"^openai:\S+$",
+        pattern=_HOSTED,
         description="`openai:MODEL` judges open-ended answers and consistency. Default: rules.",
     )
 
@@ -435,9 +529,11 @@ class Settings(Section):
     model: Model = Model()
     method: MethodChoice = MethodChoice()
     filter: Filter = Filter()
+    specs: Specs = Specs()
     baseline: Baseline = Baseline()
     sft: Sft = Sft()
     rl: Rl = Rl()
+    rft: Rft = Rft()
     evaluation: Evaluation = Evaluation()
     judge: Judge = Judge()
     api: Api = Api()

@@ -10,7 +10,8 @@ from PIL import Image
 from reelseek.components.errors import PolicyError
 
 Span = tuple[float, float]
-StopReason = Literal["answered", "turn_limit", "no_action", "token_limit", "error"]
+StopReason = Literal["answered", "turn_limit", "no_action", "token_limit", "violation", "error"]
+Aspect = Literal["answer", "partly", "reanswer", "consistent"]
 LETTERS = ascii_uppercase
 
 
@@ -24,6 +25,8 @@ class Question:
     options: tuple[str, ...] = ()
     subtitles: str = ""
     """The lines of subtitles to show, each after its time."""
+    subtitle_file: str | None = None
+    subtitle_offset_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,12 @@ class Sample:
     """The time in the subtitles at which the video starts."""
     benchmark: str | None = None
     """The import format whose official aggregation applies."""
+    specification: str | None = None
+    """A temporal-logic formula for what must be seen. It may give the answer away."""
 
     def without_target(self) -> Question:
-        return Question(self.id, self.video, self.question, self.options)
+        track = self.subtitles, self.subtitle_offset_s
+        return Question(self.id, self.video, self.question, self.options, "", *track)
 
     @property
     def answer_text(self) -> str | None:
@@ -64,6 +70,8 @@ class Frame:
     """The native frame number, counted from zero in presentation order."""
     time_s: float
     """The frame's own presentation time, counted from the first frame."""
+    caption: str = field(default="", compare=False, repr=False)
+    """In an episode with `method.captions`, the subtitle that is up at that time."""
 
 
 class FrameSource(Protocol):
@@ -101,6 +109,8 @@ Conversation = tuple[Message, ...]
 class Request:
     question_id: str
     conversation: Conversation
+    episode: "Episode | None" = field(default=None, compare=False)
+    """What the conversation was written from, which spares a scripted policy reading it."""
 
 
 class Policy(Protocol):
@@ -123,6 +133,9 @@ class Observation:
     frames: tuple[Frame, ...] = ()
     window_s: Span | None = None
     error: str | None = None
+    text: str = ""
+    frame_number: int | None = None
+    """What a look-up found."""
 
 
 @dataclass(frozen=True)
@@ -155,27 +168,35 @@ class Episode:
     """Who wrote the turns: a model reference, or "template"."""
     judge: str | None = None
     """The model that gave `verdicts`. Without one, rules decide."""
-    verdicts: Mapping[Literal["answer", "reanswer", "consistent"], bool] = field(
-        default_factory=dict
-    )
+    verdicts: Mapping[Aspect, bool] = field(default_factory=dict)
     """What the judge was asked and decided. Rules decide what is absent."""
     judge_error: str | None = None
     """Why the judge gave no verdict. The episode is then left unscored."""
     subtitle_lines: int = 0
-    """How many lines of subtitles the model was shown."""
+    """How many lines of subtitles the model was shown, or could come upon."""
+    frame_count: int = 0
+    violation: str | None = None
+    """The check that the last turn failed. Set exactly when `stop_reason` is "violation"."""
+    earlier: tuple["Episode", ...] = ()
+    """Attempts at the same question that ended unanswered. Their searches count as this one's."""
 
     @property
     def answer(self) -> str | None:
         return self.turns[-1].answer if self.stop_reason == "answered" else None
 
     @property
+    def observations(self) -> tuple[Observation, ...]:
+        turns = (turn for attempt in (*self.earlier, self) for turn in attempt.turns)
+        return tuple(seen for turn in turns for seen in turn.observations)
+
+    @property
     def searched(self) -> tuple[Frame, ...]:
         """Frames that tools returned, in retrieval order with duplicates kept."""
-        return tuple(f for turn in self.turns for seen in turn.observations for f in seen.frames)
+        return tuple(frame for seen in self.observations for frame in seen.frames)
 
     @property
     def search_turns(self) -> int:
-        return sum(len(turn.observations) for turn in self.turns)
+        return len(self.observations)
 
     def without_tokens(self) -> "Episode":
         """Sampled tokens mean something only to the model that drew them, so none are stored."""
@@ -183,7 +204,8 @@ class Episode:
             replace(turn, completion=replace(turn.completion, token_ids=(), logprobs=()))
             for turn in self.turns
         )
-        return replace(self, turns=tuple(bare))
+        earlier = tuple(attempt.without_tokens() for attempt in self.earlier)
+        return replace(self, turns=tuple(bare), earlier=earlier)
 
 
 @dataclass(frozen=True)

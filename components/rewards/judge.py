@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from reelseek.components.errors import PolicyError
 from reelseek.components.policies.api import LASTING, Client
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.settings import Settings
-from reelseek.components.types import LETTERS, Episode, Sample
+from reelseek.components.types import LETTERS, Aspect, Episode, Sample
 
 _SYSTEM = (
     "You assess a model's answers to questions about videos. Each message holds a JSON record and "
@@ -28,7 +28,6 @@ _CONSISTENCY = (
 _MAX_TOKENS = 512
 _MAX_CHARACTERS = 8000
 _VERDICT = re.compile(r"\W*(yes|no)(?:\W*|[,.:;!*\n](.*))", re.IGNORECASE | re.DOTALL)
-Aspect = Literal["answer", "reanswer", "consistent"]
 
 
 @dataclass(frozen=True)

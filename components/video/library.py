@@ -18,6 +18,7 @@ from reelseek.components.video.embeddings import Embedder, Embeddings
 from reelseek.components.video.grid import Grid
 from reelseek.components.video.identity import content_id
 from reelseek.components.video.selection import Candidates, select
+from reelseek.components.video.subtitles import Cue
 from reelseek.components.video.timeline import (
     MAX_SIDE,
     TOLERANCE_S,
@@ -96,6 +97,8 @@ class Video:
         self._library = library
         self.id, self.path = video_id, path
         self.duration_s, self.frame_count = duration_s, frame_count
+        self.cues: tuple[Cue, ...] = ()
+        """Its subtitles, if it was opened with any."""
 
     def __repr__(self) -> str:
         return f"Video({str(self.path)!r}, duration_s={self.duration_s})"
