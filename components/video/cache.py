@@ -2,8 +2,8 @@
 
 videos/ID/source.json        where the video was found; its mtime is the last use
 videos/ID/GRID/              one grid for each choice of video settings (see grid.py)
-videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py)
-queries/ENCODER/             embeddings of search queries
+videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py and clip_encoders.py)
+queries/ENCODER/             embeddings of search queries and subtitles
 registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 models/                      the `study` base model, which is slow to make and is never pruned

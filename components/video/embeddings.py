@@ -1,4 +1,4 @@
-"""A grid's embeddings, and those of queries, cached on disk.
+"""A grid's embeddings, cached on disk.
 
 vectors.npy     one unit vector for each run of near-identical frames; memory-mapped
 rows.npy        each grid frame's row of vectors.npy; written last
@@ -6,10 +6,9 @@ batches.bin     finished batches, while the work is under way
 """
 
 import io
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from reelseek.components import files, settings
+from reelseek.components import files
 from reelseek.components.progress import progress
 from reelseek.components.video import records
 from reelseek.components.video.cache import cache_key, locked, writing
@@ -25,13 +24,11 @@ from reelseek.components.video.checkpoints import Checkpoint, locate
 from reelseek.components.video.duplicates import ChangeDetector
 from reelseek.components.video.grid import Grid, load_array, save_array
 from reelseek.components.video.selection import Vectors
+from reelseek.components.video.texts import TextEmbedder
 from reelseek.components.video.timeline import Indices
 
 if TYPE_CHECKING:
     from reelseek.components.video.encoders import Encoder
-
-_MAX_QUERY_CHARACTERS = 2000
-"""Far more than any encoder's context, which is 64 tokens for SigLIP."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,7 @@ class Embeddings:
     rows: Indices
 
 
-class Embedder:
-    """Loads the encoder only when the cache lacks something."""
-
-    def __init__(self, root: Path, config: settings.Encoder) -> None:
-        self._root, self._config = root, config
-        self._remembered = lru_cache(maxsize=4096)(self._query)
-
+class Embedder(TextEmbedder):
     @cached_property
     def _checkpoint(self) -> Checkpoint:
         return locate(self._config.name)
@@ -57,18 +48,12 @@ class Embedder:
 
         return Encoder(self._checkpoint)
 
-    def query(self, text: str) -> Vectors:
-        # A model's JSON can spell half of a surrogate pair, which no tokenizer accepts.
-        valid = text[:_MAX_QUERY_CHARACTERS].encode(errors="replace").decode()
-        return self._remembered(" ".join(valid.split()))
+    @property
+    def key(self) -> str:
+        return self._checkpoint.key
 
-    def _query(self, text: str) -> Vectors:
-        path = self._root / "queries" / self._checkpoint.key / f"{cache_key(text)}.npy"
-        if (vector := load_array(path)) is None:
-            vector = self.encoder.text(text)
-            with suppress(OSError):  # A finished index may be shared read-only.
-                save_array(path, vector)
-        return vector
+    def _encode(self, texts: Sequence[str]) -> Vectors:
+        return self.encoder.texts(texts)
 
     def frames(self, grid: Grid) -> Embeddings:
         folder = grid.folder / cache_key(self._checkpoint.key, self._config.reuse_duplicates)
@@ -80,17 +65,17 @@ class Embedder:
     def _build(self, grid: Grid, folder: Path) -> Embeddings:
         log = folder / "batches.bin"
         offsets = records.recover(log)
-        done = sum(len(batch) for batch in _batches(log, offsets))
+        done = sum(len(batch) for batch in saved_batches(log, offsets))
         rows: list[int] = []
         pictures = islice(self._new_pictures(grid, rows), done, None)
         while batch := list(islice(pictures, self._config.batch_size)):
             np.save(data := io.BytesIO(), self.encoder.images(batch))
             offsets += records.append(log, [data.getvalue()])
-        shape = (rows[-1] + 1, next(_batches(log, offsets)).shape[1])
+        shape = (rows[-1] + 1, next(saved_batches(log, offsets)).shape[1])
         with files.atomic(folder / "vectors.npy") as scratch, scratch.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": shape}
             np.lib.format.write_array_header_1_0(file, header)
-            file.writelines(batch.tobytes() for batch in _batches(log, offsets))
+            file.writelines(batch.tobytes() for batch in saved_batches(log, offsets))
         save_array(folder / "rows.npy", np.array(rows))
         log.unlink()
         return Embeddings(np.asarray(np.load(folder / "vectors.npy", "r")), np.array(rows))
@@ -116,5 +101,5 @@ def _load(folder: Path) -> Embeddings | None:
     return None if rows is None or vectors is None else Embeddings(vectors, rows)
 
 
-def _batches(log: Path, offsets: list[int]) -> Iterator[Vectors]:
+def saved_batches(log: Path, offsets: list[int]) -> Iterator[Vectors]:
     return (np.load(io.BytesIO(records.read(log, offset) or b"")) for offset in offsets)

@@ -41,8 +41,11 @@ class Encoder:
         return self._embed(self._image_tower, pictures)
 
     def text(self, text: str) -> Vectors:
-        vector: Vectors = self._embed(self._text_tower, [text])[0]
+        vector: Vectors = self.texts([text])[0]
         return vector
+
+    def texts(self, texts: Sequence[str]) -> Vectors:
+        return self._embed(self._text_tower, texts)
 
     def _embed(self, tower: Tower, inputs: Sequence[Any]) -> Vectors:
         network, prepare = tower

@@ -1,6 +1,7 @@
 """Opens videos, searches them, and serves the pixels of their frames."""
 
 import io
+import logging
 import math
 import random
 from collections.abc import Iterable
@@ -14,11 +15,13 @@ from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.settings import Settings
 from reelseek.components.types import Frame
 from reelseek.components.video.cache import cache_root
+from reelseek.components.video.clip_encoders import ClipEmbedder
+from reelseek.components.video.clip_index import ClipIndex, cut, mean_vectors
 from reelseek.components.video.embeddings import Embedder, Embeddings
 from reelseek.components.video.grid import Grid
 from reelseek.components.video.identity import content_id
 from reelseek.components.video.selection import Candidates, select
-from reelseek.components.video.subtitles import Cue
+from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.components.video.timeline import (
     MAX_SIDE,
     TOLERANCE_S,
@@ -28,6 +31,7 @@ from reelseek.components.video.timeline import (
     on_screen,
 )
 
+logger = logging.getLogger(__name__)
 MAX_COUNT = 4096
 _VIDEOS_IN_MEMORY = 64
 
@@ -43,12 +47,21 @@ class VideoLibrary:
         self.settings = settings
         self._root = cache_root()
         self.embedder = Embedder(self._root, settings.encoder)
+        name = settings.encoder.clip_encoder
+        self._plugin = ClipEmbedder(self._root, settings.encoder, name) if name else None
+        self.clip_texts = self._plugin or self.embedder
+        """Embeds text in the space of the clips."""
         self._paths: dict[str, Path] = {}
         self._failures: dict[tuple[str, Path], str] = {}
         self._grids = lru_cache(_VIDEOS_IN_MEMORY)(self._load_grid)
         self._embeddings = lru_cache(_VIDEOS_IN_MEMORY)(self._load_embeddings)
+        self._clips = lru_cache(_VIDEOS_IN_MEMORY)(self._load_clips)
+        self._cues = lru_cache(_VIDEOS_IN_MEMORY)(self._load_cues)
+        self._unreadable: set[str] = set()
 
-    def open(self, path: str | Path) -> "Video":
+    def open(
+        self, path: str | Path, subtitles: str | None = None, subtitle_offset_s: float = 0.0
+    ) -> "Video":
         """Builds the video's grid, or finds it in the cache. A bad video raises `VideoError`."""
         video_id, path = content_id(path), Path(path).absolute()
         # Each question about a video that stalls the decoder would otherwise wait out the limit.
@@ -62,7 +75,10 @@ class VideoLibrary:
         if video_id not in self._paths:
             grid.warn_if_thinned()
         self._paths[video_id] = path
-        return Video(self, video_id, path, grid.duration_s, len(grid.native_times_s))
+        video = Video(self, video_id, path, grid.duration_s, len(grid.native_times_s))
+        if subtitles and subtitles not in self._unreadable:
+            video.cues = self._cues(subtitles, subtitle_offset_s, grid.duration_s)
+        return video
 
     def jpeg(self, frame: Frame, full_size: bool = False) -> bytes:
         grid = self.grid(frame.video_id)
@@ -80,12 +96,31 @@ class VideoLibrary:
     def embeddings(self, video_id: str) -> Embeddings:
         return self._embeddings(video_id)
 
+    def clips(self, video_id: str) -> ClipIndex:
+        return self._clips(video_id)
+
     def _load_grid(self, video_id: str, path: Path) -> Grid:
         return Grid(self._root, video_id, path, self.settings.video)
 
     def _load_embeddings(self, video_id: str) -> Embeddings:
         # Read afresh, which rebuilds the grid in one pass if it was pruned since it was opened.
         return self.embedder.frames(self._load_grid(video_id, self._paths[video_id]))
+
+    def _load_clips(self, video_id: str) -> ClipIndex:
+        clips = cut(self.grid(video_id))
+        if self._plugin:
+            vectors = self._plugin.clips(self._load_grid(video_id, self._paths[video_id]))
+        else:
+            vectors = mean_vectors(clips, self.embeddings(video_id))
+        return ClipIndex(np.array(list(clips)), vectors)
+
+    def _load_cues(self, path: str, offset_s: float, duration_s: float) -> tuple[Cue, ...]:
+        try:
+            return tuple(cue for cue in read_subtitles(path, offset_s) if cue.start_s < duration_s)
+        except ReelseekError as error:
+            self._unreadable.add(path)
+            logger.warning("%s Going on without them.", error)
+            return ()
 
 
 class Video:
@@ -94,7 +129,7 @@ class Video:
     def __init__(
         self, library: VideoLibrary, video_id: str, path: Path, duration_s: float, frame_count: int
     ) -> None:
-        self._library = library
+        self.library = library
         self.id, self.path = video_id, path
         self.duration_s, self.frame_count = duration_s, frame_count
         self.cues: tuple[Cue, ...] = ()
@@ -104,14 +139,16 @@ class Video:
         return f"Video({str(self.path)!r}, duration_s={self.duration_s})"
 
     def embed(self) -> None:
-        """Embeds the grid now rather than at the first search."""
-        self._library.embeddings(self.id)
+        """Embeds the grid, and its clips if they have an encoder, now rather than at the first search."""
+        self.library.embeddings(self.id)
+        if self.library.settings.encoder.clip_encoder:
+            self.library.clips(self.id)
 
     def uniform(
         self, count: int, start_s: float = 0.0, end_s: float | None = None
     ) -> tuple[Frame, ...]:
         """Evenly spaced frames, from the grid unless it has too few in the window."""
-        grid = self._library.grid(self.id)
+        grid = self.library.grid(self.id)
         start_s, end_s = self._checked(start_s, end_s, count)
         if not count:
             return ()
@@ -127,28 +164,28 @@ class Video:
         self, query: str, start_s: float = 0.0, end_s: float | None = None, count: int = 8
     ) -> tuple[Frame, ...]:
         """Up to `count` distinct grid frames that match the query, in time order."""
-        selector = self._library.settings.search.selector
+        selector = self.library.settings.search.selector
         if not query.strip() or selector == "uniform" or not count:
             return self.uniform(count, start_s, end_s)
-        grid = self._library.grid(self.id)
+        grid = self.library.grid(self.id)
         window = _inside(grid.times_s, *self._checked(start_s, end_s, count))
         if window.start == window.stop:
             window = slice(window.start - 1, window.stop + 1)
         if selector == "random":
             # Seeded by the request, so that no result depends on the order of the searches.
-            rng = random.Random(f"{self._library.settings.seed} {self.id} {query} {window}")
+            rng = random.Random(f"{self.library.settings.seed} {self.id} {query} {window}")
             indices = grid.indices[window].tolist()
             return self._frames(np.sort(rng.sample(indices, min(count, len(indices)))))
-        embeddings = self._library.embeddings(self.id)
+        embeddings = self.library.embeddings(self.id)
         rows = embeddings.rows[window]
         vectors = embeddings.vectors[rows[0] : rows[-1] + 1]
         candidates = Candidates(grid.times_s[window], vectors, rows - rows[0])
-        chosen = select(selector, candidates, self._library.embedder.query(query), count)
+        chosen = select(selector, candidates, self.library.embedder.query(query), count)
         return self._frames(grid.indices[window][chosen])
 
     def frames(self, indices: Iterable[int]) -> tuple[Frame, ...]:
         """The frames with these native numbers, on the grid or off it, in the order given."""
-        grid, numbers = self._library.grid(self.id), list(indices)
+        grid, numbers = self.library.grid(self.id), list(indices)
         for number in numbers:
             _check_index(grid, number)
         wanted = np.array(numbers, np.int64)
@@ -161,14 +198,14 @@ class Video:
         for moment_s in moments_s:
             if not 0 <= moment_s <= self.duration_s:
                 raise EmptyWindow(f"{moment_s:g} s is outside the video's {self.duration_s:g} s.")
-        return self.frames(on_screen(self._library.grid(self.id).native_times_s, moments_s))
+        return self.frames(on_screen(self.library.grid(self.id).native_times_s, moments_s))
 
     def image(self, frame: Frame, full_size: bool = False) -> Image.Image:
         """The frame's pixels: upright, RGB, and within video.max_pixels unless `full_size`."""
-        return self._library.image(frame, full_size)
+        return self.library.image(frame, full_size)
 
     def _frames(self, indices: Indices) -> tuple[Frame, ...]:
-        times_s = self._library.grid(self.id).native_times_s
+        times_s = self.library.grid(self.id).native_times_s
         return tuple(Frame(self.id, index, float(times_s[index])) for index in indices.tolist())
 
     def _checked(self, start_s: float, end_s: float | None, count: int) -> tuple[float, float]:
