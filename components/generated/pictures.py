@@ -34,6 +34,8 @@ COLOURS = {
     "red": (225, 15, 15),
     "yellow": (250, 235, 10),
 }
+PLAIN = "grey"
+"""A border that has no colour."""
 CREDITS = "Pictures from scikit-image's data folder.\n\n" + "".join(
     f"{file}: {credit}\n" for file, credit in (SUBJECTS | FILLERS).values()
 )
@@ -56,4 +58,4 @@ def bordered(
     crop = picture.resize(inner, Image.Resampling.BICUBIC, box)
     if rng.random() < 0.5:
         crop = ImageOps.mirror(crop)
-    return ImageOps.expand(crop, border, COLOURS[colour])
+    return ImageOps.expand(crop, border, (128, 128, 128) if colour == PLAIN else COLOURS[colour])

@@ -60,10 +60,10 @@ def weights_of(reference: str) -> tuple[str, str | None]:
         from reelseek.components.models.tiny import tiny_model_folder
 
         source = str(tiny_model_folder())
-    elif source == "study":
+    elif source in ("study", "study-scenes"):
         from reelseek.components.models.study.recipe import study_model_folder
 
-        source = str(study_model_folder())
+        source = str(study_model_folder(source))
     return source, adapter
 
 

@@ -15,9 +15,17 @@ from reelseek.components.generated.shots import PHOTOS, SHAPES, Shot, plan_shots
 UNKNOWN = "I don't know"
 _DURATION_S = 200
 _NAMES = {*PHOTOS, *SHAPES, *COLOURS}
-_BRIEFLY = "Answer briefly."
-_OR_ABSTAIN = f'Answer briefly, or say "{UNKNOWN}".'
+BRIEFLY = "Answer briefly."
+OR_ABSTAIN = f'Answer briefly, or say "{UNKNOWN}".'
 _QUESTIONS = 5
+
+
+@dataclass(frozen=True)
+class Still(Shot):
+    """A frame with the text on either side of it. A plain shot is labelled with its start."""
+
+    label: str = ""
+    caption: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,7 @@ def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[E
     """One conversation about a video of its own. `words` are what it may be told to copy."""
     shots = plan_shots(_DURATION_S, rng)
     if (kind := rng.random()) < 0.07:
-        return [_copy(words, rng) for _ in range(4)]
+        return [copying(words, rng) for _ in range(4)]
     if kind < 0.25:
         return _captions(shots, most_frames, rng)
     if kind < 0.33:
@@ -38,7 +46,7 @@ def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[E
     return _quiz(shots, most_frames, rng)
 
 
-def _copy(words: Sequence[str], rng: random.Random) -> Exchange:
+def copying(words: Sequence[str], rng: random.Random) -> Exchange:
     text = " ".join(rng.choices(words, k=rng.randint(2, 12)))
     return Exchange((f"Repeat: {text}",), text)
 
@@ -111,7 +119,7 @@ def _answerable(puzzle: Puzzle, seen: Sequence[Shot]) -> bool:
 def _ask(puzzle: Puzzle, seen: Sequence[Shot], rng: random.Random) -> Exchange:
     if not _answerable(puzzle, seen):
         if rng.random() < 0.7:
-            return Exchange((f"{puzzle.question} {_OR_ABSTAIN}",), UNKNOWN)
-        return Exchange((f"{puzzle.question} {_BRIEFLY}",), puzzle.answer)
-    (manner,) = rng.choices(("", _BRIEFLY, _OR_ABSTAIN), (2, 1, 1))
+            return Exchange((f"{puzzle.question} {OR_ABSTAIN}",), UNKNOWN)
+        return Exchange((f"{puzzle.question} {BRIEFLY}",), puzzle.answer)
+    (manner,) = rng.choices(("", BRIEFLY, OR_ABSTAIN), (2, 1, 1))
     return Exchange((f"{puzzle.question} {manner}",), puzzle.answer)

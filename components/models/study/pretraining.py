@@ -4,7 +4,6 @@ import io
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import torch
@@ -12,15 +11,15 @@ from PIL import Image
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from reelseek.components.generated.pictures import COLOURS
-from reelseek.components.generated.shots import PHOTOS, SHAPES, Shot, draw
+from reelseek.components.generated.shots import SHAPES, Shot, draw
 from reelseek.components.models.families import QwenVl
 from reelseek.components.models.study.lessons import Exchange
 from reelseek.components.models.study.muon import Muon
 from reelseek.components.models.study.vocabulary import ASSISTANT, END, written
 from reelseek.components.progress import progress
 
-_LOOKS = {look: n for n, look in enumerate(product([*PHOTOS, *SHAPES], COLOURS))}
+Looks = Sequence[tuple[str, str]]
+"""Each thing that a frame may show, in each colour."""
 _BATCHES_SORTED_TOGETHER = 8
 
 
@@ -50,21 +49,21 @@ def initialise(language_model: Any) -> None:
         attention.o_proj.weight.copy_(0.3 * torch.nn.init.orthogonal_(attention.v_proj.weight).T)
 
 
-def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.Tensor:
+def train_tower(model: Any, processor: Any, looks: Looks, takes: int, phase: Phase) -> torch.Tensor:
     """Teaches the tower to give a frame the summed embeddings of the words that caption it.
 
     Returns the features of `takes` drawings of each look, shaped (looks, takes, width).
     """
     family, rng = QwenVl(model.config, processor), random.Random("pretraining pictures")
     stills = []
-    with progress("Drawing pictures for the study model", len(_LOOKS), "kinds") as bar:
-        for look in _LOOKS:
+    with progress("Drawing pictures for the study model", len(looks), "kinds") as bar:
+        for look in looks:
             drawn = (_compressed(draw(Shot(*look), rng), rng) for _ in range(takes))
             stills += [family.resize(still, (1, 1)) for still in drawn]
             bar.update()
     inputs = family.pixels(stills)
     pixels, grid = inputs["pixel_values"].unflatten(0, (len(stills), -1)), inputs["image_grid_thw"]
-    captions = [f"{a} {colour} {'shape' if a in SHAPES else 'border'}" for a, colour in _LOOKS]
+    captions = [f"{a} {colour} {'shape' if a in SHAPES else 'border'}" for a, colour in looks]
     words = torch.tensor(processor.tokenizer(captions)["input_ids"])
     targets = model.get_input_embeddings()(words).detach().sum(1).repeat_interleave(takes, 0)
     spread: torch.Tensor = targets.var()
@@ -80,7 +79,7 @@ def train_tower(model: Any, processor: Any, takes: int, phase: Phase) -> torch.T
 
     _optimise(model.model.visual, loss, phase, "Pretraining the study model's vision")
     with torch.no_grad():
-        return torch.cat(list(map(features, pixels.split(64)))).view(len(_LOOKS), takes, -1)
+        return torch.cat(list(map(features, pixels.split(64)))).view(len(looks), takes, -1)
 
 
 def _compressed(still: Image.Image, rng: random.Random) -> Image.Image:
@@ -91,18 +90,19 @@ def _compressed(still: Image.Image, rng: random.Random) -> Image.Image:
 def train_language(
     model: Any,
     tokenizer: Any,
+    looks: Looks,
     features: torch.Tensor,
     lessons: Iterator[Sequence[Exchange]],
     phase: Phase,
 ) -> None:
     """Next-token loss on the replies. A frame is one token, so positions simply count up."""
     assistant, end = tokenizer.convert_tokens_to_ids([ASSISTANT, END])
-    batches = _batches(lessons, tokenizer, phase.batch_size)
+    batches = _batches(lessons, tokenizer, looks, phase.batch_size)
 
     def loss() -> torch.Tensor:
-        ids, looks = next(batches)
+        ids, shown = next(batches)
         embedded = model.get_input_embeddings()(ids)
-        frames = features[looks, torch.randint(features.shape[1], looks.shape)]
+        frames = features[shown, torch.randint(features.shape[1], shown.shape)]
         frames = frames + 0.1 * features.std() * torch.randn_like(frames)
         embedded = embedded.masked_scatter((ids == model.config.image_token_id)[..., None], frames)
         states = model.model.language_model(inputs_embeds=embedded, use_cache=False)
@@ -119,7 +119,7 @@ def train_language(
 
 
 def _batches(
-    lessons: Iterator[Sequence[Exchange]], tokenizer: Any, size: int
+    lessons: Iterator[Sequence[Exchange]], tokenizer: Any, looks: Looks, size: int
 ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
     """Padded ids of lessons of like length, and the look of each frame in them."""
     while True:
@@ -130,9 +130,9 @@ def _batches(
         for batch in torch.randperm(_BATCHES_SORTED_TOGETHER).tolist():
             rows = order[batch * size : (batch + 1) * size]
             parts = [part for n in rows for turn in drawn[n] for part in turn.asked]
-            looks = [_LOOKS[p.thing, p.colour] for p in parts if isinstance(p, Shot)]
+            shown = [looks.index((p.thing, p.colour)) for p in parts if isinstance(p, Shot)]
             padded = pad_sequence([torch.tensor(ids[n]) for n in rows], batch_first=True)
-            yield padded, torch.tensor(looks, dtype=torch.long)
+            yield padded, torch.tensor(shown, dtype=torch.long)
 
 
 def _optimise(

@@ -1,12 +1,12 @@
-"""The study model's recipe, and the cache folder that is named for it."""
+"""The study models' recipes, and the cache folders that are named for them."""
 
 import logging
 import random
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,10 @@ import torch
 import transformers
 from filelock import FileLock
 
-from reelseek.components.models.study.lessons import Exchange, lesson
+from reelseek.components.generated.pictures import COLOURS, PLAIN
+from reelseek.components.generated.shots import PHOTOS, SHAPES
+from reelseek.components.models.study import lessons, scene_lessons
+from reelseek.components.models.study.lessons import Exchange
 from reelseek.components.models.study.pretraining import (
     Phase,
     initialise,
@@ -22,8 +25,11 @@ from reelseek.components.models.study.pretraining import (
     train_tower,
 )
 from reelseek.components.models.study.vocabulary import (
+    CALL,
     CHAT_TEMPLATE,
     COMMON_WORDS,
+    MORE_CALLS,
+    MORE_WORDS,
     learn_tokenizer,
     written,
 )
@@ -44,9 +50,13 @@ class Recipe:
     """Drawings of each thing in each colour. None is in a video that is trained or scored on."""
     tower: Phase
     language: Phase
+    lesson: Callable[[Sequence[str], int, random.Random], list[Exchange]]
+    looks: tuple[tuple[str, str], ...]
+    words: str
+    calls: tuple[str, ...]
 
 
-RECIPE = Recipe(
+_PUZZLES = Recipe(
     revision=1,
     width=72,
     layers=4,
@@ -55,11 +65,27 @@ RECIPE = Recipe(
     takes=24,
     tower=Phase(steps=500, batch_size=48, matrix_rate=0.01, other_rate=1e-3),
     language=Phase(steps=1800, batch_size=12, matrix_rate=0.01, other_rate=3e-3, decay=0.1),
+    lesson=lessons.lesson,
+    looks=tuple(product([*PHOTOS, *SHAPES], COLOURS)),
+    words=COMMON_WORDS,
+    calls=CALL,
 )
+RECIPES = {
+    "study": _PUZZLES,
+    "study-scenes": replace(
+        _PUZZLES,
+        most_frames=16,
+        language=replace(_PUZZLES.language, steps=2400),
+        lesson=scene_lessons.lesson,
+        looks=tuple(product(PHOTOS, [*COLOURS, PLAIN])),
+        words=f"{COMMON_WORDS} {MORE_WORDS}",
+        calls=CALL + MORE_CALLS,
+    ),
+}
 
 
-def study_model_folder() -> Path:
-    folder = cache_root() / "models" / f"study-{_key(RECIPE)}"
+def study_model_folder(name: str) -> Path:
+    folder = cache_root() / "models" / f"{name}-{_key(RECIPES[name])}"
     if folder.exists():
         return folder
     with writing(cache_root()):
@@ -68,7 +94,7 @@ def study_model_folder() -> Path:
             if not folder.exists():
                 logger.info("Pretraining the study model, once. It is kept in %s.", folder)
                 with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                    _build(built := Path(scratch, "model"), RECIPE)
+                    _build(built := Path(scratch, "model"), RECIPES[name])
                     built.rename(folder)
     return folder
 
@@ -76,20 +102,20 @@ def study_model_folder() -> Path:
 @cache
 def _key(recipe: Recipe) -> str:
     """The first lessons are part of it, so that a new kind of question makes a new model."""
-    first = map(written, islice(_lessons(COMMON_WORDS.split(), recipe), 200))
-    return cache_key(asdict(recipe), COMMON_WORDS, CHAT_TEMPLATE, list(first))[:16]
+    first = map(written, islice(_lessons(recipe.words.split(), recipe), 200))
+    return cache_key(asdict(recipe) | {"lesson": list(first)}, CHAT_TEMPLATE)[:16]
 
 
 def _lessons(words: Sequence[str], recipe: Recipe) -> Iterator[list[Exchange]]:
     rng = random.Random("pretraining lessons")
     while True:
-        yield lesson(words, recipe.most_frames, rng)
+        yield recipe.lesson(words, recipe.most_frames, rng)
 
 
 def _build(folder: Path, recipe: Recipe) -> None:
-    turns = [t for own in islice(_lessons(COMMON_WORDS.split(), recipe), 500) for t in own]
+    turns = [t for own in islice(_lessons(recipe.words.split(), recipe), 500) for t in own]
     texts = [part for turn in turns for part in (*turn.asked, turn.reply) if isinstance(part, str)]
-    tokenizer = learn_tokenizer([*texts, COMMON_WORDS, *map(str, range(201))])
+    tokenizer = learn_tokenizer([*texts, recipe.words, *map(str, range(201))], recipe.calls)
     words = sorted({word for text in texts for word in text.split() if word.isalpha()})
     processor = transformers.Qwen2_5_VLProcessor(
         image_processor=transformers.Qwen2VLImageProcessor(),
@@ -101,8 +127,9 @@ def _build(folder: Path, recipe: Recipe) -> None:
         torch.manual_seed(0)
         model = transformers.AutoModelForImageTextToText.from_config(_config(tokenizer, recipe))
         initialise(model.model.language_model)
-        features = train_tower(model, processor, recipe.takes, recipe.tower)
-        train_language(model, tokenizer, features, _lessons(words, recipe), recipe.language)
+        features = train_tower(model, processor, recipe.looks, recipe.takes, recipe.tower)
+        taught = _lessons(words, recipe)
+        train_language(model, tokenizer, recipe.looks, features, taught, recipe.language)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)
 

@@ -8,7 +8,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalize
 from tokenizers.pre_tokenizers import ByteLevel
 
 from reelseek.components.generated.shots import Shot
-from reelseek.components.models.study.lessons import Exchange
+from reelseek.components.models.study.lessons import Exchange, Still
 from reelseek.components.models.tiny import CONTROLS, TAGS
 
 USER, ASSISTANT, END = "<|user|>", "<|assistant|>", "<|im_end|>"
@@ -23,19 +23,28 @@ CHAT_TEMPLATE = (
 )
 _FRAME = "<|vision_start|><|image_pad|><|vision_end|>"
 # As in Qwen's own vocabulary, a call's fixed parts have tokens. No lesson holds any of them.
-_CALL = [
+CALL = (
     '{"name": "seek_video_frames", "arguments": {"query": "',
     '"}}',
     '", "start_time":',
     ', "end_time":',
     "}}",
-]
+)
+_MORE_TAGS = ("search", "search_subtitle", "search_summary", "action", "tool_response")
+MORE_CALLS = (
+    *(f"<{slash}{name}>" for name in _MORE_TAGS for slash in ("", "/")),
+    '{"name": "crop_video", "arguments": {"start_time":',
+)
 _WHOLE_SECOND = ".0s"
 COMMON_WORDS = (
     "again Answer elsewhere found have lasts look must need now s search Search see So video will"
     " start end time before after first last then when while says said at in on no yes"
 )
 """Words that prompts and thoughts use, and that lessons would otherwise lack."""
+MORE_WORDS = (
+    "I It So That an and answer between choose frame frames get grey not number output overview"
+    " picture seconds to"
+)
 _MAX_TOKENS = 1024
 
 
@@ -48,10 +57,12 @@ def written(lesson: Sequence[Exchange]) -> str:
 
 
 def _part(part: str | Shot) -> str:
+    if isinstance(part, Still):
+        return f"{part.label}{_FRAME}{part.caption}"
     return part if isinstance(part, str) else f"{part.start_s}{_WHOLE_SECOND}{_FRAME}"
 
 
-def learn_tokenizer(texts: Iterable[str]) -> Any:
+def learn_tokenizer(texts: Iterable[str], calls: Sequence[str]) -> Any:
     """Any run of white space reads as one space, and every text starts with one.
 
     A word is then the same token in a question, a query and an answer.
@@ -66,5 +77,5 @@ def learn_tokenizer(texts: Iterable[str]) -> Any:
     )
     bpe.train_from_iterator(texts, trainer)
     bpe.add_special_tokens([*CONTROLS, USER, ASSISTANT])
-    bpe.add_tokens([AddedToken(text, normalized=False) for text in (*TAGS, *_CALL, _WHOLE_SECOND)])
+    bpe.add_tokens([AddedToken(text, normalized=False) for text in (*TAGS, *calls, _WHOLE_SECOND)])
     return transformers.PreTrainedTokenizerFast(tokenizer_object=bpe, eos_token=END)
