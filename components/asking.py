@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.agent.rollout import run_episodes
+from reelseek.components.agent.rollout import run_with_retries
 from reelseek.components.errors import ReelseekError
+from reelseek.components.evaluation.questions import question_of
 from reelseek.components.methods.presets import BASELINE
 from reelseek.components.methods.searcher import Searcher, load_searcher, settings_for
 from reelseek.components.models.manifest import read_manifest
@@ -15,6 +16,7 @@ from reelseek.components.registry import current_model, local_reference
 from reelseek.components.settings import Settings
 from reelseek.components.types import LETTERS, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
+from reelseek.components.video.subtitles import read_subtitles
 from reelseek.components.workspace import current_settings, find_workspace
 
 logger = logging.getLogger(__name__)
@@ -30,7 +32,10 @@ class Answer:
     preview_s: list[float]
     """Times of the evenly spaced frames that it was shown first."""
     turns: list[dict[str, Any]]
-    """For each turn: `response`, `thought`, `calls` and the `searched_s` that they returned."""
+    """For each turn: `response`, `thought`, `calls` and the `searched_s` that they returned.
+
+    `told` is any text that a tool replied. `stopped` says why an attempt ended there unanswered.
+    """
 
 
 def choose_model(model: str | None, method: str | None) -> tuple[str, Settings]:
@@ -49,12 +54,18 @@ def choose_model(model: str | None, method: str | None) -> tuple[str, Settings]:
     return model, settings_for(model, settings, method)
 
 
-def question_about(video: str | Path, question: str, options: Sequence[str]) -> Sample:
+def question_about(
+    video: str | Path, question: str, options: Sequence[str], subtitles: str | Path | None = None
+) -> Sample:
     if not question.strip():
         raise ReelseekError("The question is empty.")
     if isinstance(options, str) or len(options) not in (0, *range(2, len(LETTERS) + 1)):
         raise ReelseekError(f"Give a list of 2 to {len(LETTERS)} options, or none.")
-    return Sample("question", str(Path(video).absolute()), question, tuple(options))
+    sample = Sample("question", str(Path(video).absolute()), question, tuple(options))
+    if subtitles is None:
+        return sample
+    read_subtitles(subtitles)
+    return replace(sample, subtitles=str(Path(subtitles).absolute()))
 
 
 def searcher_for(sample: Sample, model: str | None, method: str | None) -> Searcher:
@@ -64,8 +75,11 @@ def searcher_for(sample: Sample, model: str | None, method: str | None) -> Searc
 
 
 def run_one(searcher: Searcher, sample: Sample) -> Episode:
-    questions = [sample.without_target()]
-    (episode,) = run_episodes(questions, searcher.agent, searcher.new_policy(), searcher.library)
+    assert searcher.sampling
+    agent, library, policy = searcher.agent, searcher.library, searcher.new_policy()
+    shown = 0 if agent.captions else searcher.settings.evaluation.subtitle_characters
+    question = question_of(sample, library.open(sample.video).duration_s, shown)
+    (episode,) = run_with_retries([question], agent, policy, searcher.sampling, library)
     if episode.error:
         raise ReelseekError(episode.error)
     return episode
@@ -77,13 +91,23 @@ def answer_of(episode: Episode) -> Answer:
         stop_reason=episode.stop_reason,
         searched_s=sorted({frame.time_s for frame in episode.searched}),
         preview_s=[frame.time_s for frame in episode.preview],
-        turns=[
+        turns=[turn for attempt in (*episode.earlier, episode) for turn in _turns(attempt)],
+    )
+
+
+def _turns(attempt: Episode) -> list[dict[str, Any]]:
+    turns: list[dict[str, Any]] = []
+    for turn in attempt.turns:
+        told = " ".join(filter(None, (seen.error or seen.text for seen in turn.observations)))
+        turns.append(
             {
                 "response": turn.completion.text,
                 "thought": turn.thought,
                 "calls": [{"name": c.name, "arguments": dict(c.arguments)} for c in turn.calls],
                 "searched_s": [f.time_s for seen in turn.observations for f in seen.frames],
+                **({"told": told} if told else {}),
             }
-            for turn in episode.turns
-        ],
-    )
+        )
+    if attempt.stop_reason != "answered":
+        turns[-1]["stopped"] = attempt.violation or attempt.stop_reason
+    return turns

@@ -28,7 +28,8 @@ from reelseek.components.evaluation.visual import Likeness
 from reelseek.components.evaluation.work import Candidate, Work
 from reelseek.components.files import write_json
 from reelseek.components.journal import Journal
-from reelseek.components.methods.method import check_method, evaluation_choice, reward_weights
+from reelseek.components.methods.method import evaluation_choice
+from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.settings import Settings
 
@@ -55,7 +56,8 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
     settings = _overridden(settings, options.overrides)
     candidate = Candidate(reference, settings, options.model or _short(reference))
     judge, size = load_judge(settings), settings.model.batch_size
-    questions = prepare(samples, str(path), size, subtitles=options.subtitles, shard=options.shard)
+    shown, captions, shard = options.subtitles, candidate.agent.captions, options.shard
+    questions = prepare(samples, str(path), size, subtitles=shown, captions=captions, shard=shard)
     samples = list(questions.samples)
     with _claimed(out):
         _resume(out, runner.provenance(candidate, options.subtitles), options)
@@ -71,7 +73,7 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
             samples=samples,
             episodes={candidate.name: result.episodes},
             frames=candidate.library,
-            rewards=reward_weights(settings),
+            rewards=shown_weights(settings),
         )
     runner.refuse_total_failure(result.episodes)
     return metrics
@@ -102,9 +104,7 @@ def _overridden(settings: Settings, overrides: Sequence[str]) -> Settings:
         node[name] = params.parse(text, f"The value of {key}")
         if sections == ["evaluation"] and name in values["method"] and node[name] is not None:
             values["method"][name] = node[name]
-    settings = params.validate(values, "The command line")
-    check_method(settings)
-    return settings
+    return params.validate(values, "The command line")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ class _Agent:
         self._searcher = load_searcher(folder, settings_for(folder, Settings()))
 
     def predict(self, model_input: Any, params: Any = None) -> list[dict[str, Any]]:
-        """Takes rows of `video`, `question` and optionally `options`, as a table or a list."""
+        """Takes rows of `video`, `question` and optionally `options` and `subtitles`."""
         one_row = isinstance(model_input, dict) and isinstance(model_input.get("video"), str)
         table = pd.DataFrame([model_input] if one_row else model_input)
         if not {"video", "question"} <= set(table.columns):
@@ -24,7 +24,8 @@ class _Agent:
         answers = []
         for row in table.to_dict("records"):
             options = row["options"] if pd.api.types.is_list_like(row.get("options")) else ()
-            sample = question_about(row["video"], row["question"], list(options))
+            subtitles = row["subtitles"] if isinstance(row.get("subtitles"), str) else None
+            sample = question_about(row["video"], row["question"], list(options), subtitles or None)
             answers.append(asdict(answer_of(run_one(self._searcher, sample))))
         return answers
 

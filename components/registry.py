@@ -14,7 +14,7 @@ from reelseek.components.addresses import without_password
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.models.manifest import OWN_FOLDER, Manifest, own_manifest
-from reelseek.components.settings import Settings
+from reelseek.components.settings import Settings, identifying
 from reelseek.components.tracking import Run, external_uri, use_store
 from reelseek.components.video.cache import cache_key, cache_root, writing
 from reelseek.components.video.checkpoints import local_files
@@ -29,13 +29,15 @@ LOADER = "reelseek.components.pyfunc"
 
 def current_model(root: Path, settings: Settings) -> Path:
     """The folder of the workspace's most trained model, whether or not it exists yet."""
-    return root / "outputs" / list(evaluated_models(settings.method.name).values())[-1]
+    return root / "outputs" / list(evaluated_models(settings).values())[-1]
 
 
 def model_hash(folder: Path) -> str:
     manifest = own_manifest(folder)
     weights = sorted((folder / manifest.location).glob("*.safetensors"))
-    parts = [manifest.model_dump(mode="json", exclude={"location"}), *map(content_id, weights)]
+    sections = {"method": identifying(manifest.method), "encoder": identifying(manifest.encoder)}
+    described = manifest.model_dump(mode="json", exclude={"location"}) | sections
+    parts = [described, *map(content_id, weights)]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -17,6 +17,23 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+_OPTIONAL = (
+    *("definition", "captions", "fidelity", "clip_encoder"),
+    *("long_video_s", "long_video_frames", "long_video_frame_tokens"),
+)
+
+
+def identifying(section: Section) -> dict[str, Any]:
+    """Its values as they identify a stored model or evaluation.
+
+    Settings that the first release lacked count only once they are changed, so that what it stored
+    is still recognised.
+    """
+    fields = type(section).model_fields
+    unused = {n for n in _OPTIONAL if n in fields and getattr(section, n) == fields[n].default}
+    return section.model_dump(mode="json", exclude=unused)
+
+
 Format = Literal[
     "table",
     "videomme",
@@ -241,11 +258,6 @@ class Filter(Section):
     rl_teacher: str | None = Field(
         default=None, description="If set, the solver that chooses RL's questions instead."
     )
-    drop_agreed: bool | None = Field(
-        default=None,
-        description="Before RL, drop the questions whose rollouts are all right or all wrong. "
-        "Default: the method's choice, which is true for `longvt`.",
-    )
     min_samples: int = Field(default=1, ge=1, description="Stop if a filter leaves fewer samples.")
 
 
@@ -327,6 +339,11 @@ class Rl(Section):
         default=2, ge=1, le=4096, description="Questions in one batch, over all processes."
     )
     group_size: int = Field(default=4, ge=2, le=1024, description="Rollouts of each question.")
+    drop_agreed: bool | None = Field(
+        default=None,
+        description="First drop the questions whose rollouts are all right or all wrong. "
+        "Default: the method's choice, which is true for `longvt`.",
+    )
     updates_per_step: int = Field(
         default=1,
         ge=1,
@@ -357,7 +374,7 @@ class Rl(Section):
         default=False, description="Divide advantages by their group's standard deviation."
     )
     reward_weights: Literal["code", "paper"] = Field(
-        default="code", description="Follow the method's released code, or its paper."
+        default="code", description="`paper` takes the weights of the method's paper, where they differ."
     )
     rewards: dict[str, float] = Field(default={}, description="Reward weights to replace, by name.")
     gate_completeness: bool = Field(

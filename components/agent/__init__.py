@@ -1,1 +1,1 @@
-"""The rollout loop, and the tools, dialects and prompts that it works with."""
+"""The rollout loop, and the tools, dialects, checks and prompts that it works with."""

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Template
+from typing import Literal
 
-from reelseek.components.agent.dialects import Dialect
+from reelseek.components.agent.dialects import AnswerOnly, Dialect
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import Tool
+from reelseek.components.settings import Fidelity
 from reelseek.components.types import (
     LETTERS,
     Conversation,
@@ -18,24 +20,38 @@ from reelseek.components.types import (
     Question,
 )
 
+_OPENING = {"frames", "question", "duration", "last_frame", "max_searches"}
 PROMPT_FIELDS = {
-    "system": {"tools", "max_searches"},
-    "question": {"frames", "question", "duration", "max_searches"},
+    "system": {"tools", "max_searches", "max_frames"},
+    "question": _OPENING,
     "choices": {"options"},
     "subtitles": {"subtitles"},
+    "label": {"time", "number"},
+    "found_label": {"time", "number"},
+    "caption": {"text"},
     "observation": {"frames", "times"},
+    "text": {"text"},
     "error": {"error"},
     "go_on": set(),
     "last_turn": set(),
     "reanswer": {"frames", "question"},
+    "fallback_system": set(),
+    "fallback": _OPENING,
 }
 """Each prompt, and the `$fields` that it may use."""
 
+_UNLESS_GIVEN = {"label": "${time}s", "caption": "$text\n", "text": "$text\n"}
 _FRAMES = "\x00frames\x00"
 
 
-def _label(frame: Frame) -> str:
-    return f"{frame.time_s:.1f}s"
+@dataclass(frozen=True)
+class LongVideo:
+    """A video over `after_s` has its own preview, and as many frames of that size from a call."""
+
+    after_s: float
+    preview: Preview
+    frames: int
+    frame_tokens: int
 
 
 @dataclass(frozen=True)
@@ -45,22 +61,57 @@ class Agent:
     tools: Mapping[str, Tool]
     preview: Preview
     max_searches: int
+    frames_per_search: int
     max_turn_tokens: int
+    long_video: LongVideo | None = None
+    captions: bool = False
+    checks: Fidelity | None = None
+    """If set, an episode ends at the first turn that fails agent/checks.py."""
+    attempts: int = 1
+    observation_role: Literal["tool", "user"] = "tool"
+
+    def _long(self, duration_s: float) -> LongVideo | None:
+        long = self.long_video
+        return long if long and duration_s > long.after_s else None
+
+    def preview_for(self, duration_s: float) -> Preview:
+        return long.preview if (long := self._long(duration_s)) else self.preview
+
+    def frames_for(self, duration_s: float) -> int:
+        """The most that one call may return."""
+        return long.frames if (long := self._long(duration_s)) else self.frames_per_search
+
+    def frame_tokens_for(self, duration_s: float) -> int | None:
+        return long.frame_tokens if (long := self._long(duration_s)) else None
+
+    def fallback(self) -> "Agent | None":
+        """The last resort, if there is one: the preview, and no tools."""
+        if not self.prompts.get("fallback"):
+            return None
+        own = {
+            "system": self.prompts.get("fallback_system", ""),
+            "question": self.prompts["fallback"],
+        }
+        dialect, prompts = AnswerOnly(self.dialect), {**self.prompts, **own}
+        return replace(self, prompts=prompts, dialect=dialect, max_searches=0, checks=None)
 
     def conversation(self, question: Question, episode: Episode) -> Conversation:
         """What the model has seen and said so far."""
-        tools = "\n".join(json.dumps(tool.schema()) for tool in self.tools.values())
-        system = self._fill("system", tools=tools, max_searches=self.max_searches)
+        duration_s, most = episode.duration_s, self.frames_for(episode.duration_s)
+        tools = "\n".join(json.dumps(tool.schema(most)) for tool in self.tools.values())
+        system = self._fill("system", tools=tools, max_searches=self.max_searches, max_frames=most)
         opening = self._fill(
             "question",
             episode.preview,
             question=self._subtitles(question) + self._question(question),
-            duration=f"{episode.duration_s:.1f}".removesuffix(".0"),
+            duration=f"{duration_s:.1f}".removesuffix(".0"),
+            last_frame=episode.frame_count - 1,
             max_searches=self.max_searches,
         )
         messages = [Message("system", system)] if system else []
-        frame_tokens = self.preview.frame_tokens(episode.duration_s, len(episode.preview))
-        messages.append(Message("user", opening, frame_tokens=frame_tokens))
+        size = (1, tokens) if (tokens := self.frame_tokens_for(duration_s)) else None
+        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(episode.preview))
+        messages.append(Message("user", opening, frame_tokens=budget or size))
         searches = 0
         for turn in episode.turns:
             messages.append(
@@ -70,37 +121,45 @@ class Agent:
                 searches += len(turn.observations)
                 closing = self._fill("go_on" if searches < self.max_searches else "last_turn")
                 seen = [part for one in turn.observations for part in self._observation(one)]
-                messages.append(Message("tool", (*seen, *closing)))
+                messages.append(Message(self.observation_role, (*seen, *closing), (), size))
         return tuple(messages)
 
     def reanswer_conversation(self, question: Question, episode: Episode) -> Conversation:
-        """The searched frames and the question alone: no preview, subtitles, thought or tools."""
+        """The searched frames and the question alone: no preview, transcript, thought or tools."""
         parts = self._fill("reanswer", episode.searched, question=self._question(question))
         return (Message("user", parts),)
 
+    def labelled(self, frame: Frame, found: bool = False) -> tuple[str, Frame, str]:
+        label = "found_label" if found and "found_label" in self.prompts else "label"
+        before = self._text(label, time=f"{frame.time_s:.1f}", number=frame.index)
+        return before, frame, frame.caption and self._text("caption", text=frame.caption)
+
     def _subtitles(self, question: Question) -> str:
-        if not question.subtitles:
-            return ""
-        return Template(self.prompts["subtitles"]).substitute(subtitles=question.subtitles)
+        return question.subtitles and self._text("subtitles", subtitles=question.subtitles)
 
     def _question(self, question: Question) -> str:
         if not question.options:
             return question.text
         options = "\n".join(map("{}. {}".format, LETTERS, question.options))
-        return question.text + Template(self.prompts["choices"]).substitute(options=options)
+        return question.text + self._text("choices", options=options)
 
     def _observation(self, observation: Observation) -> tuple[str | Frame, ...]:
         if observation.error:
             return self._fill("error", error=observation.error)
-        times = ",".join(map(_label, observation.frames))
+        if observation.text:
+            return self._fill("text", text=observation.text)
+        times = ",".join(f"{frame.time_s:.1f}s" for frame in observation.frames)
         return self._fill("observation", observation.frames, times=times)
+
+    def _text(self, name: str, **fields: object) -> str:
+        values = {field: str(value).replace("\x00", "") for field, value in fields.items()}
+        template = self.prompts.get(name, _UNLESS_GIVEN.get(name, ""))
+        return Template(template).substitute(values, frames=_FRAMES)
 
     def _fill(
         self, name: str, frames: Sequence[Frame] = (), **fields: object
     ) -> tuple[str | Frame, ...]:
-        """The prompt `name`, with each frame after its time label where `$frames` stands."""
-        values = {field: str(value).replace("\x00", "") for field, value in fields.items()}
-        text = Template(self.prompts.get(name, "")).substitute(values, frames=_FRAMES)
-        before, _, after = text.partition(_FRAMES)
-        labelled = [part for frame in frames for part in (_label(frame), frame)]
-        return tuple(part for part in (before, *labelled, after) if part)
+        """The prompt `name`, with each frame and its label where `$frames` stands."""
+        before, _, after = self._text(name, **fields).partition(_FRAMES)
+        shown = [part for frame in frames for part in self.labelled(frame, name == "observation")]
+        return tuple(part for part in (before, *shown, after) if part)

@@ -5,10 +5,13 @@ from dataclasses import replace
 from functools import cache, partial
 
 from reelseek.components.agent.agent import Agent
+from reelseek.components.agent.captions import captioned
+from reelseek.components.agent.checks import violation
 from reelseek.components.errors import ContextFull, PolicyError, VideoError
 from reelseek.components.types import (
     Completion,
     Episode,
+    Frame,
     Observation,
     Policy,
     Question,
@@ -17,21 +20,26 @@ from reelseek.components.types import (
 )
 from reelseek.components.video.library import Video, VideoLibrary
 
+RETRY_TEMPERATURE = 0.6
+
 
 def run_episodes(
     questions: Sequence[Question], agent: Agent, policy: Policy, library: VideoLibrary
 ) -> list[Episode]:
     """Answers each question. Episodes advance together, one batched turn at a time.
 
-    A turn ends its episode if it answers, holds no usable action, or calls a tool after
-    `max_searches` calls. A broken video or policy ends it with the stop reason "error".
+    A turn ends its episode if it answers, holds no usable action, fails the agent's checks, or
+    calls a tool after `max_searches` calls. A broken video or policy ends it as an "error".
     """
     # The rollouts of a group open the same video, and often make the same calls.
-    open_video, seen = cache(library.open), dict[tuple[str, str], Observation]()
+    opened, seen = cache(library.open), dict[tuple[Video, str], Observation]()
 
-    def execute(path: str, call: ToolCall) -> Observation:
-        if (key := (path, repr(call))) not in seen:
-            seen[key] = _execute(call, agent, open_video(path))
+    def open_video(question: Question) -> Video:
+        return opened(*_source(question, agent))
+
+    def execute(question: Question, call: ToolCall) -> Observation:
+        if (key := (open_video(question), repr(call))) not in seen:
+            seen[key] = _execute(call, agent, key[0])
         return seen[key]
 
     episodes = [_start(question, agent, policy, open_video) for question in questions]
@@ -41,7 +49,8 @@ def run_episodes(
         if not active:
             break
         requests = [
-            Request(questions[i].id, agent.conversation(questions[i], episodes[i])) for i in active
+            Request(questions[i].id, agent.conversation(questions[i], episodes[i]), episodes[i])
+            for i in active
         ]
         for i, reply in zip(active, policy.reply(requests, agent.max_turn_tokens), strict=True):
             if isinstance(reply, ContextFull) and episodes[i].turns:
@@ -50,11 +59,44 @@ def run_episodes(
             try:
                 if isinstance(reply, PolicyError):
                     raise reply
-                own = partial(execute, questions[i].video)
+                own = partial(execute, questions[i])
                 episodes[i] = _advance(episodes[i], reply, agent, own)
             except (PolicyError, VideoError) as error:
                 episodes[i] = replace(episodes[i], stop_reason="error", error=str(error))
     return episodes
+
+
+def run_with_retries(
+    questions: Sequence[Question],
+    agent: Agent,
+    policy: Policy,
+    sampling: Callable[[int], Policy],
+    library: VideoLibrary,
+) -> list[Episode]:
+    """Inference: what ends unanswered has the agent's further attempts, and then its fallback.
+
+    `sampling` gives the policy for an attempt's number, as a greedy one would only repeat itself.
+    """
+    episodes = run_episodes(questions, agent, policy, library)
+    for number, own in enumerate([agent] * (agent.attempts - 1) + [agent.fallback()], start=1):
+        left = [i for i, e in enumerate(episodes) if e.stop_reason not in ("answered", "error")]
+        if not (own and left):
+            break
+        asked, by = [questions[i] for i in left], sampling(number) if own is agent else policy
+        for i, episode in zip(left, run_episodes(asked, own, by, library), strict=True):
+            earlier = (*episodes[i].earlier, replace(episodes[i], earlier=(), preview=()))
+            episodes[i] = replace(episode, earlier=earlier)
+    return episodes
+
+
+def open_for(question: Question, agent: Agent, library: VideoLibrary) -> Video:
+    """The video as this agent's tools get it."""
+    return library.open(*_source(question, agent))
+
+
+def preview_of(video: Video, agent: Agent) -> tuple[Frame, ...]:
+    count = agent.preview_for(video.duration_s).count(video.duration_s)
+    return captioned(video.uniform(count), video.cues)
 
 
 def add_reanswers(
@@ -75,12 +117,17 @@ def add_reanswers(
     return results
 
 
+def _source(question: Question, agent: Agent) -> tuple[str, str | None, float]:
+    subtitles = question.subtitle_file if agent.captions else None
+    return question.video, subtitles, question.subtitle_offset_s
+
+
 def _start(
-    question: Question, agent: Agent, policy: Policy, open_video: Callable[[str], Video]
+    question: Question, agent: Agent, policy: Policy, open_video: Callable[[Question], Video]
 ) -> Episode:
     try:
-        video = open_video(question.video)
-        preview = video.uniform(agent.preview.count(video.duration_s))
+        video = open_video(question)
+        preview = preview_of(video, agent)
     except VideoError as error:
         return Episode(question.id, "error", error=str(error), policy=policy.name)
     return Episode(
@@ -89,7 +136,8 @@ def _start(
         video.duration_s,
         preview,
         policy=policy.name,
-        subtitle_lines=len(question.subtitles.splitlines()),
+        subtitle_lines=len(question.subtitles.splitlines()) or len(video.cues),
+        frame_count=video.frame_count,
     )
 
 
@@ -105,7 +153,12 @@ def _advance(
     else:
         allowed = turn.calls[: agent.max_searches - episode.search_turns]
         turn = replace(turn, observations=tuple(map(run, allowed)))
-    return replace(episode, stop_reason=stop_reason, turns=(*episode.turns, turn))
+    turns = (*episode.turns, turn)
+    acted = turn.observations or turn.answer is not None
+    if agent.checks and acted and (failed := violation(turns, episode.frame_count, agent.checks)):
+        unseen = (*episode.turns, replace(turn, observations=()))
+        return replace(episode, stop_reason="violation", violation=failed, turns=unseen)
+    return replace(episode, stop_reason=stop_reason, turns=turns)
 
 
 def _out_of_room(episode: Episode) -> Episode:
@@ -117,4 +170,5 @@ def _out_of_room(episode: Episode) -> Episode:
 def _execute(call: ToolCall, agent: Agent, video: Video) -> Observation:
     if call.name not in agent.tools:
         return Observation(error=f"There is no such tool. Use {' or '.join(agent.tools)}.")
-    return agent.tools[call.name].run(call.arguments, video)
+    seen = agent.tools[call.name].run(call.arguments, video, agent.frames_for(video.duration_s))
+    return replace(seen, frames=captioned(seen.frames, video.cues))

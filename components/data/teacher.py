@@ -1,30 +1,23 @@
 """The template teacher: search traces from known evidence, for when no model can teach.
 
-It plays through the ordinary rollout loop, so its searches really run. Its query comes from the
-question and its windows from the frames returned so far. Evidence only tells it when to stop.
-Where a question has a walkthrough, a later query may also use what earlier frames showed.
+It plays through the ordinary rollout loop, so its searches really run, and it answers only once
+they have shown the evidence. moves.py chooses its calls.
 """
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from functools import partial
+from itertools import accumulate, takewhile
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.dialects import Dialect
-from reelseek.components.data.walkthroughs import Walkthrough
+from reelseek.components.agent.rollout import open_for
+from reelseek.components.data.moves import MOVES, TRUSTS_PREVIEW, WIDE_FIRST, Hunt, lacks_overview
+from reelseek.components.data.walkthroughs import Clue, Walkthrough
+from reelseek.components.errors import ReelseekError
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.types import (
-    Completion,
-    Conversation,
-    Episode,
-    Frame,
-    Policy,
-    Request,
-    Sample,
-    Span,
-)
+from reelseek.components.types import Completion, Episode, Frame, Policy, Request, Sample, Span
 from reelseek.components.video.library import VideoLibrary
 
 TEMPLATE = "template"
@@ -49,13 +42,14 @@ def query_for(question: str) -> str:
     return " ".join([word for word in words if word.lower() not in _UNSEARCHABLE] or words)
 
 
-def next_window(times_s: Sequence[float], duration_s: float) -> Span:
-    """The longest stretch with no frame yet, kept a little clear of the misses at its ends."""
-    start_s, end_s = max(pairwise(sorted([0.0, *times_s, duration_s])), key=lambda s: s[1] - s[0])
-    margin_s = (end_s - start_s) / 20
-    first = math.ceil(start_s + margin_s) if start_s else 0
-    last = math.floor(end_s - margin_s) if end_s < duration_s else math.ceil(duration_s)
-    return (first, last) if first < last else (round(start_s, 1), round(end_s, 1))
+def teaching_tool(agent: Agent) -> str:
+    """The first of the agent's tools that the template teacher can use."""
+    if known := [name for name in agent.tools if name in MOVES]:
+        return known[0]
+    raise ReelseekError(
+        f"The template teacher cannot use {' or '.join(agent.tools)}. Add one of "
+        f"{', '.join(MOVES)} to the method's tools, or set filter.teacher to a model."
+    )
 
 
 def template_teacher(
@@ -63,50 +57,50 @@ def template_teacher(
     agent: Agent,
     library: VideoLibrary,
     walkthroughs: Sequence[Walkthrough] = (),
+    seed: int = 0,
 ) -> Policy:
-    tool = next(iter(agent.tools.values()))
-    clues = {walkthrough.id: walkthrough.clues for walkthrough in walkthroughs}
-
-    def clue_by_clue(sample: Sample, conversation: Conversation) -> str:
-        """It says what it has seen, and searches for the first clue that it has not."""
-        searched = [
-            [part.time_s for part in message.parts if isinstance(part, Frame)]
-            for message in conversation
-            if message.role == "tool"
-        ]
-        shown = [[t for seen in searched[:n] for t in seen] for n in range(len(searched) + 1)]
-        found = list(takewhile(lambda clue: clue.is_in(shown[-1]), clues[sample.id]))
-        thought = [f"The {clue.query} is {clue.finding}." for clue in found]
-        if len(found) == len(clues[sample.id]):
-            answer = str(sample.answer_text)
-            return agent.dialect.write(" ".join([*thought, f"So {answer}."]), answer)
-        if len(searched) >= agent.max_searches:
-            return agent.dialect.write("I have not found it.", "I don't know")
-        query = clues[sample.id][len(found)].query
-        began = next(n for n, times_s in enumerate(shown) if all(c.is_in(times_s) for c in found))
-        misses_s = [t for seen in searched[began:] for t in seen]
-        duration_s = library.open(sample.video).duration_s
-        call = tool.call_for(query, next_window(misses_s, duration_s) if misses_s else None)
-        return agent.dialect.write(" ".join([*thought, f"I need the {query}."]), call)
+    tool = teaching_tool(agent)
+    given = {walkthrough.id: walkthrough.clues for walkthrough in walkthroughs}
 
     def script(request: Request) -> str:
-        sample = samples[request.question_id]
-        if sample.id in clues:
-            return clue_by_clue(sample, request.conversation)
-        query = query_for(sample.question)
-        observations = [message for message in request.conversation if message.role == "tool"]
-        times_s = [p.time_s for seen in observations for p in seen.parts if isinstance(p, Frame)]
-        if not observations:
-            return agent.dialect.write("I will search.", tool.call_for(query, None))
-        if all(any(start <= t <= end for t in times_s) for start, end in evidence_of(sample)):
-            answer = str(sample.answer_text)
-            return agent.dialect.write(f"I see {query}: {answer}.", answer)
-        if len(observations) >= agent.max_searches:
+        """It says what it has seen, and searches for the first clue that it has not."""
+        sample, episode = samples[request.question_id], request.episode
+        assert episode
+        answer, query = str(sample.answer_text), query_for(sample.question)
+        guided = sample.id not in given
+        clues = given.get(sample.id) or [Clue(query, answer, s) for s in evidence_of(sample)]
+        batches = [seen.frames for seen in episode.observations]
+        found = _found(clues, batches, episode.preview if tool in TRUSTS_PREVIEW else ())
+        if episode.turns[-1:] and WIDE_FIRST in episode.turns[-1].thought:
+            found = [0] * len(found)
+        known = [f"The {clue.query} is {clue.finding}." for clue in clues[: found[-1]]]
+        if found[-1] == len(clues):
+            thought = f"I see {query}: {answer}." if guided else f"{' '.join(known)} So {answer}."
+            return agent.dialect.write(thought, answer)
+        clue, began = clues[found[-1]], found.index(found[-1])
+        misses = [frame for frames in batches[0 if guided else began :] for frame in frames]
+        video = open_for(sample.without_target(), agent, library)
+        hunt = Hunt(sample.question, clue, guided, misses, episode, agent, video, seed)
+        if len(batches) >= agent.max_searches or not (move := MOVES[tool](hunt)):
             return agent.dialect.write("I have not found it.", "I don't know")
-        window_s = next_window(times_s, library.open(sample.video).duration_s)
-        return agent.dialect.write("I must look elsewhere.", tool.call_for(query, window_s))
+        if guided:
+            said = ["I will search."] if not misses else [] if move[0] else ["I must look elsewhere."]
+        elif lacks_overview(hunt):
+            said = ["I need an overview."]
+        else:
+            said = [*known, clue.premise, f"I need the {clue.query}."]
+        return agent.dialect.write(" ".join(filter(None, [*said, move[0]])), move[1])
 
     return ScriptedPolicy(TEMPLATE, script)
+
+
+def _found(
+    clues: Sequence[Clue], batches: Sequence[Sequence[Frame]], preview: Sequence[Frame]
+) -> list[int]:
+    """How many clues, in order, had been seen before the first call and after each."""
+    shown = accumulate(batches, lambda old, new: [*old, *new], initial=preview)
+    times = ([frame.time_s for frame in frames] for frames in shown)
+    return [len(list(takewhile(partial(Clue.is_in, times_s=own), clues))) for own in times]
 
 
 def tidied(trace: Episode, dialect: Dialect) -> Episode:

@@ -17,7 +17,12 @@ from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.types import LETTERS, Episode, Frame, Sample, Span, ToolCall, Turn
 
 _PREVIEW_FRAMES = 8
-_JUDGED = {"answer": "the answer", "reanswer": "the re-answer", "consistent": "consistency"}
+_JUDGED = {
+    "answer": "the answer",
+    "partly": "whether it is partly right",
+    "reanswer": "the re-answer",
+    "consistent": "consistency",
+}
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame,
 
 def telling_frames(run: Run) -> list[Frame]:
     """In the order that they deserve a thumbnail: searches take turns, evidence first."""
-    seen = [seen.frames for turn in run.episode.turns for seen in turn.observations]
+    seen = [seen.frames for seen in run.episode.observations]
     searched = in_turn(sorted(frames, key=run.hit, reverse=True) for frames in reversed(seen))
     if first_hit := next(filter(run.hit, searched), None):
         searched = [first_hit, *searched]
@@ -154,14 +159,17 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
             for frame, at in zip(frames, map(thumbnails.numbers.get, frames), strict=True)
         ]
 
-    def turn_view(turn: Turn) -> dict[str, Any]:
+    def turn_view(turn: Turn, attempt: Episode) -> dict[str, Any]:
+        ends = turn is attempt.turns[-1] and (attempt.violation or attempt is not episode)
         return _present(
+            stopped=(attempt.violation or attempt.stop_reason.replace("_", " ")) if ends else None,
             thought=turn.thought or None,
             raw=None if turn.calls or turn.answer is not None else turn.completion.text,
             calls=[
                 _present(
                     text=call and _call_text(call),
                     error=seen and seen.error,
+                    told=(seen and seen.text) or None,
                     window=seen and seen.window_s and [round(at_s, 1) for at_s in seen.window_s],
                     frames=seen and strip(seen.frames),
                 )
@@ -187,7 +195,7 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
         or max([1.0, *ends_s, *(frame.time_s for frame in (*episode.preview, *searched))]),
         evidence=run.evidence,
         glimpse=strip(run.glimpse),
-        turns=list(map(turn_view, episode.turns)),
+        turns=[turn_view(turn, own) for own in (*episode.earlier, episode) for turn in own.turns],
     )
 
 

@@ -253,7 +253,7 @@ def _completeness(runs: Runs) -> list[Scored]:
 
 def _tokens(episodes: Sequence[Episode]) -> dict[str, float | None]:
     """Each turn's prompt is the whole conversation so far, as an API would bill it."""
-    turns = [turn.completion for episode in episodes for turn in episode.turns]
+    turns = [t.completion for e in episodes for own in (*e.earlier, e) for t in own.turns]
     totals = {
         "prompt": sum(turn.prompt_tokens for turn in turns),
         "reply": sum(turn.reply_tokens for turn in turns),

@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Questions:
     samples: Sequence[Sample]
-    """Each keeps its `subtitles` only if they are to be shown."""
+    """Each keeps its `subtitles` only if they are to be shown, whole or as captions."""
     bundles: Sequence[Sequence[Sample]]
     """The same samples, as they are asked together."""
     keys: dict[str, str]
@@ -47,6 +47,7 @@ def prepare(
     batch_size: int,
     *,
     subtitles: bool = False,
+    captions: bool = False,
     shard: tuple[int, int] = (1, 1),
     root: Path | None = None,
 ) -> Questions:
@@ -60,7 +61,8 @@ def prepare(
     own = {sample.id for bundle in packed for sample in bundle}
     samples = [sample for sample in samples if sample.id in own]
     ids, missing = _video_ids(samples, origin)
-    files = _subtitle_ids([s for s in samples if s.video in ids], origin) if subtitles else {}
+    usable = [s for s in samples if s.video in ids and (subtitles or captions)]
+    files = _subtitle_ids(usable, origin, subtitles) if usable else {}
     by_id = {s.id: s if s.subtitles in files else replace(s, subtitles=None) for s in samples}
     keys = {}
     for s in by_id.values():
@@ -92,7 +94,7 @@ def _video_ids(samples: Sequence[Sample], origin: str) -> tuple[dict[str, str], 
     return ids, missing
 
 
-def _subtitle_ids(samples: Sequence[Sample], origin: str) -> dict[str, str]:
+def _subtitle_ids(samples: Sequence[Sample], origin: str, needed: bool) -> dict[str, str]:
     ids, causes = {}, []
     for path in dict.fromkeys(sample.subtitles for sample in samples if sample.subtitles):
         try:
@@ -102,7 +104,7 @@ def _subtitle_ids(samples: Sequence[Sample], origin: str) -> dict[str, str]:
             causes.append(str(error))
     if causes:
         logger.warning("Going on without %d subtitle files: %s", len(causes), some(causes))
-    if samples and not ids:
+    if needed and not ids:
         raise ReelseekError(
             f'{origin}: subtitles were asked for, but no sample names a readable "subtitles" file. '
             "Download them and import again, or evaluate without subtitles."
@@ -113,7 +115,8 @@ def _subtitle_ids(samples: Sequence[Sample], origin: str) -> dict[str, str]:
 
 
 def question_of(sample: Sample, duration_s: float, characters: int) -> Question:
-    if not sample.subtitles:
+    """With a transcript of at most so many `characters`."""
+    if not (sample.subtitles and characters):
         return sample.without_target()
     cues = read_subtitles(sample.subtitles, sample.subtitle_offset_s)
     # LongVideoBench cuts its clips from longer videos, and keeps the whole video's subtitles.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reelseek.components import params
+from reelseek.components import params, plugins
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.attempts import score_attempts
 from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
@@ -19,11 +19,13 @@ from reelseek.components.evaluation.work import Candidate, answer, latency
 from reelseek.components.files import write_json, write_jsonl, write_records, write_text
 from reelseek.components.fingerprint import digest
 from reelseek.components.methods.method import frame_budget
+from reelseek.components.methods.presets import ingredients
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.policies.api import LASTING
 from reelseek.components.progress import progress as progress_bar
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
+from reelseek.components.settings import identifying
 from reelseek.components.types import Episode, Sample
 from reelseek.components.video.identity import content_id
 from reelseek.components.video.library import VideoLibrary
@@ -36,7 +38,6 @@ RESULTS = (
 )
 _JUDGED_TOGETHER = 256
 _ANSWERING: Any = {
-    "method": True,
     "model": {"frame_tokens"},
     "video": {"decoder", "fps", "max_frames", "max_pixels"},
     "encoder": {"name", "reuse_duplicates"},
@@ -69,7 +70,11 @@ class Result:
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     settings = candidate.settings
     answering = settings.model_dump(mode="json", include=_ANSWERING)
-    answering["method"]["prompts"] = digest(candidate.agent.prompts)
+    answering["method"] = identifying(settings.method) | {"prompts": digest(candidate.agent.prompts)}
+    if added := ingredients(settings.method):
+        answering["method"]["definition"] = digest(added)
+    if name := settings.encoder.clip_encoder:
+        answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
     answering |= {
         "weights": _weights(candidate.reference),
         "frame_budget": frame_budget(settings.method),
@@ -116,10 +121,11 @@ def evaluate(
         episodes = _reviewed(judge, samples, episodes, consistency=True)
         attempts = [_reviewed(judge, samples, own, consistency=False) for own in attempts]
     metrics = score_episodes(samples, episodes, guesses=guesses, frame_budget=budget)
+    subtitled = sum(bool(episode.subtitle_lines) for episode in episodes)
     metrics |= {
         "judge": judge.name if judge else None,
         "frame_budget": budget,
-        "subtitles": sum(bool(e.subtitle_lines) for e in episodes) if questions.subtitles else None,
+        "subtitles": subtitled if subtitled or questions.subtitles else None,
         "visual": score_visual(samples, episodes, candidate.library, progress / LIKENESSES),
     }
     if attempts:

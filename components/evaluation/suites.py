@@ -12,7 +12,8 @@ from reelseek.components.evaluation import runner
 from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.report import write_report
 from reelseek.components.evaluation.work import Candidate
-from reelseek.components.methods.method import evaluation_choice, reward_weights
+from reelseek.components.methods.method import evaluation_choice, has_captions
+from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.settings import Settings
@@ -52,7 +53,7 @@ class Suite:
             samples=self.questions.samples,
             episodes=episodes,
             frames=library,
-            rewards=reward_weights(settings),
+            rewards=shown_weights(settings),
             **sections,
         )
 
@@ -61,7 +62,9 @@ def held_out(folder: Path, settings: Settings, root: Path) -> Suite:
     """`folder` holds train.jsonl and test.jsonl."""
     guesses = [s.answer for s in read_samples(folder / "train.jsonl") if s.answer and not s.options]
     samples, size = read_samples(folder / "test.jsonl"), settings.model.batch_size
-    return Suite(HELD_OUT, prepare(samples, "the held-out set", size, root=root), guesses)
+    captions = has_captions(settings.method)
+    questions = prepare(samples, "the held-out set", size, captions=captions, root=root)
+    return Suite(HELD_OUT, questions, guesses)
 
 
 def named_sets(settings: Settings, root: Path) -> list[Suite]:
@@ -71,7 +74,8 @@ def named_sets(settings: Settings, root: Path) -> list[Suite]:
             raise ReelseekError(f"evaluation.sets: two are named {entry.name}. Rename one.")
         samples = read_annotations(entry, root)
         origin, size = f"evaluation.sets.{entry.name}", settings.model.batch_size
-        questions = prepare(samples, origin, size, subtitles=entry.subtitles, root=root)
+        shown, captions = entry.subtitles, has_captions(settings.method)
+        questions = prepare(samples, origin, size, subtitles=shown, captions=captions, root=root)
         suites.append(Suite(entry.name, questions))
     return suites
 

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.agent.rollout import add_reanswers, run_episodes
-from reelseek.components.agent.tools import Tool
+from reelseek.components.agent.rollout import RETRY_TEMPERATURE, add_reanswers, run_with_retries
+from reelseek.components.agent.tools import Arguments, Tool
 from reelseek.components.errors import PolicyError, ReelseekError, VideoError
 from reelseek.components.evaluation.questions import Questions, question_of
 from reelseek.components.fingerprint import digest
@@ -20,16 +20,7 @@ from reelseek.components.policies.references import Policies, cluster_for, load_
 from reelseek.components.progress import progress
 from reelseek.components.settings import Settings
 from reelseek.components.spreading import spread
-from reelseek.components.types import (
-    Completion,
-    Episode,
-    Observation,
-    Policy,
-    Request,
-    Sample,
-    Span,
-    ToolCall,
-)
+from reelseek.components.types import Completion, Episode, Observation, Policy, Request, Sample
 from reelseek.components.video.library import Video, VideoLibrary
 
 _FAILED_BATCHES_TO_STOP = 3
@@ -58,6 +49,7 @@ class _Batch:
     suffix: str
     """Names the sampled attempt. Empty for the greedy one."""
     seed: int | None
+    transcript_characters: int
 
 
 @dataclass(frozen=True)
@@ -80,6 +72,7 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     works: dict[tuple[str, str], Work] = {}
     waiting: list[_Batch] = []
     size = settings.model.batch_size
+    shown = settings.evaluation.subtitle_characters * questions.subtitles
     for bundle in questions.bundles:
         for suffix in suffixes:
             for sample in bundle:
@@ -90,7 +83,8 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
             left = [sample for sample in bundle if (sample.id, suffix) not in works]
             for part in (left[at : at + size] for at in range(0, len(left), size)):
                 keys = [questions.keys[sample.id] + suffix for sample in part]
-                waiting.append(_Batch(part, suffix, int(digest(keys)[:7], 16) if suffix else None))
+                seed = int(digest(keys)[:7], 16) if suffix else None
+                waiting.append(_Batch(part, suffix, seed, shown))
 
     total, fruitless = len(questions.samples) * len(suffixes), 0
     compute = cluster_for(candidate.reference, settings)
@@ -133,7 +127,7 @@ def _run(candidate: Candidate, batch: _Batch) -> tuple[list[Work], list[Work]]:
     for sample in batch.samples:
         try:
             duration_s = candidate.library.open(sample.video).duration_s
-            asked.append(question_of(sample, duration_s, evaluation.subtitle_characters))
+            asked.append(question_of(sample, duration_s, batch.transcript_characters))
         except VideoError as error:
             unreadable.append(_failed(sample, str(error)))
     if not asked:
@@ -141,11 +135,14 @@ def _run(candidate: Candidate, batch: _Batch) -> tuple[list[Work], list[Work]]:
     # A fresh policy carries no cached prefix and no random state over from another batch.
     policy = candidate.policies(0.0 if seed is None else evaluation.temperature, seed or 0)
     clock = _Clock()
-    tools = {name: _TimedTool(name, tool, clock) for name, tool in candidate.agent.tools.items()}
+    tools = {name: clock.tool(tool) for name, tool in candidate.agent.tools.items()}
     agent = replace(candidate.agent, tools=tools)
+
+    def sampling(attempt: int) -> Policy:
+        return clock.policy(candidate.policies(RETRY_TEMPERATURE, (seed or 0) + attempt))
+
     with clock.timing("total"):
-        timed = _TimedPolicy(policy.name, policy, clock)
-        episodes = run_episodes(asked, agent, timed, candidate.library)
+        episodes = run_with_retries(asked, agent, clock.policy(policy), sampling, candidate.library)
     if seed is None:
         episodes = add_reanswers(asked, episodes, agent, policy)
     seconds = {name: spent_s / len(asked) for name, spent_s in clock.spent_s.items()}
@@ -171,6 +168,16 @@ class _Clock:
         yield
         self.spent_s[name] = self.spent_s.get(name, 0.0) + time.perf_counter() - started_s
 
+    def policy(self, policy: Policy) -> Policy:
+        return _TimedPolicy(policy.name, policy, self)
+
+    def tool(self, tool: Tool) -> Tool:
+        def run(arguments: Arguments, video: Video, most: int) -> Observation:
+            with self.timing("search"):
+                return tool.run(arguments, video, most)
+
+        return replace(tool, run=run)
+
 
 @dataclass
 class _TimedPolicy:
@@ -181,20 +188,3 @@ class _TimedPolicy:
     def reply(self, requests: Sequence[Request], max_tokens: int) -> list[Completion | PolicyError]:
         with self.clock.timing("generation"):
             return self.policy.reply(requests, max_tokens)
-
-
-@dataclass
-class _TimedTool:
-    name: str
-    tool: Tool
-    clock: _Clock
-
-    def schema(self) -> dict[str, Any]:
-        return self.tool.schema()
-
-    def run(self, arguments: Mapping[str, Any], video: Video) -> Observation:
-        with self.clock.timing("search"):
-            return self.tool.run(arguments, video)
-
-    def call_for(self, query: str, window_s: Span | None) -> ToolCall:
-        return self.tool.call_for(query, window_s)

@@ -1,56 +1,102 @@
-"""A preset and the user's settings, made into an agent and its rewards."""
+"""A preset and the user's settings, made into an agent."""
 
 from dataclasses import replace
 from string import Template
 from typing import Literal
 
-from reelseek.components.agent.agent import PROMPT_FIELDS, Agent
-from reelseek.components.agent.dialects import DIALECTS
+from reelseek.components import params, plugins
+from reelseek.components.agent.added_tools import added_tool
+from reelseek.components.agent.agent import PROMPT_FIELDS, Agent, LongVideo
+from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
-from reelseek.components.agent.tools import TOOLS
+from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.presets import BASELINE, read_preset
+from reelseek.components.methods.presets import BASELINE, Preset, phases_of, pinned, preset_of
+from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.manifest import Manifest
-from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.settings import Evaluation, MethodChoice, Settings
+
+_MUST_SHOW = {"frames", "question", "options", "subtitles", "text"}
 
 
 def build_agent(choice: MethodChoice) -> Agent:
-    preset = read_preset(choice.name)
-    for name, text in choice.prompts.items():
-        _check_prompt(name, text)
-    tools = [TOOLS[name](choice.frames_per_search) for name in preset.tools]
+    preset = preset_of(choice)
+    own = preset.prompts.get(choice.prompt_style, {})
+    for setting, given in ((f"{choice.name}, prompts", own), ("method.prompts", choice.prompts)):
+        for name, text in given.items():
+            _check_prompt(name, text, f"{setting}.{name}", preset)
+    prompts = preset.prompts_in(choice.prompt_style) | choice.prompts
+    if CHOOSE_FRAMES.name in preset.tools:
+        prompts.setdefault("label", "frame $number at ${time}s:")
+    # Without tools, the whole frame budget goes to the preview.
+    unused = 0 if preset.tools else choice.max_searches
+
+    def preview(first: int, each: int) -> Preview:
+        count = first + unused * each if preset.preview else 0
+        return Preview(count, choice.preview_fps, choice.preview_tokens, choice.preview_min_tokens)
+
+    many, small = choice.long_video_frames, choice.long_video_frame_tokens
+    after_s = choice.long_video_s
     return Agent(
-        prompts=preset.prompts[choice.prompt_style] | choice.prompts,
+        prompts=prompts,
         dialect=DIALECTS[preset.dialect],
-        tools={tool.name: tool for tool in tools},
-        preview=Preview(
-            # Without tools, the whole frame budget goes to the preview.
-            choice.preview_frames if tools else frame_budget(choice),
-            choice.preview_fps,
-            choice.preview_tokens,
-            choice.preview_min_tokens,
-        ),
-        max_searches=choice.max_searches if tools else 0,
+        tools={name: _tool(name, preset, choice.name) for name in preset.tools},
+        preview=preview(choice.preview_frames, choice.frames_per_search),
+        max_searches=choice.max_searches - unused,
+        frames_per_search=choice.frames_per_search,
         max_turn_tokens=choice.max_turn_tokens,
+        long_video=LongVideo(after_s, preview(many, many), many, small) if after_s else None,
+        captions=has_captions(choice),
+        checks=choice.fidelity if preset.checks else None,
+        attempts=preset.attempts,
+        observation_role=preset.observation_role,
     )
 
 
+def _tool(name: str, preset: Preset, origin: str) -> Tool:
+    if name not in TOOLS and name not in (added := plugins.installed(plugins.TOOLS)):
+        raise ReelseekError(
+            f"{origin}, tools: {name!r} is not a tool, and no installed package adds it. "
+            + params.suggestion(name, [*TOOLS, *added])
+        )
+    if name not in SPOKEN.get(preset.dialect, [name]):
+        raise ReelseekError(
+            f"{origin}: the dialect {preset.dialect} cannot call {name}. Use `dialect: tagged`."
+        )
+    return TOOLS.get(name) or added_tool(name)
+
+
+def has_captions(choice: MethodChoice) -> bool:
+    return preset_of(choice).captions if choice.captions is None else choice.captions
+
+
 def frame_budget(choice: MethodChoice) -> int:
-    """The most frames that one episode can see."""
-    return choice.preview_frames + choice.max_searches * choice.frames_per_search
+    """The most frames that one attempt can see."""
+    sizes = [(choice.preview_frames, choice.frames_per_search)]
+    sizes += [(choice.long_video_frames,) * 2] if choice.long_video_s else []
+    previews = preset_of(choice).preview
+    return max(first * previews + choice.max_searches * each for first, each in sizes)
 
 
 def switch_method(choice: MethodChoice, name: str) -> MethodChoice:
     """The same budgets under another method, which does not inherit this one's prompts."""
-    if name == choice.name:
-        return choice
-    return choice.model_copy(update={"name": name, "prompts": {}})
+    if name != choice.name:
+        choice = choice.model_copy(update={"name": name, "prompts": {}, "definition": None})
+    return pinned(choice)
 
 
 def baseline_choice(choice: MethodChoice) -> MethodChoice:
-    """Evenly spaced frames, as many as the searcher could ever see."""
-    return switch_method(choice, BASELINE)
+    """Evenly spaced frames, as many as the searcher could ever see, and the same captions."""
+    same = {
+        "captions": has_captions(choice) or choice.captions,
+        "preview_frames": choice.preview_frames * preset_of(choice).preview,
+    }
+    return switch_method(choice, BASELINE).model_copy(update=same)
+
+
+def training_choice(settings: Settings) -> MethodChoice:
+    """For the teacher and for rollouts, whose thoughts are held to a stricter check."""
+    return settings.method.model_copy(update={"fidelity": settings.rl.fidelity})
 
 
 def evaluation_choice(choice: MethodChoice, evaluation: Evaluation) -> MethodChoice:
@@ -70,32 +116,42 @@ def manifest_for(settings: Settings, weights: Literal["base", "adapter", "full"]
     return Manifest(
         weights=weights,
         model=settings.model,
-        method=settings.method.model_copy(update={"prompts": prompts}),
+        method=pinned(settings.method).model_copy(update={"prompts": prompts}),
         video=settings.video,
         encoder=settings.encoder,
         search=settings.search,
     )
 
 
-def reward_weights(settings: Settings) -> dict[str, float]:
-    for name in settings.rl.rewards:
-        if name not in REWARDS:
-            raise ReelseekError(f"rl.rewards.{name}: the rewards are {', '.join(REWARDS)}.")
-    published = read_preset(settings.method.name).rewards[settings.rl.reward_weights]
-    weights = published | settings.rl.rewards
-    if not settings.rl.gate_completeness and "completeness" in weights:
-        weights.setdefault("ungated_completeness", weights.pop("completeness"))
-    return weights
-
-
 def check_method(settings: Settings) -> None:
-    """Refuses an unknown method, prompt or reward before any stage starts."""
-    build_agent(settings.method)
-    reward_weights(settings)
+    """Refuses an unknown method, prompt or reward, or settings at odds, before any stage starts."""
+    name, phases = settings.method.name, phases_of(settings)
+    agent, weights = build_agent(settings.method), reward_weights(settings)
+    problems = {
+        f"{name} has phases and no tools. List some, or set `phases: []`.": (
+            phases and not agent.tools
+        ),
+        f"{name} has no prompt `question`. Add it, or use the method {BASELINE}.": (
+            "question" not in agent.prompts
+        ),
+        f"{name} has the phase rl, and no reward with a weight. Give it one.": (
+            "rl" in phases and not any(weights.values())
+        ),
+        f"{name} has the phase rft, which learns from the rollouts of rl. Add that phase.": (
+            "rft" in phases and "rl" not in phases
+        ),
+        "Without filter.teacher there are no traces. Set it, or set sft.train to false.": (
+            "sft" in phases and settings.filter.teacher is None
+        ),
+        "sft.merged_lora_rank gives whole weights, so set model.lora_rank to 0.": (
+            settings.sft.merged_lora_rank and settings.model.lora_rank
+        ),
+    }
+    if found := [problem for problem, holds in problems.items() if holds]:
+        raise ReelseekError(found[0])
 
 
-def _check_prompt(name: str, text: str) -> None:
-    setting = f"method.prompts.{name}"
+def _check_prompt(name: str, text: str, setting: str, preset: Preset) -> None:
     if name not in PROMPT_FIELDS:
         raise ReelseekError(f"{setting}: the prompts are {', '.join(PROMPT_FIELDS)}.")
     template, allowed = Template(text), PROMPT_FIELDS[name]
@@ -103,5 +159,7 @@ def _check_prompt(name: str, text: str) -> None:
     if not template.is_valid() or used - allowed:
         fields = ", ".join(f"${field}" for field in sorted(allowed)) or "no fields"
         raise ReelseekError(f"{setting} may use {fields}. Write a dollar sign as $$.")
-    if missing := (allowed & {"frames", "question", "options", "subtitles"}) - used:
+    if "duration" in allowed and not preset.preview:
+        used.add("frames")
+    if (missing := (allowed & _MUST_SHOW) - used) and (text or name != "fallback"):
         raise ReelseekError(f"{setting} must contain ${min(missing)}, or the model never sees it.")

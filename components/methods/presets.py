@@ -1,25 +1,59 @@
-"""Reads a preset and checks the settings that refer to it. Imports nothing heavy."""
+"""Reads a preset, ours or a user's. Imports nothing heavy."""
 
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
+from pydantic import Field, ValidationError, field_validator
 from ruamel.yaml import YAML
 
+from reelseek.components import params, plugins
 from reelseek.components.errors import ReelseekError
-from reelseek.components.params import suggestion
-from reelseek.components.settings import Section
+from reelseek.components.settings import MethodChoice, Section, Settings
+from reelseek.components.workspace import find_workspace
 
 BASELINE = "uniform"
 _FOLDER = files("reelseek.components.methods")
+_STYLES = ("brief", "full")
+_TOOL_BOUND = ("dialect", "prompts", "observation_role")
+"""What is written for particular tools, and so is not inherited along with others."""
 
 
 class Preset(Section):
-    dialect: str
-    tools: tuple[str, ...]
-    phases: tuple[Literal["sft", "rl"], ...]
-    rewards: dict[Literal["code", "paper"], dict[str, float]]
-    prompts: dict[Literal["brief", "full"], dict[str, str]]
+    """docs/mixing.md describes each key."""
+
+    format: Literal[1] = 1
+    extends: str | None = None
+    tools: tuple[str, ...] = Field(max_length=32)
+    rewards: dict[str, float]
+    paper_rewards: dict[str, float] | None = None
+    dialect: Literal["tagged", "search_tags", "actions", "plain"] = "tagged"
+    phases: tuple[Literal["sft", "rl", "rft"], ...] = ("sft", "rl")
+    preview: bool = True
+    captions: bool = False
+    checks: bool = False
+    attempts: int = Field(default=1, ge=1, le=8)
+    drop_agreed: bool = False
+    observation_role: Literal["tool", "user"] = "tool"
+    prompts: dict[Literal["brief", "full"], dict[str, str]] = {}
+
+    @field_validator("tools", "phases", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return given.replace(",", " ").split() if isinstance(given, str) else given
+
+    @field_validator("prompts", mode="before")
+    @classmethod
+    def _by_style(cls, given: Any) -> Any:
+        for_both = isinstance(given, Mapping) and not given.keys() & _STYLES
+        return dict.fromkeys(_STYLES, given) if for_both else given
+
+    def prompts_in(self, style: Literal["brief", "full"]) -> dict[str, str]:
+        """Over the general ones, which suit any tools."""
+        general = _read("general/prompts")[style] if self.tools else {}
+        return general | self.prompts.get(style, {})
 
 
 def method_names() -> list[str]:
@@ -27,16 +61,85 @@ def method_names() -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
+def is_file_name(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
 @cache
-def read_preset(name: str) -> Preset:
+def _read(name: str) -> dict[str, Any]:
+    document: dict[str, Any] = YAML(typ="safe").load((_FOLDER / f"{name}.yaml").read_text("utf-8"))
+    return document
+
+
+@cache
+def _built_in(name: str, setting: str) -> Preset:
     if name not in method_names():
-        raise ReelseekError(
-            f"method.name: {name!r} is not a method. {suggestion(name, method_names())}"
-        )
-    text = (_FOLDER / f"{name}.yaml").read_text("utf-8")
-    return Preset.model_validate(YAML(typ="safe").load(text))
+        hint = params.suggestion(name, method_names())
+        raise ReelseekError(f"{setting}: {name!r} is not a method or a .yaml file. {hint}")
+    return Preset.model_validate(_read(name))
 
 
-def evaluated_models(method: str) -> dict[str, str]:
+def pinned(choice: MethodChoice, root: Path | None = None) -> MethodChoice:
+    """With the content of the user's file, if it names one, so that it no longer needs the file."""
+    if choice.definition is not None or not is_file_name(choice.name):
+        return choice
+    path = Path(choice.name).expanduser()
+    if root or (not path.exists() and (root := find_workspace())):
+        path = root / path
+    if not path.is_file():
+        raise ReelseekError(f"method.name: there is no file {path}. Check the path.")
+    with path.open("rb") as file:
+        document = params.parse(file.read(params.MAX_BYTES + 1), str(path))
+    if not isinstance(document, Mapping):
+        raise ReelseekError(f"{path} should hold `tools:` and `rewards:` lines, or `extends:`.")
+    own = _validated(document, choice.name).model_dump(mode="json", exclude_unset=True)
+    return choice.model_copy(update={"definition": own})
+
+
+def preset_of(choice: MethodChoice) -> Preset:
+    if (definition := pinned(choice).definition) is None:
+        return _built_in(choice.name, "method.name")
+    return _validated(definition, choice.name)
+
+
+def _validated(document: Mapping[str, Any], origin: str) -> Preset:
+    inherited: dict[str, Any] = {}
+    if parent := document.get("extends"):
+        inherited = _built_in(str(parent), f"{origin}, extends").model_dump(mode="json")
+    try:
+        own = Preset.model_validate(inherited | dict(document))
+    except ValidationError as error:
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        key, problem = ".".join(map(str, first["loc"])), first["msg"].replace("Input", "It")
+        if first["type"] == "extra_forbidden":
+            problem = f"A method has no such key. {params.suggestion(key, [*Preset.model_fields])}"
+        raise ReelseekError(f"{origin}, {key}: {problem.rstrip('.')}.".replace("?.", "?")) from error
+    if not parent:
+        return own
+    dropped = _TOOL_BOUND if list(own.tools) != inherited["tools"] else ()
+    dropped += ("paper_rewards",) if "rewards" in document else ()
+    values = own.model_dump(exclude={key for key in dropped if key not in document})
+    if "prompts" not in dropped:
+        values["prompts"] = {s: inherited["prompts"][s] | own.prompts.get(s, {}) for s in _STYLES}
+    # Nothing is left to inherit, so the result reads the same when it is stored and read again.
+    return Preset.model_validate({key: v for key, v in values.items() if key != "extends"})
+
+
+def ingredients(choice: MethodChoice) -> dict[str, Any]:
+    """What a user's file and other packages' tools put into the agent. Empty for our own."""
+    definition, installed = pinned(choice).definition, plugins.installed(plugins.TOOLS)
+    if definition is None:
+        return {}
+    added = installed.keys() & preset_of(choice).tools
+    return {"": definition, **{name: plugins.identity(plugins.TOOLS, name) for name in added}}
+
+
+def phases_of(settings: Settings) -> list[str]:
+    wanted = preset_of(settings.method).phases
+    phases = [phase for phase in ("sft", "rl", "rft") if phase in wanted]
+    return [phase for phase in phases if phase != "sft" or settings.sft.train]
+
+
+def evaluated_models(settings: Settings) -> dict[str, str]:
     """Each model that a run evaluates, and the stage that makes it. The last is the result."""
-    return {BASELINE: "baseline"} | {phase: phase for phase in read_preset(method).phases}
+    return {BASELINE: "baseline"} | {phase: phase for phase in phases_of(settings)}

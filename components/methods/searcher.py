@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from reelseek.components.agent.agent import Agent
+from reelseek.components.agent.rollout import RETRY_TEMPERATURE
 from reelseek.components.methods.method import build_agent, switch_method
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.policies.references import load_policies
@@ -14,7 +15,7 @@ from reelseek.components.types import Policy
 from reelseek.components.video.library import VideoLibrary
 
 UNTRAINED_TURN_TOKENS = 512
-"""The paper's limit at inference. A model that we did not train thinks at greater length."""
+"""TimeSearch-R's limit at inference. A model that we did not train thinks at greater length."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Searcher:
     new_policy: Callable[[], Policy]
     """A fresh policy carries no cached prefix over from another batch."""
     library: VideoLibrary
+    sampling: Callable[[int], Policy] | None = None
+    """For a further attempt, by its number."""
 
 
 def settings_for(reference: str, settings: Settings, method: str | None = None) -> Settings:
@@ -39,8 +42,9 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
 def load_searcher(reference: str, settings: Settings, agent: Agent | None = None) -> Searcher:
     """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
     agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
-    greedy = partial(load_policies(reference, settings, library), 0.0, 0)
-    return Searcher(settings, agent, greedy, library)
+    policies = load_policies(reference, settings, library)
+    greedy, sampling = partial(policies, 0.0, 0), partial(policies, RETRY_TEMPERATURE)
+    return Searcher(settings, agent, greedy, library, sampling)
 
 
 def load_teacher(reference: str, settings: Settings) -> Searcher:

@@ -1,23 +1,10 @@
 # TimeSearch-R (arXiv 2511.05489): text search within a window, trained with GRPO-CSV.
-dialect: tagged
 tools: [seek_video_frames]
-phases: [sft, rl]
-rewards:
-  code: {format: 1.0, accuracy: 0.5, completeness: 0.5}
-  paper: {format: 1.0, accuracy: 1.0, completeness: 1.0}
+rewards: {format: 1.0, accuracy: 0.5, completeness: 0.5}
+paper_rewards: {format: 1.0, accuracy: 1.0, completeness: 1.0}
 
 prompts:
-  # For small models, which learn the protocol from traces and pay for every token.
-  brief:
-    question: "$frames\nThe video lasts $duration s. Search it: $question"
-    choices: "\n$options"
-    subtitles: "Subtitles:\n$subtitles\n"
-    observation: "$frames\n"
-    error: "$error\n"
-    go_on: Answer, or search again.
-    last_turn: Answer now.
-    reanswer: "$frames\n$question\nAnswer briefly, or say \"I don't know\"."
-
+  brief: {}
   full:
     system: |-
       You answer questions about a long video, of which you are shown only a sparse preview.
@@ -30,19 +17,3 @@ prompts:
       <tool_call>{"name": "seek_video_frames", "arguments": {"query": "..."}}</tool_call>
       or your final answer:
       <answer>...</answer>
-    question: |-
-      $frames
-      These frames preview a video that lasts $duration seconds. Each follows its time.
-      $question
-      Search until you have seen the evidence, then answer in as few words as you can.
-    choices: "\n$options\nGive the letter of one option."
-    subtitles: "The video's subtitles, each after its time:\n$subtitles\n\n"
-    observation: "$frames\nThese frames are from $times. "
-    error: "$error Write the call as JSON inside <tool_call></tool_call>. "
-    go_on: Answer if they settle the question. If not, try another query or another window.
-    last_turn: You have no searches left, so give your best answer now.
-    reanswer: |-
-      $frames
-      $question
-      Answer in as few words as you can, from these frames alone. If they do not show the answer,
-      say "I don't know".

@@ -2,7 +2,7 @@
 dialect: plain
 tools: []
 phases: []
-rewards: {code: {}, paper: {}}
+rewards: {}
 
 prompts:
   brief:

@@ -14,6 +14,7 @@ from reelseek.components.models.families import FAMILIES, Family, Grid
 from reelseek.components.types import Conversation, Frame, FrameSource
 
 _SLOT = "\x00"
+_THINK = "<think>"
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,17 @@ class ChatEncoder:
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         after_reply = self._template(("user", "assistant"), False)
         self.end_of_turn = self._controls[self._control.findall(after_reply[-1])[0]]
+        self._opens_thought = self._template(("user",), True)[-1].rstrip().endswith(_THINK)
 
     def encode(self, conversation: Conversation) -> Encoded:
         """Ends after the last reply if the assistant spoke last, and invites one otherwise."""
         finished = conversation[-1].role == "assistant"
-        between = self._template(tuple(message.role for message in conversation), not finished)
+        roles = tuple(message.role for message in conversation)
+        between = list(self._template(roles, not finished))
+        if self._opens_thought:
+            # Such a template rewrites earlier replies, which must stay as they were sampled.
+            for at in (at for at, role in enumerate(roles) if role == "assistant"):
+                between[at] = self._template(roles[:at], True)[-1]
         ids: list[int] = []
         written: list[range] = []
         pictures: dict[int, Picture] = {}
@@ -108,10 +115,9 @@ class ChatEncoder:
                 # A template's space before a reply belongs to the reply's first token.
                 gap = text[len(text.rstrip(" ")) :]
                 text = text.removesuffix(gap)
-                reply = list(message.token_ids) or [
-                    *self.text_ids(gap + "".join(map(str, message.parts))),
-                    self.end_of_turn,
-                ]
+                said = "".join(map(str, message.parts))
+                said = said.removeprefix(_THINK) if self._opens_thought else said
+                reply = list(message.token_ids) or [*self.text_ids(gap + said), self.end_of_turn]
                 add(reply)
                 written.append(range(len(ids) - len(reply), len(ids)))
                 continue

@@ -16,7 +16,11 @@ def policy_logprobs(vlm: Vlm, logits: torch.Tensor, temperature: float) -> torch
 
 
 def score_replies(
-    vlm: Vlm, model: Any, sequences: Sequence[Encoded], temperature: float = 1.0
+    vlm: Vlm,
+    model: Any,
+    sequences: Sequence[Encoded],
+    temperature: float = 1.0,
+    entropy_gradient: bool = False,
 ) -> list[tuple[torch.Tensor, torch.Tensor]]:
     """For each sequence, the log-probability and the entropy at each of its trained tokens.
 
@@ -63,7 +67,7 @@ def score_replies(
         **vlm.features.inputs(pictures),
     ).logits[0]
     logprobs = policy_logprobs(vlm, logits, temperature)
-    with torch.no_grad():
+    with torch.set_grad_enabled(entropy_gradient and torch.is_grad_enabled()):
         entropies = -(logprobs.exp() * logprobs).sum(-1)
     sizes = [len(at) for at in trained]
     chosen = logprobs[rows, targets.to(device)]

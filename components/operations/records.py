@@ -22,6 +22,7 @@ NEWEST = "evaluation"
 _FILE = "evaluation.json"
 _NO_CONDITION = {
     *("weights", "model", "method.name", "method.prompts", "method.prompt_style"),
+    *("method.definition", "method.fidelity"),
     *("release", "seed", "model.batch_size", "evaluation.attempts", "evaluation.temperature"),
 }
 """What the model is, and what leaves a greedy score alone."""

@@ -9,6 +9,7 @@ from typing import Any
 from reelseek.components.errors import PolicyError
 from reelseek.components.policies.api import LASTING, Client
 from reelseek.components.rewards.matcher import extract, is_correct
+from reelseek.components.rewards.terms import LONG_ANSWER
 from reelseek.components.settings import Settings
 from reelseek.components.types import LETTERS, Aspect, Episode, Sample
 
@@ -20,6 +21,10 @@ _SYSTEM = (
 _ANSWER = (
     "Other wording is fine, but not a contradiction or a hedge between alternatives. "
     "Is the candidate the same answer as the reference? Reply with one word, yes or no."
+)
+_PARTLY = (
+    "The candidate is not wholly the same answer as the reference. Does it give a real part of "
+    "that answer, without contradicting the rest? Reply with one word, yes or no."
 )
 _CONSISTENCY = (
     "Whether the answer is true does not matter. "
@@ -49,6 +54,9 @@ class _Case:
         }
 
 
+_Cases = dict[tuple[int, Aspect], _Case | bool]
+
+
 def read_verdict(reply: str, judged: str) -> bool | None:
     """The reply's first word, if nothing after it disagrees. None if it holds no verdict.
 
@@ -65,11 +73,14 @@ def read_verdict(reply: str, judged: str) -> bool | None:
 
 
 class Judge:
-    def __init__(self, client: Client, brief: bool = False) -> None:
-        """With `brief`, as in RL, a long answer is wrong unasked: it could list every guess."""
+    def __init__(self, client: Client, brief: bool = False, graded: bool = False) -> None:
+        """With `brief`, as in RL, a long answer is wrong unasked: it could list every guess.
+
+        With `graded`, it is also asked whether a wrong answer is partly right.
+        """
         self.name = client.name
         self._client = client
-        self._brief = brief
+        self._brief, self._graded = brief, graded
 
     def grade(self, samples: Sequence[Sample], replies: Sequence[str]) -> list[bool | PolicyError]:
         """Rules decide multiple choice, and replies that give no answer."""
@@ -79,7 +90,7 @@ class Judge:
         self, samples: Sequence[Sample], episodes: Sequence[Episode], consistency: bool = True
     ) -> list[Episode]:
         """The episodes with their verdicts, or with `judge_error` where one could not be had."""
-        cases: dict[tuple[int, Aspect], _Case | bool] = {}
+        cases: _Cases = {}
         for at, (sample, episode) in enumerate(zip(samples, episodes, strict=True)):
             if episode.error:
                 continue
@@ -93,21 +104,33 @@ class Judge:
             if consistency and episode.answer and episode.turns[-1].thought.strip():
                 cases[at, "consistent"] = _consistency_case(sample, episode)
         results = [replace(e, judge=self.name, verdicts={}, judge_error=None) for e in episodes]
+        self._record(cases, results)
+        if self._graded:
+            partly: _Cases = {
+                (at, "partly"): replace(case, question=_PARTLY)
+                for (at, aspect), case in cases.items()
+                if aspect == "answer"
+                and isinstance(case, _Case)
+                and results[at].verdicts.get("answer") is False
+            }
+            self._record(partly, results)
+        return results
+
+    def _record(self, cases: _Cases, results: list[Episode]) -> None:
         for (at, aspect), verdict in zip(cases, self._decide(list(cases.values())), strict=True):
             if isinstance(verdict, PolicyError):
                 results[at] = replace(results[at], judge_error=f"The judge {verdict}")
             else:
                 verdicts = {**results[at].verdicts, aspect: verdict}
                 results[at] = replace(results[at], verdicts=verdicts)
-        return results
 
     def _answer_case(self, sample: Sample, reply: str) -> _Case | bool:
         if sample.options or sample.answer is None or extract(sample, reply) is None:
             return is_correct(sample, reply)
         tagged = re.findall(r"<answer>((?:(?!<answer>).)*?)</answer>", reply, re.DOTALL)
         candidate = (tagged[-1] if tagged else reply.rpartition("</think>")[2]).strip()
-        longest = max(100, 2 * len(sample.answer)) if self._brief else _MAX_CHARACTERS
-        if len(candidate) >= longest:
+        longest = LONG_ANSWER if self._graded else max(100, 2 * len(sample.answer))
+        if len(candidate) >= (longest if self._brief else _MAX_CHARACTERS):
             return False
         record = {"question": sample.question, "reference": sample.answer, "candidate": candidate}
         return _Case(_ANSWER, record, candidate)
@@ -138,7 +161,7 @@ def _consistency_case(sample: Sample, episode: Episode) -> _Case:
     return _Case(_CONSISTENCY, record, f"{thought} {answer}")
 
 
-def load_judge(settings: Settings, brief: bool = False) -> Judge | None:
+def load_judge(settings: Settings, brief: bool = False, graded: bool = False) -> Judge | None:
     if settings.judge.model is None:
         return None
-    return Judge(Client(settings.judge.model.partition(":")[2], settings.api), brief)
+    return Judge(Client(settings.judge.model.partition(":")[2], settings.api), brief, graded)

@@ -1,11 +1,20 @@
-"""Reward terms: pure functions of a sample and a finished episode."""
+"""Reward terms: functions of a sample and a finished episode. A reward is their weighted sum."""
 
+import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
+from reelseek.components.agent.tools import CHOOSE_FRAMES
 from reelseek.components.rewards.matcher import is_correct
-from reelseek.components.types import Episode, Sample
+from reelseek.components.types import Episode, Sample, Span
+
+if TYPE_CHECKING:
+    from reelseek.components.rewards.evidence import Detector
 
 Reward = Callable[[Sample, Episode], float]
+LONG_ANSWER = 1000
+"""LongVT pays nothing for an answer of this many characters, which could list every guess."""
+NAMED_TIME = re.compile(r"\d:\d")
 
 
 def format_reward(sample: Sample, episode: Episode) -> float:
@@ -14,6 +23,7 @@ def format_reward(sample: Sample, episode: Episode) -> float:
 
 
 def accuracy(sample: Sample, episode: Episode) -> float:
+    """An episode that fails a check ends unanswered, so this is also FrameThinker's CCV * Acc."""
     by_rule = episode.answer is not None and is_correct(sample, episode.answer)
     return float(episode.verdicts.get("answer", by_rule))
 
@@ -26,8 +36,70 @@ def ungated_completeness(sample: Sample, episode: Episode) -> float:
 
 
 def completeness(sample: Sample, episode: Episode) -> float:
-    """The paper's C = 1[Acc(A) > 0.5] * Acc(A_c), where A_c is the re-answer."""
+    """TimeSearch-R's C = 1[Acc(A) > 0.5] * Acc(A_c), where A_c is the re-answer."""
     return ungated_completeness(sample, episode) if accuracy(sample, episode) > 0.5 else 0.0
+
+
+def choice_bonus(sample: Sample, episode: Episode) -> float:
+    """For a right answer after choosing frames, however often."""
+    ran = (pair for t in episode.turns for pair in zip(t.calls, t.observations, strict=False))
+    chose = any(call.name == CHOOSE_FRAMES.name and seen.frames for call, seen in ran)
+    return accuracy(sample, episode) * chose
+
+
+def lookup_bonus(sample: Sample, episode: Episode) -> float:
+    """For a right answer after looking up a frame past the first, if the question names a time."""
+    looked_up = any(seen.frame_number for seen in episode.observations)
+    return accuracy(sample, episode) * bool(looked_up and NAMED_TIME.search(sample.question))
+
+
+def capped_format(sample: Sample, episode: Episode) -> float:
+    return format_reward(sample, episode) * (len(episode.answer or "") < LONG_ANSWER)
+
+
+def graded_accuracy(sample: Sample, episode: Episode) -> float:
+    """1, or 0.5 for what a judge finds partly right."""
+    grade = accuracy(sample, episode) or 0.5 * episode.verdicts.get("partly", False)
+    return grade * (len(episode.answer or "") < LONG_ANSWER)
+
+
+def _overlaps(sample: Sample, episode: Episode) -> list[tuple[float, Span, Span]]:
+    """The seconds that the last window with frames shares with each span of the evidence."""
+    windows = [seen.window_s for seen in episode.observations if seen.window_s and seen.frames]
+    return [
+        (max(0.0, min(window[1], true[1]) - max(window[0], true[0])), window, true)
+        for window in windows[-1:]
+        for true in sample.evidence_s
+    ]
+
+
+def iou(sample: Sample, episode: Episode) -> float:
+    """Of the last successful window, with the span of evidence that suits it best."""
+    overlaps = [own for own in _overlaps(sample, episode) if own[0]]
+    return max((s / (max(a[1], b[1]) - min(a[0], b[0])) for s, a, b in overlaps), default=0.0)
+
+
+def recall(sample: Sample, episode: Episode) -> float:
+    overlaps = [own for own in _overlaps(sample, episode) if own[0]]
+    return max((shared_s / (true[1] - true[0]) for shared_s, _, true in overlaps), default=0.0)
+
+
+def tool_bonus(sample: Sample, episode: Episode) -> float:
+    return float(bool(episode.searched) and graded_accuracy(sample, episode) >= 0.5)
+
+
+def evidence(detector: "Detector", sample: Sample, episode: Episode) -> float:
+    """VSeek's V. Without a specification it is the accuracy, so that the whole reward is too."""
+    if episode.answer is None or not sample.specification:
+        return accuracy(sample, episode)
+    return detector.coverage(sample, episode)
+
+
+def formula(detector: "Detector", sample: Sample, episode: Episode) -> float:
+    """Likewise, but 1 only if the whole formula holds on what was retrieved, order included."""
+    if episode.answer is None or not sample.specification:
+        return accuracy(sample, episode)
+    return float(detector.satisfied(sample, episode))
 
 
 REWARDS: dict[str, Reward] = {
@@ -35,4 +107,16 @@ REWARDS: dict[str, Reward] = {
     "accuracy": accuracy,
     "completeness": completeness,
     "ungated_completeness": ungated_completeness,
+    "choice_bonus": choice_bonus,
+    "lookup_bonus": lookup_bonus,
+    "capped_format": capped_format,
+    "graded_accuracy": graded_accuracy,
+    "iou": iou,
+    "recall": recall,
+    "tool_bonus": tool_bonus,
 }
+SPECIFIED = {"evidence": evidence, "formula": formula}
+"""These also need the sample's specification, and a detector of its propositions."""
+REANSWERED = {"completeness", "ungated_completeness"}
+GRADED = {"graded_accuracy", "tool_bonus"}
+WINDOWED = {"iou", "recall"}

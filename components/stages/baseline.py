@@ -39,7 +39,7 @@ def train(context: StageContext, log: Log) -> None:
         stop_on_failures(episodes)
         return agent.conversation(question, episodes[0])
 
-    samples = read_samples(context.outputs_of("specs") / "train.jsonl")
+    samples = read_samples(context.outputs_of("filter_solvable") / "train.jsonl")
     vlm, job = prepare(
         context, settings, settings.model.name, library, log, [s.id for s in samples]
     )

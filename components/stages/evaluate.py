@@ -25,7 +25,7 @@ def run(context: StageContext) -> None:
     settings, root, out = context.settings, context.root, context.out
     held_out = suites.held_out(context.outputs_of("index"), settings, root)
     sets, judge = suites.named_sets(settings, root), load_judge(settings)
-    models = evaluated_models(settings.method.name)
+    models = evaluated_models(settings)
     for name, stage in models.items():
         candidate = suites.candidate_in(context.outputs_of(stage), settings, name)
         suites.evaluate_on([held_out, *sets], candidate, out, context.progress, judge)

@@ -10,11 +10,12 @@ from reelseek.components.data.samples import read_samples
 from reelseek.components.data.teacher import TEMPLATE, evidence_of, template_teacher, tidied
 from reelseek.components.data.walkthroughs import read_walkthroughs
 from reelseek.components.files import write_records
-from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.methods.searcher import Searcher, load_teacher
 from reelseek.components.registry import local_reference
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
+from reelseek.components.settings import Settings
 from reelseek.components.stages.filtering import NO_VERDICT, Filter, failure_of, filtering
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -45,11 +46,11 @@ def run(context: StageContext) -> None:
 
 
 def _solve(
-    own: Filter, teacher: str, samples: Sequence[Sample], purpose: str
+    own: Filter, teacher: str | None, samples: Sequence[Sample], purpose: str
 ) -> tuple[list[Episode], list[Dropped]]:
-    settings, stage = own.context.settings, own.context.name
+    settings, stage = _strict(own.context.settings), own.context.name
     agent = build_agent(settings.method)
-    if not agent.tools:
+    if not (agent.tools and teacher):
         return [], []
     dropped, judge = [], None
     if teacher == TEMPLATE:
@@ -85,16 +86,19 @@ def _solve(
     return traces, dropped
 
 
+def _strict(settings: Settings) -> Settings:
+    return settings.model_copy(update={"method": training_choice(settings)})
+
+
 def _template(context: StageContext, samples: Sequence[Sample]) -> Searcher:
-    settings, walkthroughs = context.settings, read_walkthroughs(context.outputs_of("ingest"))
+    settings, known = _strict(context.settings), read_walkthroughs(context.outputs_of("ingest"))
     agent, library = build_agent(settings.method), VideoLibrary(settings)
-    policy = template_teacher(
-        {sample.id: sample for sample in samples}, agent, library, walkthroughs
-    )
+    policy = template_teacher({s.id: s for s in samples}, agent, library, known, settings.seed)
     return Searcher(settings, agent, lambda: policy, library)
 
 
 def _miss(episode: Episode) -> str:
     times = ", ".join(f"{frame.time_s:.1f} s" for frame in episode.searched) or "no frames"
     ending = repr(episode.answer) if episode.answer is not None else episode.stop_reason
+    ending += f" ({episode.violation})" if episode.violation else ""
     return f"The teacher's searches returned {times}, and it ended with {ending}."

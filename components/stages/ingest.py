@@ -62,11 +62,11 @@ def run(context: StageContext) -> None:
 
 
 def _sample_set(context: StageContext, seed: int) -> list[Row]:
-    from reelseek.components.data import puzzle_set, sample_set
+    from reelseek.components.data import puzzle_set, sample_set, scene_set
 
     settings, folder = context.settings.data.sample_set, context.out / "videos"
-    if settings.task == "puzzles":
-        samples, walkthroughs = zip(*puzzle_set.generate(folder, settings, seed), strict=True)
+    if walked := {"puzzles": puzzle_set, "scenes": scene_set}.get(settings.task):
+        samples, walkthroughs = zip(*walked.generate(folder, settings, seed), strict=True)
         write_records(context.out / WALKTHROUGHS, walkthroughs)
     else:
         samples = tuple(sample_set.generate(folder, settings, seed))

@@ -21,7 +21,7 @@ def run(context: StageContext) -> None:
     stages = lineage.locked_stages(root, but=context.name)
     hashes, name = lineage.identity(root, settings), settings.tracking.model_name
     sets = json.loads((results / "sets.json").read_bytes())
-    record = records.record_in(results, list(evaluated_models(settings.method.name))[-1], sets)
+    record = records.record_in(results, list(evaluated_models(settings))[-1], sets)
     keep_split(root)
     with registered(root, settings) as model:
         if known := model.tagged(hashes):

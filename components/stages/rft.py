@@ -1,8 +1,76 @@
-"""Fine-tuning on the best rollouts. No method here does that, so the RL model passes through."""
+"""Fine-tunes the RL model on those of its rollouts that were right and looked in the right place."""
 
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from reelseek.components.agent.rollout import open_for, preview_of
 from reelseek.components.context import StageContext
+from reelseek.components.data.samples import read_samples
+from reelseek.components.data.teacher import tidied
+from reelseek.components.files import read_records, write_records
+from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.manifest import pass_through
+from reelseek.components.rewards.terms import graded_accuracy, iou
+from reelseek.components.settings import Rft
+from reelseek.components.stages.training import prepare, run_training
+from reelseek.components.stages.validation import validator
+from reelseek.components.training.harvest import HARVEST
+from reelseek.components.training.loop import Log
+from reelseek.components.training.sft import fine_tune
+from reelseek.components.types import Conversation, Episode, Sample
+from reelseek.components.video.library import VideoLibrary
+
+logger = logging.getLogger(__name__)
+_TRACES = "traces.jsonl"
+
+
+def select(
+    rollouts: Iterable[Episode], samples: Mapping[str, Sample], settings: Rft
+) -> list[Episode]:
+    """Earliest first, and a question's identical rollouts once."""
+    kept: dict[tuple[str, ...], Episode] = {}
+    for episode in rollouts:
+        sample = samples[episode.id]
+        if graded_accuracy(sample, episode) == 1 and iou(sample, episode) >= settings.min_iou:
+            kept.setdefault((episode.id, *(t.completion.text for t in episode.turns)), episode)
+    return list(kept.values())[: settings.max_traces]
+
+
+def _samples(context: StageContext) -> dict[str, Sample]:
+    return {sample.id: sample for sample in read_samples(context.outputs_of("specs") / "rl.jsonl")}
 
 
 def run(context: StageContext) -> None:
-    pass_through(context.outputs_of("rl"), context.out)
+    settings, reinforced = context.settings, context.outputs_of("rl")
+    if "rft" in phases_of(settings):
+        right = read_records(reinforced / HARVEST, Episode)
+        write_records(context.out / _TRACES, traces := select(right, _samples(context), settings.rft))
+        if traces:
+            logger.info("RFT learns from %d of RL's %d right rollouts.", len(traces), len(right))
+            run_training(context, train)
+            return
+        logger.warning(
+            "None of RL's %d right rollouts has an IoU of %g, so rft is the RL model unchanged. "
+            "Give the questions evidence_s, raise rl.steps, or lower rft.min_iou.",
+            *(len(right), settings.rft.min_iou),
+        )
+    pass_through(reinforced, context.out)
+
+
+def train(context: StageContext, log: Log) -> None:
+    settings, samples = context.settings, _samples(context)
+    agent, library = build_agent(settings.method), VideoLibrary(settings)
+    traces = read_records(context.out / _TRACES, Episode)
+
+    def example(trace: Episode) -> Conversation:
+        question = samples[trace.id].without_target()
+        whole = replace(trace, preview=preview_of(open_for(question, agent, library), agent))
+        return agent.conversation(question, tidied(whole, agent.dialect))
+
+    start, ids = str(context.outputs_of("rl")), [trace.id for trace in traces]
+    vlm, job = prepare(context, settings, start, library, log, ids)
+    validate = validator(context, vlm, agent, library) if settings.rft.keep_best else None
+    fine_tune(vlm, [partial(example, trace) for trace in traces], settings.rft, job, validate)

@@ -1,32 +1,76 @@
 """Reinforcement learning from the SFT model."""
 
+import logging
+from collections.abc import Mapping, Sequence
+
 from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
-from reelseek.components.methods.method import build_agent, reward_weights
-from reelseek.components.methods.presets import read_preset
+from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.methods.presets import phases_of, preset_of
+from reelseek.components.methods.rewarding import needs_specifications, reward_terms, reward_weights
 from reelseek.components.models.manifest import pass_through
+from reelseek.components.rewards.evidence import Detector
 from reelseek.components.rewards.judge import load_judge
+from reelseek.components.rewards.terms import GRADED, WINDOWED
+from reelseek.components.stages import agreement
+from reelseek.components.stages.specs import read_threshold
 from reelseek.components.stages.training import prepare, report_tokens, run_training
-from reelseek.components.training.grpo import reinforce
-from reelseek.components.training.loop import Log
+from reelseek.components.training import loop
+from reelseek.components.training.grpo import SearchTrainer
+from reelseek.components.training.harvest import HARVEST, Harvest
 from reelseek.components.training.rollouts import Environment
 from reelseek.components.training.tokens import check_room
+from reelseek.components.types import Sample
 from reelseek.components.video.library import VideoLibrary
+
+logger = logging.getLogger(__name__)
 
 
 def run(context: StageContext) -> None:
-    if "rl" in read_preset(context.settings.method.name).phases:
-        run_training(context, train)
-    else:
+    settings = context.settings
+    if "rl" not in phases_of(settings):
         pass_through(context.outputs_of("sft"), context.out)
+        return
+    chosen = settings.rl.drop_agreed
+    if preset_of(settings.method).drop_agreed if chosen is None else chosen:
+        agreement.drop_agreed(context)
+    _warn_of_unearnable(_questions(context), reward_weights(settings))
+    run_training(context, train)
+    if harvest := _harvest(context):
+        harvest.collect(context.out / HARVEST)
 
 
-def train(context: StageContext, log: Log) -> None:
-    settings, library = context.settings, VideoLibrary(context.settings)
-    agent, judge = build_agent(settings.method), load_judge(settings, brief=True)
-    environment = Environment(agent, library, reward_weights(settings), judge)
+def _questions(context: StageContext) -> list[Sample]:
+    dropped = agreement.dropped_ids(context)
     samples = read_samples(context.outputs_of("specs") / "rl.jsonl")
+    return [sample for sample in samples if sample.id not in dropped]
+
+
+def _harvest(context: StageContext) -> Harvest | None:
+    return Harvest(context.progress / "harvest") if "rft" in phases_of(context.settings) else None
+
+
+def _warn_of_unearnable(samples: Sequence[Sample], weights: Mapping[str, float]) -> None:
+    names = sorted(name for name in WINDOWED if weights.get(name))
+    spanless = [s.id for s in samples if not any(start < end for start, end in s.evidence_s)]
+    if names and spanless:
+        logger.warning(
+            "%d of %d questions, such as %s, have no span in evidence_s, so no rollout of them can "
+            "earn %s. Add their spans.",
+            *(len(spanless), len(samples), spanless[0], " or ".join(names)),
+        )
+
+
+def train(context: StageContext, log: loop.Log) -> None:
+    settings, library = context.settings, VideoLibrary(context.settings)
+    weights, detector = reward_weights(settings), None
+    if needs_specifications(settings):
+        detector = Detector(library, read_threshold(context.outputs_of("specs")))
+    judge = load_judge(settings, brief=True, graded=bool(GRADED & weights.keys()))
+    agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
+    environment, samples = Environment(agent, library, weights, judge, terms), _questions(context)
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)
-    reinforce(vlm, samples, environment, settings.rl, job)
+    trainer = SearchTrainer(vlm, samples, environment, settings.rl, job, _harvest(context))
+    loop.train(trainer, vlm, job, shown="reward")

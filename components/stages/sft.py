@@ -7,7 +7,7 @@ from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.files import read_records
 from reelseek.components.methods.method import build_agent, manifest_for
-from reelseek.components.methods.presets import read_preset
+from reelseek.components.methods.presets import phases_of
 from reelseek.components.stages.training import prepare, report_tokens, run_training
 from reelseek.components.stages.validation import validator
 from reelseek.components.training.loop import Log
@@ -17,7 +17,7 @@ from reelseek.components.video.library import VideoLibrary
 
 
 def run(context: StageContext) -> None:
-    if "sft" in read_preset(context.settings.method.name).phases:
+    if "sft" in phases_of(context.settings):
         run_training(context, train)
     else:
         manifest_for(context.settings, "base").write(context.out)
@@ -26,8 +26,9 @@ def run(context: StageContext) -> None:
 def train(context: StageContext, log: Log) -> None:
     settings = context.settings
     agent, library = build_agent(settings.method), VideoLibrary(settings)
-    samples = {s.id: s for s in read_samples(context.outputs_of("specs") / "train.jsonl")}
-    traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
+    solved = context.outputs_of("filter_solvable")
+    samples = {sample.id: sample for sample in read_samples(solved / "train.jsonl")}
+    traces = read_records(solved / "traces.jsonl", Episode)
     if (limit := settings.sft.max_traces) and limit < len(traces):
         traces = random.Random(settings.seed).sample(traces, limit)
 
@@ -43,7 +44,8 @@ def train(context: StageContext, log: Log) -> None:
     direct = [trace for trace in traces if trace.searched and settings.sft.direct_answers]
     examples = [partial(search, t) for t in traces] + [partial(direct_answer, t) for t in direct]
     ids = [trace.id for trace in (*traces, *direct)]
-    vlm, job = prepare(context, settings, settings.model.name, library, log, ids)
+    start, rank = settings.model.name, settings.sft.merged_lora_rank
+    vlm, job = prepare(context, settings, start, library, log, ids, rank)
     report_tokens(vlm, settings, list(samples.values()))
     validate = validator(context, vlm, agent, library) if settings.sft.keep_best else None
     fine_tune(vlm, examples, settings.sft, job, validate)

@@ -49,13 +49,14 @@ def prepare(
     library: VideoLibrary,
     log: Log,
     ids: Sequence[str],
+    merged_rank: int | None = None,
 ) -> tuple[Vlm, Job]:
     """The model `start`, ready to train, and a job that saves it as the stage's output.
 
     `ids` names the sample behind each example.
     """
     vlm = load_vlm(start, settings, library)
-    make_trainable(vlm, settings)
+    make_trainable(vlm, settings, merged_rank)
     # ZeRO's checkpoints open only with as many processes as wrote them.
     checkpoints = context.progress / f"checkpoints-{ranks.rank_count(settings.compute)}"
     save = partial(save_trained, vlm, settings, context.out)
@@ -64,8 +65,7 @@ def prepare(
 
 
 def report_tokens(vlm: Vlm, settings: Settings, samples: Sequence[Sample]) -> WorstCase:
-    agent, question = build_agent(settings.method), longest_question(samples)
-    worst = worst_case(agent, vlm.encoder, question, settings.method.frames_per_search)
+    worst = worst_case(build_agent(settings.method), vlm.encoder, longest_question(samples))
     logger.info(
         "Worst case: %s tokens a sample, of which %s are the prompt.",
         *(f"{tokens:,}" for tokens in (worst.episode, worst.prompt)),

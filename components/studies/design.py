@@ -174,7 +174,7 @@ def _with_fixed_data(settings: Settings) -> Settings:
 
 def _own(name: str, entry: _Entry, common: Settings, origin: str) -> Arm:
     training = _with_fixed_data(_changed(common, entry.set, origin))
-    stages: dict[str, str | None] = {BASE: None, **evaluated_models(training.method.name)}
+    stages: dict[str, str | None] = {BASE: None, **evaluated_models(training)}
     model = list(stages)[-1] if entry.model is None else entry.model
     if model not in stages:
         raise ReelseekError(

@@ -23,7 +23,7 @@ from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.work import Candidate
 from reelseek.components.files import read_records, write_records
 from reelseek.components.logs import set_up_logs
-from reelseek.components.methods.method import manifest_for
+from reelseek.components.methods.method import has_captions, manifest_for
 from reelseek.components.process import tune_process
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import load_judge
@@ -69,13 +69,13 @@ class Trial:
 
 
 @cache
-def _questions(path: Path, batch_size: int) -> Questions:
+def _questions(path: Path, batch_size: int, captions: bool) -> Questions:
     if not path.exists() or not path.stat().st_size:
         raise ReelseekError(
             f"The {path.stem} split has no questions. Give it some under `data` in params.yaml, "
             "or choose the other split."
         )
-    return prepare(read_samples(path), f"The {path.stem} split", batch_size)
+    return prepare(read_samples(path), f"The {path.stem} split", batch_size, captions=captions)
 
 
 def trial_of(run: Run, split: str, root: Path) -> Trial:
@@ -84,7 +84,7 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     if run.arm.stage is None:
         manifest_for(settings, "base").write(model)
     samples = run.build.folder / "outputs" / QUESTIONS_STAGE / f"{split}.jsonl"
-    questions = _questions(samples, settings.model.batch_size)
+    questions = _questions(samples, settings.model.batch_size, has_captions(settings.method))
     answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
     labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
     asked = [list(questions.keys.values()), labels, settings.model.batch_size]
@@ -95,8 +95,8 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
 
 def _evaluate(trial: Trial) -> None:
     refuse_changed_code("evaluate", trial.code)
-    questions = _questions(trial.samples, trial.settings.model.batch_size)
     candidate = Candidate(str(trial.model), trial.settings, trial.label)
+    questions = _questions(trial.samples, trial.settings.model.batch_size, candidate.agent.captions)
     progress, judge = trial.out / "progress", load_judge(trial.settings)
     result = runner.evaluate(candidate, questions, trial.out, progress, judge)
     runner.refuse_total_failure(result.episodes)

@@ -19,8 +19,8 @@ def collapse_warnings(history: Sequence[Mapping[str, float]]) -> dict[str, str]:
     if recent["search_rate"] < max(0.1, first["search_rate"] / 2):
         found["search_rate"] = (
             f"The policy seldom searches: {recent['search_rate']:.0%} of recent rollouts "
-            f"search, against {first['search_rate']:.0%} at first. Raise rl.kl_beta or the "
-            "completeness reward, or train SFT for longer."
+            f"search, against {first['search_rate']:.0%} at first. Raise rl.kl_beta or a "
+            "reward that needs a search, or train SFT for longer."
         )
     if recent["malformed_rate"] > 0.5:
         found["malformed_rate"] = (

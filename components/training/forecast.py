@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reelseek.components.methods.method import build_agent, evaluation_choice
-from reelseek.components.methods.presets import read_preset
+from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.published import PAPER_MODEL, paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
 from reelseek.components.settings import Settings
@@ -25,7 +25,7 @@ def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
     encoder = load_encoder(source, settings.model.frame_tokens, VideoLibrary(settings))
     question = longest_question(samples) if samples else Question("", "", "word " * _ASSUMED_WORDS)
     training, evaluation = (
-        worst_case(build_agent(choice), encoder, question, choice.frames_per_search)
+        worst_case(build_agent(choice), encoder, question)
         for choice in (settings.method, evaluation_choice(settings.method, settings.evaluation))
     )
     lines = [
@@ -35,7 +35,7 @@ def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
         f"  training    {training.episode:7,} (prompt {training.prompt:,})",
         f"  evaluation  {evaluation.episode:7,} (prompt {evaluation.prompt:,})",
     ]
-    if "rl" not in read_preset(settings.method.name).phases:
+    if "rl" not in phases_of(settings):
         return lines
     check_room(training, settings)
     if training.episode > (limit := settings.rl.max_episode_tokens):

@@ -29,17 +29,9 @@ from reelseek.components.policies.local import LocalPolicy
 from reelseek.components.settings import Rl
 from reelseek.components.training.advantages import ReplayBuffer, advantages
 from reelseek.components.training.collapse import collapse_warnings
-from reelseek.components.training.loop import (
-    Job,
-    last_checkpoint,
-    train,
-    trainer_arguments,
-)
-from reelseek.components.training.plan import (
-    rollouts_per_pass,
-    rollouts_per_rank,
-    step_count,
-)
+from reelseek.components.training.harvest import Harvest
+from reelseek.components.training.loop import Job, last_checkpoint, trainer_arguments
+from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank, step_count
 from reelseek.components.training.rollouts import Environment, Rollout, behaviour
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Sample
@@ -52,12 +44,20 @@ _LOSSES = {
     # REINFORCE sums over a rollout's tokens. This divides that sum by a constant.
     "rloo": {"loss_type": "dr_grpo"},
 }
+_SCHEDULES = {"constant": "constant_with_warmup", "cosine": "cosine"}
 
 
 class SearchTrainer(GRPOTrainer):
     def __init__(
-        self, vlm: Vlm, samples: Sequence[Sample], environment: Environment, settings: Rl, job: Job
+        self,
+        vlm: Vlm,
+        samples: Sequence[Sample],
+        environment: Environment,
+        settings: Rl,
+        job: Job,
+        harvest: Harvest | None = None,
     ) -> None:
+        self._harvest = harvest
         self._vlm = vlm
         self._samples = samples
         self._environment = environment
@@ -103,6 +103,8 @@ class SearchTrainer(GRPOTrainer):
         for name in USAGE if self._environment.judge else ():
             # TRL averages a metric over ranks.
             self._log_metric(name, (usage().get(name, 0) - spent.get(name, 0)) * world_size())
+        if self._harvest:
+            self._harvest.add(self.state.global_step, rank, fresh)
         self._rewards = [self._environment.total(rollout) for rollout in fresh]
         # A group may span ranks.
         rewards = self.accelerator.gather(torch.tensor(self._rewards).to(self.accelerator.device))
@@ -138,7 +140,7 @@ class SearchTrainer(GRPOTrainer):
         return inputs
 
     def _teaches(self, rollout: Rollout) -> bool:
-        return bool(rollout.advantage or self.beta)
+        return bool(rollout.advantage or self.beta or self._settings.entropy_weight)
 
     def _get_per_token_logps_and_entropies(
         self,
@@ -179,7 +181,8 @@ class SearchTrainer(GRPOTrainer):
     ) -> list[tuple[torch.Tensor, torch.Tensor]]:
         sequences = [rollout.encoded for rollout in rollouts]
         with self.accelerator.autocast():
-            scores = score_replies(self._vlm, model, sequences, self.temperature)
+            bonus = bool(self._settings.entropy_weight)
+            scores = score_replies(self._vlm, model, sequences, self.temperature, bonus)
         if torch.is_grad_enabled() and self._first_update:
             # Near zero unless the loss sees other tokens or frames than the sampler did.
             self._metrics["train"]["logprob_gap"] += [
@@ -208,6 +211,7 @@ class SearchTrainer(GRPOTrainer):
 def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConfig:
     rollouts, updates = rollouts_per_rank(settings, world_size()), settings.updates_per_step
     per_pass = rollouts_per_pass(settings, world_size())
+    rises = settings.schedule == "cosine" or bool(settings.warmup_steps)
     return GRPOConfig(
         **trainer_arguments(job, settings.checkpoint_steps * updates),
         **_LOSSES[settings.algorithm],
@@ -215,8 +219,8 @@ def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConf
         num_iterations=updates,
         shuffle_dataset=False,
         learning_rate=settings.learning_rate,
-        lr_scheduler_type=settings.schedule,
-        warmup_steps=0.1 if settings.schedule == "cosine" else 0,
+        lr_scheduler_type=_SCHEDULES[settings.schedule] if rises else "constant",
+        warmup_steps=0.1 * rises if settings.warmup_steps is None else settings.warmup_steps,
         num_generations=settings.group_size,
         per_device_train_batch_size=per_pass,
         gradient_accumulation_steps=rollouts // per_pass,
@@ -224,6 +228,8 @@ def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConf
         pad_to_multiple_of=None,
         temperature=settings.temperature,
         epsilon=settings.clip,
+        epsilon_high=settings.clip_high,
+        entropy_coef=settings.entropy_weight,
         beta=settings.kl_beta,
         use_bias_correction_kl=False,
         disable_dropout=True,
@@ -233,9 +239,3 @@ def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConf
         vllm_max_model_length=settings.max_episode_tokens,
         vllm_importance_sampling_correction=False,
     )
-
-
-def reinforce(
-    vlm: Vlm, samples: Sequence[Sample], environment: Environment, settings: Rl, job: Job
-) -> None:
-    train(SearchTrainer(vlm, samples, environment, settings, job), vlm, job, shown="reward")

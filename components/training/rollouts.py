@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -15,7 +15,7 @@ from reelseek.components.models.encoding import ChatEncoder, Encoded
 from reelseek.components.policies.api import LASTING
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import Judge
-from reelseek.components.rewards.terms import REWARDS, ungated_completeness
+from reelseek.components.rewards.terms import REANSWERED, REWARDS, Reward, ungated_completeness
 from reelseek.components.types import Episode, Policy, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -54,13 +54,15 @@ class Environment:
     library: VideoLibrary
     weights: Mapping[str, float]
     judge: Judge | None = None
+    terms: Mapping[str, Reward] = field(default_factory=REWARDS.copy)
 
     def roll_out(
         self, samples: Sequence[Sample], policy: Policy, encoder: ChatEncoder
     ) -> list[Rollout]:
         questions = [sample.without_target() for sample in samples]
         episodes = run_episodes(questions, self.agent, policy, self.library)
-        episodes = add_reanswers(questions, episodes, self.agent, policy)
+        if REANSWERED & self.weights.keys():
+            episodes = add_reanswers(questions, episodes, self.agent, policy)
         if self.judge:
             episodes = self.judge.review(samples, episodes, consistency=False)
         for episode in episodes:
@@ -93,7 +95,7 @@ class Environment:
         return rollouts
 
     def _rollout(self, sample: Sample, episode: Episode, encoder: ChatEncoder) -> Rollout:
-        rewards = {name: REWARDS[name](sample, episode) for name in self.weights}
+        rewards = {name: self.terms[name](sample, episode) for name in self.weights}
         encoded = encoder.encode(self.agent.conversation(sample.without_target(), episode))
         return Rollout(sample, episode, encoded, rewards)
 
@@ -103,7 +105,8 @@ def behaviour(rollouts: Sequence[Rollout]) -> dict[str, float]:
     episodes = [rollout.episode for rollout in rollouts]
     scored = [rollout for rollout in rollouts if not rollout.episode.judge_error]
     scores = {f"reward/{name}": [r.rewards[name] for r in scored] for name in rollouts[0].rewards}
-    scores["completeness"] = [ungated_completeness(r.sample, r.episode) for r in scored]
+    if REANSWERED & rollouts[0].rewards.keys():
+        scores["completeness"] = [ungated_completeness(r.sample, r.episode) for r in scored]
     return {
         "search_turns": fmean(episode.search_turns for episode in episodes),
         "search_rate": fmean(bool(episode.searched) for episode in episodes),
@@ -111,6 +114,7 @@ def behaviour(rollouts: Sequence[Rollout]) -> dict[str, float]:
             any(not t.well_formed or any(o.error for o in t.observations) for t in episode.turns)
             for episode in episodes
         ),
+        "violation_rate": fmean(episode.stop_reason == "violation" for episode in episodes),
         # By rule, so it costs nothing. Only this batch supplies an open-ended answer's rivals.
         "consistency": fmean(consistent([(r.sample, r.episode) for r in rollouts])),
         "unscored_rate": 1 - len(scored) / len(rollouts),

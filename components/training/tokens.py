@@ -1,9 +1,10 @@
 """The most tokens that one episode can take, known before anything is trained."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from reelseek.components.agent.agent import Agent
+from reelseek.components.agent.captions import MAX_CHARACTERS
 from reelseek.components.agent.preview import FRAME_MARKERS, frame_overhead
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder
@@ -17,7 +18,7 @@ from reelseek.components.types import (
     Sample,
     Turn,
 )
-from reelseek.components.video.timeline import MAX_DURATION_S
+from reelseek.components.video.timeline import MAX_DURATION_S, MAX_NATIVE_FRAMES
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,36 @@ def longest_question(samples: Sequence[Sample]) -> Question:
     return longest.without_target()
 
 
-def worst_case(
-    agent: Agent, encoder: ChatEncoder, question: Question, frames_per_search: int
-) -> WorstCase:
+def worst_case(agent: Agent, encoder: ChatEncoder, question: Question) -> WorstCase:
     """Holds for a video of any length and shape."""
+    cases = [_worst(agent, encoder, question, MAX_DURATION_S - 0.1)]
+    if agent.long_video:
+        cases.append(_worst(agent, encoder, question, agent.long_video.after_s))
+    return WorstCase(*map(max, zip(*map(astuple, cases), strict=True)))
+
+
+def _worst(agent: Agent, encoder: ChatEncoder, question: Question, duration_s: float) -> WorstCase:
+    frame = Frame("", MAX_NATIVE_FRAMES - 1, duration_s, "x " * (MAX_CHARACTERS // 2) * agent.captions)
     reply = Completion("", token_ids=(0,) * agent.max_turn_tokens)
-    found = Observation((Frame("", 0, MAX_DURATION_S - 0.1),) * frames_per_search)
+    found = Observation((frame,) * agent.frames_for(duration_s))
     turns = (*[Turn(reply, observations=(found,))] * agent.max_searches, Turn(reply))
-    episode = Episode(question.id, "answered", MAX_DURATION_S - 0.1, turns=turns)
+    episode = Episode(question.id, "answered", duration_s, (), turns, frame_count=frame.index + 1)
+    conversation = agent.conversation(question, episode)
     # A line break stands for each frame, so that the labels on either side stay apart.
     text = tuple(
         replace(message, parts=tuple(p if isinstance(p, str) else "\n" for p in message.parts))
-        for message in agent.conversation(question, episode)
+        for message in conversation
     )
-    encoded = encoder.encode(text)
-    preview = agent.preview.max_frames * (encoder.frame_tokens + frame_overhead(MAX_DURATION_S))
-    preview = min(preview, agent.preview.tokens or preview)
-    searched = len(episode.searched) * (encoder.frame_tokens + FRAME_MARKERS)
+    encoded, opening = encoder.encode(text), agent.preview_for(duration_s)
+    size = min(encoder.frame_tokens, agent.frame_tokens_for(duration_s) or encoder.frame_tokens)
+    preview = opening.max_frames * (size + frame_overhead(duration_s))
+    # The preview's budget allows for a time before each frame, and for no other text.
+    label, _, caption = agent.labelled(frame)
+    extra = max(0, len(label + caption) + FRAME_MARKERS - frame_overhead(duration_s))
+    preview = min(preview, opening.tokens or preview) + opening.max_frames * extra
     return WorstCase(
         prompt=encoded.trained.index(True) + preview,
-        episode=len(encoded.ids) + preview + searched,
+        episode=len(encoded.ids) + preview + len(episode.searched) * (size + FRAME_MARKERS),
         written=sum(encoded.trained),
     )
 

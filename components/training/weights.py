@@ -13,9 +13,9 @@ from reelseek.components.models.vlm import Vlm
 from reelseek.components.settings import Settings
 
 
-def make_trainable(vlm: Vlm, settings: Settings) -> None:
+def make_trainable(vlm: Vlm, settings: Settings, merged_rank: int | None = None) -> None:
     """Continues the model's adapter, starts one, or with rank 0 frees the language model."""
-    language_model, lora_rank = vlm.family.language_model, settings.model.lora_rank
+    language_model, lora_rank = vlm.family.language_model, merged_rank or settings.model.lora_rank
     if lora_rank and not vlm.has_adapter:
         torch.manual_seed(settings.seed)
         targets = rf".*\.{language_model}\..*_proj"
@@ -32,6 +32,8 @@ def make_trainable(vlm: Vlm, settings: Settings) -> None:
 def save_trained(
     vlm: Vlm, settings: Settings, folder: Path, history: list[dict[str, float]]
 ) -> None:
+    if not settings.model.lora_rank:
+        vlm.merge_adapter()
     if vlm.has_adapter:
         # The manifest names the base. A path here would differ from one machine to the next.
         vlm.model.peft_config["default"].base_model_name_or_path = settings.model.name

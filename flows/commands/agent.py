@@ -13,6 +13,7 @@ _UNANSWERED = {
     "turn_limit": "it used every search without answering",
     "no_action": "its reply held neither a search nor an answer",
     "token_limit": "its reply ran past method.max_turn_tokens",
+    "violation": "it failed a consistency check",
 }
 
 
@@ -33,7 +34,10 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="a Hugging Face name, a folder, models:/NAME/VERSION or openai:MODEL "
         "(default: the workspace's trained model)",
     )
-    parser.add_argument("--method", metavar="NAME", help="default: the model's own")
+    parser.add_argument(
+        "--method", metavar="NAME", help="a method or its .yaml file (default: the model's own)"
+    )
+    parser.add_argument("--subtitles", metavar="FILE", type=Path, help="the video's SRT or WebVTT")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with frames")
     parser.set_defaults(handler=_ask)
@@ -42,7 +46,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 def _ask(args: argparse.Namespace) -> int:
     from reelseek.components.asking import answer_of, question_about, run_one, searcher_for
 
-    sample = question_about(args.video, args.question, args.option)
+    sample = question_about(args.video, args.question, args.option, args.subtitles)
     searcher = searcher_for(sample, args.model, args.method)
     episode = run_one(searcher, sample)
     answer = answer_of(episode)
@@ -73,7 +77,10 @@ def _as_text(answer: "Answer") -> str:
             lines.append(("Thought", turn["thought"]))
         for call in turn["calls"]:
             lines.append(("Search", json.dumps(call["arguments"], ensure_ascii=False)))
-            lines.append(("Found", _times(turn["searched_s"])))
+            lines.append(("Found", turn.get("told") or _times(turn["searched_s"])))
+        retried = turn is not answer.turns[-1]
+        if "stopped" in turn and (retried or answer.stop_reason == "violation"):
+            lines.append(("Stopped", _UNANSWERED.get(turn["stopped"], turn["stopped"])))
     if answer.answer is None:
         lines.append(("Reply", answer.turns[-1]["response"]))
         lines.append(("Answer", f"none: {_UNANSWERED[answer.stop_reason]}"))

@@ -49,11 +49,12 @@ def ask(
     *,
     model: str | None = None,
     method: str | None = None,
+    subtitles: str | Path | None = None,
 ) -> Answer:
     """Answers a question about a video, as `reelseek ask` does. Each call loads the model."""
     from reelseek.components import asking
 
-    sample = asking.question_about(video, question, options)
+    sample = asking.question_about(video, question, options, subtitles)
     return asking.answer_of(asking.run_one(asking.searcher_for(sample, model, method), sample))
 
 
