@@ -2,6 +2,7 @@
 
 import sys
 from importlib import invalidate_caches
+from itertools import accumulate
 
 
 def install(folder, monkeypatch, group, name, target, source, package="acme", version="1.0"):
@@ -16,7 +17,7 @@ def install(folder, monkeypatch, group, name, target, source, package="acme", ve
     (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {target}\n")
     monkeypatch.syspath_prepend(folder / package)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    for loaded in {module, module.partition(".")[0]}:
+    for loaded in accumulate(module.split("."), "{}.{}".format):
         monkeypatch.setitem(sys.modules, loaded, None)  # So that the test's end forgets it.
         del sys.modules[loaded]
     invalidate_caches()

@@ -139,7 +139,7 @@ class Video:
         return f"Video({str(self.path)!r}, duration_s={self.duration_s})"
 
     def embed(self) -> None:
-        """Embeds the grid, and its clips if they have an encoder, now rather than at the first search."""
+        """Embeds the grid, and clips that have their own encoder, ahead of the first search."""
         self.library.embeddings(self.id)
         if self.library.settings.encoder.clip_encoder:
             self.library.clips(self.id)
