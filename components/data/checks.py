@@ -19,6 +19,7 @@ _IMPORT_PROBLEMS = (
     "bad_key_frame",
     "key_frame_past_end",
     "bad_tags",
+    "bad_specification",
 )
 _DETAILS = {
     **{reason: f"{{{reason}}}" for reason in _IMPORT_PROBLEMS},

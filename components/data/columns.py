@@ -14,7 +14,7 @@ REQUIRED = ("video", "question")
 TAG = "tags."
 _NAMES = (
     *("id", "video", "question", "options", "answer", "subtitles", "tags"),
-    *("evidence_s", "start_s", "end_s", "key_frames", "key_times_s"),
+    *("evidence_s", "start_s", "end_s", "key_frames", "key_times_s", "specification"),
 )
 _OURS = {
     **{f"{word}{letter.lower()}": letter for letter in LETTERS for word in ("", "option")},

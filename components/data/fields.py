@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from reelseek.components.data import cells
 from reelseek.components.data.rows import Problem, Row
+from reelseek.components.rewards.formula import FormulaError, parse
 from reelseek.components.types import LETTERS, Sample
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ def make_row(
         tags={str(name): word for name, value in tags.items() if (word := cells.text(value))},
         subtitle_offset_s=_offset_s(values.get("subtitle_offset_s"), problems),
         benchmark=cells.text(values.get("benchmark")) or None,
+        specification=_specification(values.get("specification"), problems),
     )
     return Row(sample, origin, tuple(problems), source_video=cells.text(values.get("source_video")))
 
@@ -73,14 +75,14 @@ _located = lru_cache(maxsize=4096)(local_path)
 
 
 def _each(
-    values: Mapping[str, Any], key: str, parse: Callable[[Any], T], problems: list[Problem]
+    values: Mapping[str, Any], key: str, read: Callable[[Any], T], problems: list[Problem]
 ) -> tuple[T, ...]:
     if (cell := values.get(key)) is None:
         return ()
     parsed = []
     for member in cells.span_items(cell) if key == "evidence_s" else cells.items(cell):
         try:
-            parsed.append(parse(member))
+            parsed.append(read(member))
         except ValueError as error:
             reason = "bad_key_frame" if key == "key_frames" else "bad_time"
             problems.append(Problem(reason, f"{key} {cells.shown(member)} is ignored: {error}"))
@@ -97,6 +99,18 @@ def _offset_s(value: Any, problems: list[Problem]) -> float:
     except ValueError as error:
         problems.append(Problem("bad_time", f"the subtitles' offset is ignored: {error}"))
         return 0.0
+
+
+def _specification(value: Any, problems: list[Problem]) -> str | None:
+    if not (written := cells.text(value)):
+        return None
+    try:
+        parse(written)
+    except FormulaError as error:
+        detail = f"specification {cells.shown(written)} is ignored: {error}"
+        problems.append(Problem("bad_specification", detail))
+        return None
+    return written
 
 
 def _file_name(value: Any) -> str:

@@ -17,6 +17,11 @@ from reelseek.components.types import LETTERS, Sample
 
 DECISIONS = Path("reviews/decisions.jsonl")
 PENDING = Path("reviews/pending.jsonl")
+_STALE = Problem(
+    "stale_specification",
+    "its specification is ignored, since a reviewer changed the answer that it was written for; "
+    "put the new answer and a specification for it in the table",
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,7 @@ class Reviewed:
     kept: list[Row] = field(default_factory=list)
     rejected: list[tuple[Row, Problem]] = field(default_factory=list)
     outstanding: list[Row] = field(default_factory=list)
+    warned: list[tuple[Row, Problem]] = field(default_factory=list)
 
 
 def content_hash(sample: Sample, video_id: str) -> str:
@@ -51,6 +57,9 @@ def apply_reviews(rows: Iterable[Row], video_ids: Mapping[str, str], root: Path)
         elif isinstance(result, Problem):
             reviewed.rejected.append((row, result))
         else:
+            if sample.specification and not same_words(result, sample.answer, sample):
+                reviewed.warned.append((row, _STALE))
+                sample = replace(sample, specification=None)
             reviewed.kept.append(replace(row, sample=replace(sample, answer=result)))
     return reviewed
 

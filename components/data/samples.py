@@ -179,8 +179,9 @@ def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
     if answer and options and answer not in tuple(LETTERS[: len(options)]):
         answer = cells.option_letter(answer, options) or answer
     row = make_row(values, options, answer, cells.text(values.get("read_from")) or place, folder)
-    # An answer typed in since the import settles the import's complaint about it.
-    open_problems = [p for p in earlier if not (answer and p.reason == "unmatched_answer")]
+    # A value typed in since the import settles the import's complaint about it.
+    typed = {"unmatched_answer": answer, "bad_specification": values.get("specification")}
+    open_problems = [p for p in earlier if not typed.get(p.reason)]
     problems = (*open_problems, *row.problems)
     review, source = values.get("needs_review") is True, cells.text(values.get("source"))
     return Row(row.sample, row.origin, problems, review, source, row.source_video)

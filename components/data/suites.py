@@ -61,6 +61,7 @@ RULES = {
     "bad_key_frame": _absent("bad_key_frame", unusable=False),
     "key_frame_past_end": _absent("key_frame_past_end", unusable=False),
     "bad_tags": _absent("bad_tags", unusable=False),
+    "bad_specification": _absent("bad_specification", unusable=False),
     "missing_subtitles": _absent("missing_subtitles", unusable=False),
 }
 

@@ -34,7 +34,10 @@ def _data_version(samples: Sequence[Sample]) -> str:
     digest = hashlib.sha256()
     for sample in samples:
         files = {"video": content_id(sample.video), "subtitles": bool(sample.subtitles)}
-        digest.update(json.dumps(asdict(sample) | files, sort_keys=True).encode())
+        values = asdict(sample) | files
+        if not sample.specification:  # Registered models keep the version that they were given.
+            del values["specification"]
+        digest.update(json.dumps(values, sort_keys=True).encode())
     return digest.hexdigest()[:32]
 
 

@@ -43,7 +43,7 @@ def run(context: StageContext) -> None:
     before = check(rows, contents)
     usable, unusable, warned = sort_out(rows, before)
     reviewed = apply_reviews(usable, contents.ids, context.root)
-    waiting = reviewed.outstanding
+    waiting, warned = reviewed.outstanding, [*warned, *reviewed.warned]
     aside = [*unusable, *reviewed.rejected]
     if context.settings.data.verified_only:
         aside += [(row, _UNREVIEWED) for row in waiting]

@@ -61,6 +61,7 @@ def test_every_rule_catches_its_own_row_and_no_other(command):
         "bad_key_frame": {"key_frames": [-1]},
         "key_frame_past_end": {"problems": [{"reason": "key_frame_past_end", "detail": "late"}]},
         "bad_tags": {"tags": ["long"]},
+        "bad_specification": {"specification": "van AND"},
         "missing_subtitles": {"subtitles": "gone.srt"},
         "conflicting_answers": {"question": "Rival?", "answer": "y"},
     }
