@@ -84,7 +84,8 @@ def _binding(formula: Formula) -> int:
 
 
 def atom(words: str) -> Atom:
-    return Atom("_".join(words.lower().replace("_", " ").split()))
+    plain = re.sub(f"[{_SINGLE}]", "'", words.lower())
+    return Atom("_".join(plain.replace("_", " ").split()))
 
 
 def atoms(formula: Formula, negated: bool = True) -> tuple[Atom, ...]:

@@ -44,7 +44,7 @@ def test_precedence(text, tree):
 @pytest.mark.parametrize(
     ("typed", "canonical"),
     [
-        ("\u201cRed  Car\u201d until 'man's hat'", '"red_car" UNTIL "man\'s_hat"'),
+        ("\u201cRed  Car\u201d until 'man\u2019s hat'", '"red_car" UNTIL "man\'s_hat"'),
         ('"and" and "cat (black) & dog"', '"and" AND "cat_(black)_&_dog"'),
         ("t-shirt or clock_10:30 or Android", '"t-shirt" OR "clock_10:30" OR "android"'),
         ("(बिल्ली & 猫) U (not (x))", '"बिल्ली" AND "猫" UNTIL NOT "x"'),
