@@ -77,7 +77,7 @@ def test_every_rule_catches_its_own_row_and_no_other(command):
     ]
     assert sorted(reasons(printed)) == sorted([*zip(faults, faults, strict=True), *also])
     assert set(RULES) - set(json.loads(printed)["counts"]) == {"shared_video_name"}
-    assert (status, json.loads(printed)["usable"]) == (1, 8)
+    assert (status, json.loads(printed)["usable"]) == (1, 9)
     assert "Calculating Metrics" not in logged
 
 
