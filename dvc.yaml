@@ -83,6 +83,7 @@ stages:
       - method
       - filter.teacher
       - filter.rl_teacher
+      - rl.fidelity
       - judge
       - filter.min_samples
       - compute.precision
@@ -95,8 +96,9 @@ stages:
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage specs
     deps:
       - outputs/fingerprint/specs.json
+      - outputs/ingest
       - outputs/filter_solvable
-    params: [method]
+    params: [video, encoder, method, specs, rl.reward_weights, rl.rewards]
     outs:
       - outputs/specs
 
@@ -107,7 +109,7 @@ stages:
       - outputs/fingerprint/baseline.json
       - outputs/ingest
       - outputs/index
-      - outputs/specs
+      - outputs/filter_solvable
     params: [seed, video, model, method, baseline, compute.precision, compute.deepspeed]
     outs:
       - outputs/baseline
@@ -120,7 +122,6 @@ stages:
       - outputs/ingest
       - outputs/index
       - outputs/filter_solvable
-      - outputs/specs
     params: [seed, video, encoder, search, model, method, sft, compute.precision, compute.deepspeed]
     outs:
       - outputs/sft
@@ -153,8 +154,11 @@ stages:
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage rft
     deps:
       - outputs/fingerprint/rft.json
+      - outputs/ingest
+      - outputs/index
+      - outputs/specs
       - outputs/rl
-    params: [method]
+    params: [seed, video, encoder, search, model, method, rft, compute.precision, compute.deepspeed]
     outs:
       - outputs/rft
 
@@ -179,6 +183,7 @@ stages:
       - search
       - model
       - method
+      - sft.train
       - evaluation
       - judge
       - compute.precision

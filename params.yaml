@@ -120,9 +120,6 @@ filter:
   teacher: template
   # If set, the solver that chooses RL's questions instead.
   rl_teacher: null
-  # Before RL, drop the questions whose rollouts are all right or all wrong. Default: the method's
-  # choice, which is true for `longvt`.
-  drop_agreed: null
   # Stop if a filter leaves fewer samples.
   min_samples: 1
 
@@ -193,6 +190,9 @@ rl:
   questions_per_step: 2
   # Rollouts of each question.
   group_size: 4
+  # First drop the questions whose rollouts are all right or all wrong. Default: the method's
+  # choice, which is true for `longvt`.
+  drop_agreed: null
   # Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.
   updates_per_step: 1
   # Most rollouts in one forward pass. Lower it to save memory.
@@ -215,7 +215,7 @@ rl:
   entropy_weight: 0.0
   # Divide advantages by their group's standard deviation.
   scale_advantages: false
-  # Follow the method's released code, or its paper.
+  # `paper` takes the paper's weights, where they differ.
   reward_weights: code
   # Reward weights to replace, by name.
   rewards: {}

@@ -3,22 +3,31 @@
 import json
 import textwrap
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
 from reelseek.components import params
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Settings
+from reelseek.components.methods.presets import is_file_name, preset_of
+from reelseek.components.settings import MethodChoice, Settings
 
-_COMPONENTS = Path(__file__).parent
+_PROFILES = Path(__file__).parent / "profiles"
 
 
-def _preset(kind: str, name: str) -> Path:
-    presets = {path.stem: path for path in sorted((_COMPONENTS / f"{kind}s").glob("*.yaml"))}
-    if name not in presets:
-        raise ReelseekError(f"{name!r} is not a {kind}. {params.suggestion(name, list(presets))}")
-    return presets[name]
+def profile_values(profile: str, method: str | None = None) -> dict[str, Any]:
+    """By dotted name, what differs from the schema's defaults."""
+    known = sorted(path.stem for path in _PROFILES.glob("*.yaml"))
+    if profile not in known:
+        raise ReelseekError(f"{profile!r} is not a profile. {params.suggestion(profile, known)}")
+    values = params.flatten(params.read(_PROFILES / f"{profile}.yaml"))
+    if not method:
+        return values
+    preset = preset_of(MethodChoice(name=method))
+    own = params.read(_PROFILES / "methods" / "changes.yaml").get(preset.extends or method, {})
+    return values | params.flatten(own.get(profile, {})) | {"method.name": method}
 
 
 def _lines(section: BaseModel, indent: str) -> Iterator[str]:
@@ -47,11 +56,13 @@ def as_yaml(value: object) -> str:
 
 
 def params_text(profile: str = "cpu", method: str | None = None) -> str:
-    """A params.yaml with every setting and its description."""
-    values = params.read(_preset("profile", profile))
-    if method:
-        _preset("method", method)
-        values.setdefault("method", {})["name"] = method
+    """A params.yaml with every setting and its description. A method's file goes beside it."""
+    values: dict[str, Any] = {}
+    for name, value in profile_values(profile, method).items():
+        *sections, key = name.split(".")
+        reduce(lambda node, section: node.setdefault(section, {}), sections, values)[key] = value
+    if method and is_file_name(method):
+        values["method"]["name"] = Path(method).name
     settings: Settings = params.validate(values, f"The {profile} profile")
     title = (
         f"# Settings, from the {profile} profile. Edit them, or use `reelseek run --set KEY=VALUE`."

@@ -9,8 +9,10 @@ from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
+from reelseek.components import plugins
 from reelseek.components.errors import VideoError
 from reelseek.components.graph import Declaration, declarations
+from reelseek.components.methods.presets import ingredients, pinned, preset_of
 from reelseek.components.progress import progress
 from reelseek.components.settings import Annotations, Settings
 from reelseek.components.video.identity import content_id
@@ -124,14 +126,30 @@ def inputs(
     models = {
         "model.name": settings.model.name,
         "encoder.name": settings.encoder.name,
-        "filter.teacher": settings.filter.teacher,
+        "filter.teacher": settings.filter.teacher or "",
         "filter.rl_teacher": settings.filter.rl_teacher or "",
     }
     for setting, name in models.items():
         path = root / Path(name).expanduser()
         if name and stage.reads(setting) and path.exists():
             used[setting] = content(path)
-    return used
+    return used | _added(stage, settings, root)
+
+
+def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]:
+    """The user's method file, and the parts that other packages add."""
+    added = {}
+    if stage.reads("method"):
+        choice = pinned(settings.method, root)
+        if parts := ingredients(choice):
+            added["method.name"] = digest(parts)
+        preset = preset_of(choice)
+        named = {*preset.rewards, *(preset.paper_rewards or ()), *settings.rl.rewards}
+        for name in named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl") else ():
+            added[f"the reward {name}"] = plugins.identity(plugins.REWARDS, name)
+    if (encoder := settings.encoder.clip_encoder) and stage.reads("encoder"):
+        added["encoder.clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, encoder)
+    return added
 
 
 def fingerprints(settings: Settings, root: Path) -> dict[Path, dict[str, Any]]:

@@ -374,7 +374,8 @@ class Rl(Section):
         default=False, description="Divide advantages by their group's standard deviation."
     )
     reward_weights: Literal["code", "paper"] = Field(
-        default="code", description="`paper` takes the weights of the method's paper, where they differ."
+        default="code",
+        description="`paper` takes the paper's weights, where they differ.",
     )
     rewards: dict[str, float] = Field(default={}, description="Reward weights to replace, by name.")
     gate_completeness: bool = Field(

@@ -13,6 +13,7 @@ from reelseek.components.context import StageContext
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_json
 from reelseek.components.graph import Declaration, declarations
+from reelseek.components.methods.presets import pinned
 from reelseek.components.settings import Settings
 from reelseek.components.workspace import load_settings, usage_file
 
@@ -67,7 +68,9 @@ def execute(root: Path, name: str) -> None:
     values, files = params.flatten(stage.values(settings)), _files_read(stage, settings, root)
     _refuse_old_fingerprint(stage, files, root)
     key = fingerprint.digest([values, files, fingerprint.code(name)])
-    context = StageContext(name, settings, root, root / ".progress" / name / key)
+    # Other processes and machines then need no copy of a user's method file.
+    whole = settings.model_copy(update={"method": pinned(settings.method, root)})
+    context = StageContext(name, whole, root, root / ".progress" / name / key)
     _clear_outputs(stage, context)
     context.progress.mkdir(parents=True, exist_ok=True)
 

@@ -12,7 +12,8 @@ from reelseek.components import params
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_text
 from reelseek.components.graph import declarations
-from reelseek.components.methods.method import check_method
+from reelseek.components.methods.method import check_graph, check_method
+from reelseek.components.methods.presets import pinned
 from reelseek.components.settings import Settings
 
 
@@ -80,7 +81,9 @@ def prepare(root: Path, overrides: Sequence[str]) -> Edit:
         cron = text.startswith("*")  # YAML would look for an anchor.
         _assign(document, key, text if cron else params.parse(text, f"The value of --set {key}"))
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
-    check_method(settings)
+    whole = settings.model_copy(update={"method": pinned(settings.method, root)})
+    check_method(whole)
+    check_graph(whole, root)
     _fill_in(document, root, settings)
     after = params.flatten(document)
     changes = {

@@ -6,13 +6,15 @@ from pathlib import Path
 from dvc.repo import Repo
 from dvc.scm import SCM, Git, SCMError
 
+from reelseek.components import params
 from reelseek.components.defaults import params_text
 from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.presets import is_file_name
 from reelseek.components.workspace import LOCAL_FOLDER
 from reelseek.tasks.repository import dvc_errors
 from reelseek.tasks.stages import link_command
 
-_STUDY = "ablations.yaml"
+_STUDIES = ("ablations.yaml", "methods.yaml")
 _IGNORED = (
     f"/{LOCAL_FOLDER}/",
     "/.progress/",
@@ -64,9 +66,13 @@ def _ignore(path: Path) -> None:
 
 def create_workspace(folder: Path, profile: str, method: str | None) -> None:
     files = {"params.yaml": params_text(profile, method), "dvc.yaml": _graph_text()}
-    if profile == "study":
-        files[_STUDY] = (resources.files("reelseek.components.studies") / _STUDY).read_text("utf-8")
-    root = folder.resolve()
+    for name in _STUDIES if profile == "study" else ():
+        files[name] = (resources.files("reelseek.components.studies") / name).read_text("utf-8")
+    root, own = folder.resolve(), Path(method or "").expanduser()
+    if is_file_name(own.name) and own.resolve().parent != root:
+        if own.name in files:
+            raise ReelseekError(f"A workspace has its own {own.name}. Rename {own}.")
+        files[own.name] = params.dump(params.read(own))
     if taken := [name for name in files if (root / name).exists()]:
         raise ReelseekError(
             f"{folder} already has {' and '.join(taken)}, and nothing was changed. Choose another "

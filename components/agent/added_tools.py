@@ -71,5 +71,5 @@ def _run(
     if isinstance(found, str):
         return Observation(text=found[:MAX_TEXT_CHARACTERS])
     if not all(isinstance(frame, Frame) and frame.video_id == video.id for frame in found):
-        raise ReelseekError(f"The tool {name} must return text, or frames of the video it is given.")
+        raise ReelseekError(f"The tool {name} must return text, or frames of its video.")
     return Observation(found[:most])

@@ -6,12 +6,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from reelseek.components.data.walkthroughs import Clue, Walkthrough
-from reelseek.components.files import write_text
-from reelseek.components.generated.pictures import CREDITS
 from reelseek.components.generated.puzzles import KINDS, Puzzle
 from reelseek.components.generated.shots import Shot, draw, plan_shots
-from reelseek.components.generated.slideshow import write_slideshow
-from reelseek.components.progress import progress
+from reelseek.components.generated.slideshow import write_slideshow, write_videos
 from reelseek.components.settings import SampleSet
 from reelseek.components.types import Sample, Span
 
@@ -20,18 +17,15 @@ _TRIES = 200
 
 
 def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample, Walkthrough]]:
-    """Writes the videos and their credits to `folder`. Each question comes with its solution."""
-    write_text(folder / "CREDITS.txt", CREDITS)
-    questions = []
-    with progress("Generating the puzzle set", settings.videos, "videos") as bar:
-        for number in range(settings.videos):
-            rng = random.Random(f"puzzles/{seed}/{number}")
-            path = folder / f"puzzle-{number:02}.mp4"
-            shots = plan_shots(settings.duration_s, rng)
-            write_slideshow(path, [(draw(s, rng), s.end_s - s.start_s) for s in shots], FPS)
-            questions += ask(path, shots, settings.questions_per_video, rng)
-            bar.update()
-    return questions
+    """Each question comes with its solution."""
+
+    def one(number: int) -> list[tuple[Sample, Walkthrough]]:
+        rng = random.Random(f"puzzles/{seed}/{number}")
+        path, shots = folder / f"puzzle-{number:02}.mp4", plan_shots(settings.duration_s, rng)
+        write_slideshow(path, [(draw(s, rng), s.end_s - s.start_s) for s in shots], FPS)
+        return ask(path, shots, settings.questions_per_video, rng)
+
+    return write_videos(folder, settings.videos, one)
 
 
 def ask(
@@ -47,7 +41,7 @@ def ask(
                 break
     questions = []
     for number, ((kind, _), puzzle) in enumerate(puzzles.items()):
-        clues = tuple(Clue(step.query, step.finding, _span(step.shot)) for step in puzzle.steps)
+        clues = tuple(Clue(step.query, step.finding, span_of(step.shot)) for step in puzzle.steps)
         sample = Sample(
             id=f"{video.stem}-{number}",
             video=str(video),
@@ -55,11 +49,16 @@ def ask(
             answer=puzzle.answer,
             evidence_s=tuple(sorted(clue.span_s for clue in clues)),
             tags={"kind": kind},
+            specification=" AND ".join(f'EVENTUALLY "{_look(s.shot)}"' for s in puzzle.steps),
         )
         questions.append((sample, Walkthrough(sample.id, clues)))
     return questions
 
 
-def _span(shot: Shot) -> Span:
+def _look(shot: Shot) -> str:
+    return f"{shot.colour}_{shot.thing}" if shot.is_card else shot.thing
+
+
+def span_of(shot: Shot) -> Span:
     """It ends half-way through the last frame, so that it has a length and omits the next shot."""
     return float(shot.start_s), shot.end_s - 0.5 / FPS

@@ -8,10 +8,8 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelseek.components.files import write_text
-from reelseek.components.generated.pictures import COLOURS, CREDITS, FILLERS, SUBJECTS, bordered
-from reelseek.components.generated.slideshow import write_slideshow
-from reelseek.components.progress import progress
+from reelseek.components.generated.pictures import COLOURS, FILLERS, SUBJECTS, bordered
+from reelseek.components.generated.slideshow import write_slideshow, write_videos
 from reelseek.components.settings import SampleSet
 from reelseek.components.types import LETTERS, Sample
 
@@ -33,19 +31,14 @@ class _Shot:
 
 
 def generate(folder: Path, settings: SampleSet, seed: int) -> list[Sample]:
-    """Writes the videos and their credits to `folder`, and returns the questions."""
-    write_text(folder / "CREDITS.txt", CREDITS)
-    samples = []
-    with progress("Generating the sample set", settings.videos, "videos") as bar:
-        for number in range(settings.videos):
-            rng = random.Random(f"{seed}/{number}")
-            path = folder / f"slides-{number:02}.mp4"
-            shots = _plan(settings.duration_s, rng)
-            stills = [(bordered(s.picture, s.colour, SIZE, BORDER, rng), s.seconds) for s in shots]
-            write_slideshow(path, stills, FPS)
-            samples += _questions(path, shots, settings.questions_per_video, rng)
-            bar.update()
-    return samples
+    def one(number: int) -> list[Sample]:
+        rng = random.Random(f"{seed}/{number}")
+        path, shots = folder / f"slides-{number:02}.mp4", _plan(settings.duration_s, rng)
+        stills = [(bordered(s.picture, s.colour, SIZE, BORDER, rng), s.seconds) for s in shots]
+        write_slideshow(path, stills, FPS)
+        return _questions(path, shots, settings.questions_per_video, rng)
+
+    return write_videos(folder, settings.videos, one)
 
 
 def _plan(duration_s: int, rng: random.Random) -> list[_Shot]:
@@ -81,6 +74,7 @@ def _questions(path: Path, shots: list[_Shot], count: int, rng: random.Random) -
                 answer=LETTERS[options.index(colour)] if options else colour,
                 evidence_s=(span,),
                 tags={"kind": "multiple choice" if options else "open-ended"},
+                specification=f'"{subject}"'.replace(" ", "_"),
             )
         )
     return samples

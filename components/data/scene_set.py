@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pysubs2
 
-from reelseek.components.data.puzzle_set import FPS, span_of, write_videos
+from reelseek.components.data.puzzle_set import FPS, span_of
 from reelseek.components.data.walkthroughs import Clue, Walkthrough
 from reelseek.components.files import write_text
 from reelseek.components.generated.scenes import KINDS, Riddle, Scene, plan_scenes
 from reelseek.components.generated.shots import draw
-from reelseek.components.generated.slideshow import write_slideshow
+from reelseek.components.generated.slideshow import write_slideshow, write_videos
 from reelseek.components.settings import SampleSet
 from reelseek.components.types import Sample
 
@@ -48,7 +48,7 @@ def ask(
     for kind, riddle_about in KINDS.items():
         places = rng.sample(range(len(scenes)), len(scenes))
         by_kind.append([(kind, own) for at in places if (own := riddle_about(scenes, at, rng))])
-    questions = []
+    questions: list[tuple[Sample, Walkthrough]] = []
     for kind, riddle in list(filter(None, chain(*zip_longest(*by_kind))))[:count]:
         sample = Sample(
             id=f"{video.stem}-{len(questions)}",

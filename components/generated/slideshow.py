@@ -1,12 +1,28 @@
 """Encodes still pictures as an H.264 video."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import av
 from PIL import Image
 
-from reelseek.components.files import atomic
+from reelseek.components.files import atomic, write_text
+from reelseek.components.generated.pictures import CREDITS
+from reelseek.components.progress import progress
+
+T = TypeVar("T")
+
+
+def write_videos(folder: Path, count: int, one: Callable[[int], list[T]]) -> list[T]:
+    """`one` writes the video with a number, and returns its questions. Credits go beside them."""
+    write_text(folder / "CREDITS.txt", CREDITS)
+    questions = []
+    with progress("Generating the sample set", count, "videos") as bar:
+        for number in range(count):
+            questions += one(number)
+            bar.update()
+    return questions
 
 
 def write_slideshow(path: Path, stills: Sequence[tuple[Image.Image, int]], fps: int) -> None:

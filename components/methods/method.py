@@ -1,6 +1,7 @@
 """A preset and the user's settings, made into an agent."""
 
 from dataclasses import replace
+from pathlib import Path
 from string import Template
 from typing import Literal
 
@@ -11,8 +12,9 @@ from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
 from reelseek.components.errors import ReelseekError
+from reelseek.components.graph import declarations
 from reelseek.components.methods.presets import BASELINE, Preset, phases_of, pinned, preset_of
-from reelseek.components.methods.rewarding import reward_weights
+from reelseek.components.methods.rewarding import needs_specifications, reward_weights
 from reelseek.components.models.manifest import Manifest
 from reelseek.components.settings import Evaluation, MethodChoice, Settings
 
@@ -127,7 +129,7 @@ def check_method(settings: Settings) -> None:
     """Refuses an unknown method, prompt or reward, or settings at odds, before any stage starts."""
     name, phases = settings.method.name, phases_of(settings)
     agent, weights = build_agent(settings.method), reward_weights(settings)
-    problems = {
+    problems: dict[str, object] = {
         f"{name} has phases and no tools. List some, or set `phases: []`.": (
             phases and not agent.tools
         ),
@@ -149,6 +151,17 @@ def check_method(settings: Settings) -> None:
     }
     if found := [problem for problem, holds in problems.items() if holds]:
         raise ReelseekError(found[0])
+
+
+def check_graph(settings: Settings, root: Path) -> None:
+    """A workspace from before a stage had work to do would not run it again after a change."""
+    needed = {"specs": needs_specifications(settings), "rft": "rft" in phases_of(settings)}
+    for name, stage in declarations(root).items():
+        if needed.get(name) and not stage.reads(name):
+            raise ReelseekError(
+                f"{settings.method.name} uses the stage {name}, whose settings {root / 'dvc.yaml'} "
+                "does not list. Run `reelseek init DIR`, and copy DIR/dvc.yaml over it."
+            )
 
 
 def _check_prompt(name: str, text: str, setting: str, preset: Preset) -> None:

@@ -16,7 +16,8 @@ from reelseek.components.workspace import find_workspace
 
 BASELINE = "uniform"
 _FOLDER = files("reelseek.components.methods")
-_STYLES = ("brief", "full")
+Style = Literal["brief", "full"]
+_STYLES: tuple[Style, ...] = ("brief", "full")
 _TOOL_BOUND = ("dialect", "prompts", "observation_role")
 """What is written for particular tools, and so is not inherited along with others."""
 
@@ -37,7 +38,7 @@ class Preset(Section):
     attempts: int = Field(default=1, ge=1, le=8)
     drop_agreed: bool = False
     observation_role: Literal["tool", "user"] = "tool"
-    prompts: dict[Literal["brief", "full"], dict[str, str]] = {}
+    prompts: dict[Style, dict[str, str]] = Field(default={})
 
     @field_validator("tools", "phases", mode="before")
     @classmethod
@@ -50,7 +51,7 @@ class Preset(Section):
         for_both = isinstance(given, Mapping) and not given.keys() & _STYLES
         return dict.fromkeys(_STYLES, given) if for_both else given
 
-    def prompts_in(self, style: Literal["brief", "full"]) -> dict[str, str]:
+    def prompts_in(self, style: Style) -> dict[str, str]:
         """Over the general ones, which suit any tools."""
         general = _read("general/prompts")[style] if self.tools else {}
         return general | self.prompts.get(style, {})
@@ -92,14 +93,15 @@ def pinned(choice: MethodChoice, root: Path | None = None) -> MethodChoice:
         document = params.parse(file.read(params.MAX_BYTES + 1), str(path))
     if not isinstance(document, Mapping):
         raise ReelseekError(f"{path} should hold `tools:` and `rewards:` lines, or `extends:`.")
-    own = _validated(document, choice.name).model_dump(mode="json", exclude_unset=True)
+    own = _validated(document, choice.name).model_dump(mode="json")
     return choice.model_copy(update={"definition": own})
 
 
 def preset_of(choice: MethodChoice) -> Preset:
     if (definition := pinned(choice).definition) is None:
         return _built_in(choice.name, "method.name")
-    return _validated(definition, choice.name)
+    whole = definition.keys() == Preset.model_fields.keys()  # It has inherited all that it will.
+    return Preset.model_validate(definition) if whole else _validated(definition, choice.name)
 
 
 def _validated(document: Mapping[str, Any], origin: str) -> Preset:
@@ -110,27 +112,27 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
         own = Preset.model_validate(inherited | dict(document))
     except ValidationError as error:
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        key, problem = ".".join(map(str, first["loc"])), first["msg"].replace("Input", "It")
+        key, problem = ".".join(map(str, first["loc"])), f"{first['msg']}.".replace("Input", "It")
         if first["type"] == "extra_forbidden":
             problem = f"A method has no such key. {params.suggestion(key, [*Preset.model_fields])}"
-        raise ReelseekError(f"{origin}, {key}: {problem.rstrip('.')}.".replace("?.", "?")) from error
+        raise ReelseekError(
+            f"{origin}, {key}: {problem.rstrip('.')}.".replace("?.", "?")
+        ) from error
     if not parent:
         return own
-    dropped = _TOOL_BOUND if list(own.tools) != inherited["tools"] else ()
-    dropped += ("paper_rewards",) if "rewards" in document else ()
+    dropped = [*_TOOL_BOUND] if list(own.tools) != inherited["tools"] else []
+    dropped += ["paper_rewards"] if "rewards" in document else []
     values = own.model_dump(exclude={key for key in dropped if key not in document})
     if "prompts" not in dropped:
         values["prompts"] = {s: inherited["prompts"][s] | own.prompts.get(s, {}) for s in _STYLES}
-    # Nothing is left to inherit, so the result reads the same when it is stored and read again.
-    return Preset.model_validate({key: v for key, v in values.items() if key != "extends"})
+    return Preset.model_validate(values)
 
 
 def ingredients(choice: MethodChoice) -> dict[str, Any]:
     """What a user's file and other packages' tools put into the agent. Empty for our own."""
-    definition, installed = pinned(choice).definition, plugins.installed(plugins.TOOLS)
-    if definition is None:
+    if (definition := pinned(choice).definition) is None:
         return {}
-    added = installed.keys() & preset_of(choice).tools
+    added = plugins.installed(plugins.TOOLS).keys() & preset_of(choice).tools
     return {"": definition, **{name: plugins.identity(plugins.TOOLS, name) for name in added}}
 
 

@@ -72,7 +72,9 @@ def drop_agreed(context: StageContext) -> None:
             reasons,
         )
         return
-    logger.info("RL keeps %d of %d questions%s.", len(tallies) - len(dropped), len(tallies), reasons)
+    logger.info(
+        "RL keeps %d of %d questions%s.", len(tallies) - len(dropped), len(tallies), reasons
+    )
     write_records(context.out / _DROPPED, dropped)
 
 

@@ -10,7 +10,7 @@ from reelseek.components.data.teacher import TEMPLATE
 from reelseek.components.evaluation import suites
 from reelseek.components.evaluation.metrics import flatten
 from reelseek.components.files import read_records, write_json
-from reelseek.components.methods.presets import evaluated_models
+from reelseek.components.methods.presets import evaluated_models, phases_of
 from reelseek.components.models.manifest import training_history
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
@@ -68,6 +68,8 @@ def _notes(context: StageContext) -> list[str]:
             f"RL ran for {steps} steps, which shows the mechanism and no more: "
             "a gap between sft and rl is noise."
         )
+    if "rft" in phases_of(context.settings) and not training_history(context.outputs_of("rft")):
+        notes.append("No rollout of RL qualified for RFT, so rft is the same model as rl.")
     traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
     if any(trace.policy == TEMPLATE for trace in traces):
         notes.append(

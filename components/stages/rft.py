@@ -1,4 +1,4 @@
-"""Fine-tunes the RL model on those of its rollouts that were right and looked in the right place."""
+"""Fine-tunes the RL model on its own rollouts that were right and looked in the right place."""
 
 import logging
 from collections.abc import Iterable, Mapping
@@ -47,7 +47,9 @@ def run(context: StageContext) -> None:
     settings, reinforced = context.settings, context.outputs_of("rl")
     if "rft" in phases_of(settings):
         right = read_records(reinforced / HARVEST, Episode)
-        write_records(context.out / _TRACES, traces := select(right, _samples(context), settings.rft))
+        write_records(
+            context.out / _TRACES, traces := select(right, _samples(context), settings.rft)
+        )
         if traces:
             logger.info("RFT learns from %d of RL's %d right rollouts.", len(traces), len(right))
             run_training(context, train)

@@ -1,6 +1,6 @@
 """Gives RL's questions their specifications, and calibrates the detection of propositions.
 
-train.jsonl, rl.jsonl   the questions
+rl.jsonl                RL's questions
 specifications.jsonl    each compiled specification, with its attempts and their scores
 threshold.json          the threshold, and how well it separates
 """
@@ -20,11 +20,10 @@ from reelseek.components.data.vetl import Compiled, compile_question, record_of
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import from_row, to_row, write_json, write_records
 from reelseek.components.journal import Journal
-from reelseek.components.methods.method import reward_weights
+from reelseek.components.methods.rewarding import needs_specifications
 from reelseek.components.policies.api import LASTING, Client
 from reelseek.components.progress import progress
 from reelseek.components.rewards.calibration import Calibration, calibrate
-from reelseek.components.settings import Settings
 from reelseek.components.stages.filtering import Filter, filtering
 from reelseek.components.types import Sample
 from reelseek.components.video.cache import cache_key
@@ -35,10 +34,6 @@ COMPILED = "specifications.jsonl"
 _FAILURES_SHOWN = 3
 _TOO_MANY_TO_BE_CHANCE = 4
 logger = logging.getLogger(__name__)
-
-
-def needs_specifications(settings: Settings) -> bool:
-    return bool({"evidence", "formula"} & {n for n, w in reward_weights(settings).items() if w})
 
 
 def read_threshold(folder: Path) -> float:
@@ -54,7 +49,6 @@ def read_threshold(folder: Path) -> float:
 
 def run(context: StageContext) -> None:
     settings, solved = context.settings, context.outputs_of("filter_solvable")
-    shutil.copy(solved / "train.jsonl", context.out)
     own_set, for_rl = solved / "rl.jsonl", context.out / "rl.jsonl"
     shutil.copy(own_set if own_set.exists() else solved / "train.jsonl", for_rl)
     if not needs_specifications(settings):

@@ -12,6 +12,8 @@ from reelseek.components import fingerprint
 from reelseek.components.data.fields import local_path
 from reelseek.components.errors import ReelseekError
 from reelseek.components.graph import Declaration, declarations
+from reelseek.components.methods.method import check_graph
+from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import MANIFEST
 from reelseek.components.settings import Settings
 from reelseek.components.studies.design import BASE, Arm, Study
@@ -80,6 +82,8 @@ class Run:
 
 def plan(study: Study, root: Path) -> list[Run]:
     """Seed by seed, so that a study that is stopped early has whole seeds to show."""
+    for arm in study.arms:
+        check_graph(arm.training, root)
     planner = _Planner(root)
     runs = [planner.run(arm, seed) for seed in study.seeds for arm in study.arms]
     first: dict[Any, str] = {}
@@ -187,6 +191,7 @@ def _anchored(settings: Settings, root: Path) -> Settings:
         return local_path(str(Path(path).expanduser()), root)
 
     values = settings.model_dump(mode="json")
+    values["method"] = pinned(settings.method, root).model_dump(mode="json")
     for entry in (*values["data"]["sources"], *values["evaluation"]["sets"]):
         entry |= {key: absolute(entry[key]) for key in ("path", "videos") if entry[key]}
     for section, key in _MODEL_SETTINGS:

@@ -26,6 +26,8 @@ _SHARES = ("completeness", "consistency")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
+_MARKERS = "osD^vPXp<"
+_LONGEST_TITLE = 36
 
 
 def draw(
@@ -34,6 +36,7 @@ def draw(
     """By file name, a description of each plot that had anything to show."""
     plots = {
         "accuracy.png": (_accuracy(results), "Each arm's accuracy"),
+        "frames.png": (_frames(results), "Accuracy against frames used"),
         "curves.png": (_curves(histories), "RL's figures at each step"),
     }
     for name, (figure, _) in plots.items():
@@ -118,8 +121,45 @@ def _accuracy(results: Mapping[str, Any]) -> Figure | None:
     return figure
 
 
+def _frames(results: Mapping[str, Any]) -> Figure | None:
+    """A panel for all questions, and one for each value of the tag `kind`, or of the first tag."""
+    arms = {name: arm for name, arm in results["arms"].items() if arm["accuracy"]}
+    if not arms:
+        return None
+    panels = {"All questions": {n: (a["frames"]["mean"], a["accuracy"]) for n, a in arms.items()}}
+    tags = sorted({tag for arm in arms.values() for tag in arm["by"] if len(arm["by"][tag]) > 1})
+    for tag in ["kind"] if "kind" in tags else tags[:1]:
+        for name, arm in arms.items():
+            for value, own in arm["by"].get(tag, {}).items():
+                title = f"{tag}: {value}"[:_LONGEST_TITLE]
+                panels.setdefault(title, {})[name] = own["frames"], own["accuracy"]
+    across = min(3, len(panels))
+    down, legend_rows = ceil(len(panels) / across), ceil(len(arms) / 4)
+    figure = Figure(figsize=(10, 3 * down + 0.6 + 0.25 * legend_rows), layout="constrained")
+    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flatten()
+    most, dots = max(frames for own in panels.values() for frames, _ in own.values()), {}
+    for axes, (title, points) in zip(grid, panels.items(), strict=False):
+        for name, (frames, accuracy) in points.items():
+            place = list(arms).index(name)
+            colour, marker = _COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)]
+            axes.vlines(frames, *accuracy["interval"], color=colour, linewidth=1.2, alpha=0.7)
+            style = {"color": colour, "markeredgecolor": "white", "markersize": 8}
+            (dots[name],) = axes.plot(frames, accuracy["mean"], marker, clip_on=False, **style)
+        axes.set(xlim=(0, 1.08 * most or 1), ylim=(0, 1))
+        axes.tick_params(labelbottom=True)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        _dress(axes, title)
+    for axes in grid[len(panels) :]:
+        axes.set_visible(False)
+    figure.legend(dots.values(), dots, loc="outside upper center", ncols=4, frameon=False)
+    figure.supxlabel("Frames used, preview included. Lines are 95% intervals.", fontsize="medium")
+    figure.supylabel("Accuracy", fontsize="medium")
+    return figure
+
+
 def _dress(axes: Axes, title: str) -> None:
-    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold", parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8")
     axes.set_axisbelow(True)

@@ -63,11 +63,14 @@ def _breakdowns(arms: Results) -> Iterator[str]:
             continue
         sizes = [max(own[v]["total"] for own in groups.values() if v in own) for v in values]
         rows = [["Arm", *(f"{_text(v)} ({n})" for v, n in zip(values, sizes, strict=True))]]
+        frames = rows.copy()
         for name, own in groups.items():
             cells = (_cell(own.get(value, {}).get("accuracy"), 100) for value in values)
             rows.append([_text(name), *cells])
-        yield f"## Accuracy by {_text(tag)}, %"
-        yield _table(rows)
+            used = (f"{own[value]['frames']:.1f}" if value in own else _MISSING for value in values)
+            frames.append([_text(name), *used])
+        yield from (f"## Accuracy by {_text(tag)}, %", _table(rows))
+        yield from (f"## Frames used by {_text(tag)}", _table(frames))
 
 
 def _gaps(results: Results) -> Iterator[str]:

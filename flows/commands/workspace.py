@@ -24,7 +24,11 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "study: a small model that learns on a CPU, to compare methods and rewards; "
         "paper: the published model and settings, on GPUs",
     )
-    init.add_argument("--method", metavar="NAME", help="what to train (default: timesearch-r)")
+    init.add_argument(
+        "--method",
+        metavar="NAME",
+        help="timesearch-r (default), vseek, framethinker, longvt, uniform, or your own .yaml file",
+    )
     init.set_defaults(handler=_init)
 
     run = commands.add_parser(
