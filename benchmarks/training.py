@@ -16,7 +16,8 @@ import torch
 from harness import film, panned, photograph, print_hardware, side_by_side, verdict
 from trl import GRPOTrainer
 
-from reelseek.components.methods.method import build_agent, reward_weights
+from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.decoding import Decoder
 from reelseek.components.models.encoding import Sampled
 from reelseek.components.models.features import VisionFeatures

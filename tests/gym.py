@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from reelseek.components.methods.method import build_agent, reward_weights
+from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.vlm import load_vlm
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.training.grpo import SearchTrainer

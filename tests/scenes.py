@@ -1,11 +1,13 @@
 """A small video with a question about it, and scripted ways to play an episode."""
 
 from reelseek.components.agent.rollout import run_episodes
+from reelseek.components.data.teacher import template_teacher
 from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.rewarding import reward_terms, reward_weights
 from reelseek.components.methods.sweep import sweep
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.settings import Settings
-from reelseek.components.types import Sample, ToolCall
+from reelseek.components.types import Frame, Sample, ToolCall
 from reelseek.components.video.library import VideoLibrary
 from tests.clips import Event, write_clip
 
@@ -58,3 +60,32 @@ def ask_all(searcher, samples, journal):
 
 def conversation_of(sample, *turns, library):
     return AGENT.conversation(sample.without_target(), play(sample, *turns, library=library))
+
+
+def settings_of(name, **method):
+    budgets = {"preview_frames": 4, "frames_per_search": 4, "max_searches": 4}
+    return settings(method={"name": name, **budgets, **method})
+
+
+def agent_of(name, **method):
+    return build_agent(settings_of(name, **method).method)
+
+
+def text_of(message):
+    return "".join("[frame]" if isinstance(part, Frame) else part for part in message.parts)
+
+
+def times(frames):
+    return [frame.time_s for frame in frames]
+
+
+def reward_of(name, sample, episode, detector=None, **rl):
+    own = settings(method={"name": name}, rl=rl)
+    terms = reward_terms(own, detector)
+    return sum(w * terms[term](sample, episode) for term, w in reward_weights(own).items())
+
+
+def taught(sample, agent, walkthroughs=(), library=None):
+    library = library or VideoLibrary(SETTINGS)
+    teacher = template_teacher({sample.id: sample}, agent, library, walkthroughs)
+    return run_episodes([sample.without_target()], agent, teacher, library)[0]

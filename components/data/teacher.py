@@ -84,9 +84,7 @@ def template_teacher(
         if len(batches) >= agent.max_searches or not (move := MOVES[tool](hunt)):
             return agent.dialect.write("I have not found it.", "I don't know")
         if guided:
-            said = (
-                ["I will search."] if not misses else [] if move[0] else ["I must look elsewhere."]
-            )
+            said = ["" if move[0] else "I must look elsewhere." if misses else "I will search."]
         elif lacks_overview(hunt):
             said = ["I need an overview."]
         else:

@@ -70,9 +70,8 @@ class Result:
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     settings = candidate.settings
     answering = settings.model_dump(mode="json", include=_ANSWERING)
-    answering["method"] = identifying(settings.method) | {
-        "prompts": digest(candidate.agent.prompts)
-    }
+    answering["method"] = identifying(settings.method)
+    answering["method"]["prompts"] = digest(candidate.agent.prompts)
     if added := ingredients(settings.method):
         answering["method"]["definition"] = digest(added)
     if name := settings.encoder.clip_encoder:

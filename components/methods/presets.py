@@ -115,9 +115,7 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
         key, problem = ".".join(map(str, first["loc"])), f"{first['msg']}.".replace("Input", "It")
         if first["type"] == "extra_forbidden":
             problem = f"A method has no such key. {params.suggestion(key, [*Preset.model_fields])}"
-        raise ReelseekError(
-            f"{origin}, {key}: {problem.rstrip('.')}.".replace("?.", "?")
-        ) from error
+        raise ReelseekError(f"{origin}, {key}: {problem}") from error
     if not parent:
         return own
     dropped = [*_TOOL_BOUND] if list(own.tools) != inherited["tools"] else []

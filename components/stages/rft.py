@@ -47,9 +47,8 @@ def run(context: StageContext) -> None:
     settings, reinforced = context.settings, context.outputs_of("rl")
     if "rft" in phases_of(settings):
         right = read_records(reinforced / HARVEST, Episode)
-        write_records(
-            context.out / _TRACES, traces := select(right, _samples(context), settings.rft)
-        )
+        traces = select(right, _samples(context), settings.rft)
+        write_records(context.out / _TRACES, traces)
         if traces:
             logger.info("RFT learns from %d of RL's %d right rollouts.", len(traces), len(right))
             run_training(context, train)

@@ -45,9 +45,8 @@ def worst_case(agent: Agent, encoder: ChatEncoder, question: Question) -> WorstC
 
 
 def _worst(agent: Agent, encoder: ChatEncoder, question: Question, duration_s: float) -> WorstCase:
-    frame = Frame(
-        "", MAX_NATIVE_FRAMES - 1, duration_s, "x " * (MAX_CHARACTERS // 2) * agent.captions
-    )
+    wordy = "x " * (MAX_CHARACTERS // 2) * agent.captions
+    frame = Frame("", MAX_NATIVE_FRAMES - 1, duration_s, wordy)
     reply = Completion("", token_ids=(0,) * agent.max_turn_tokens)
     found = Observation((frame,) * agent.frames_for(duration_s))
     turns = (*[Turn(reply, observations=(found,))] * agent.max_searches, Turn(reply))

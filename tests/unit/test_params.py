@@ -6,6 +6,7 @@ from reelseek.components import params
 from reelseek.components.defaults import params_text
 from reelseek.components.errors import ReelseekError
 from reelseek.components.graph import declarations
+from reelseek.components.methods.presets import method_names
 from reelseek.components.settings import Settings
 from reelseek.components.workspace import current_settings, find_workspace, load_settings
 from reelseek.tasks.overrides import prepare
@@ -49,6 +50,24 @@ def test_a_profile_replaces_its_own_settings_and_no_others(profile):
     written = params.validate(params.parse(params_text(profile.stem), "text"), "text")
     expected = params.flatten(Settings().model_dump()) | params.flatten(params.read(profile))
     assert params.flatten(written.model_dump()) == expected
+
+
+@pytest.mark.parametrize("profile", ["cpu", "tiny", "study", "paper"])
+@pytest.mark.parametrize("method", method_names())
+def test_every_method_can_run_in_every_profile(root, profile, method):
+    (root / "params.yaml").write_text(params_text(profile, method))
+    edit = prepare(root, [])
+    assert (edit.settings.method.name, edit.changes) == (method, {})
+
+
+def test_a_released_graph_runs_the_old_method_and_says_how_to_get_the_new(root):
+    graph = params.read(root / "dvc.yaml")
+    graph["stages"]["rft"]["params"] = graph["stages"]["specs"]["params"] = ["method"]
+    (root / "dvc.yaml").write_text(params.dump(graph))
+    assert prepare(root, []).settings.method.name == "timesearch-r"
+    for method in ("vseek", "longvt"):
+        with pytest.raises(ReelseekError, match=r"copy DIR/dvc\.yaml"):
+            prepare(root, [f"method.name={method}"])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.agent.dialects import Tagged
+from reelseek.components.agent.dialects import DIALECTS, AnswerOnly, Tagged
 from reelseek.components.files import from_row, to_row
 from reelseek.components.types import Completion, ToolCall, Turn
 
@@ -59,12 +59,18 @@ def test_what_is_written_is_read_back(thought, text):
     assert (answered.answer, answered.well_formed) == (text, True)
 
 
-PIECES = [f"<{s}{tag}>" for tag in ("think", "tool_call", "answer") for s in ("", "/")]
+TAGS = ("think", "tool_call", "answer", "action", "search", "search_summary")
+PIECES = [f"<{s}{tag}>" for tag in TAGS for s in ("", "/")]
+PIECES += ["choose frames between 1 and 20", "get frame number at time 1:00", "output answer: A"]
 PIECES += [CALL, '{"name": "x", "arguments": {"a": NaN, "b": "\\ud800"}}', "{", '"', "]", "x", " "]
 
 
+@pytest.mark.parametrize("dialect", [*DIALECTS.values(), AnswerOnly(DIALECTS["actions"])])
 @given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
-def test_any_reply_gives_at_most_one_action_and_can_be_stored(text):
-    turn = parse(text)
+def test_any_reply_gives_at_most_one_action_and_can_be_stored(dialect, text):
+    turn = dialect.parse(Completion(text))
+    if action := (*turn.calls, turn.answer)[0]:
+        again = dialect.parse(Completion(dialect.write("So.", action)))
+        assert "<" in str(action) or (again.calls, again.answer) == (turn.calls, turn.answer)
     assert len(turn.calls) + (turn.answer is not None) <= 1
     assert from_row(Turn, to_row(turn)) == turn

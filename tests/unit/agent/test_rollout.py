@@ -10,9 +10,20 @@ from reelseek.components.methods.searcher import Searcher
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.settings import Settings
-from reelseek.components.types import Completion, Frame
+from reelseek.components.types import Completion
 from reelseek.components.video.library import VideoLibrary
-from tests.scenes import AGENT, SETTINGS, answer, ask_all, play, saying, scene, search
+from tests.scenes import (
+    AGENT,
+    SETTINGS,
+    answer,
+    ask_all,
+    play,
+    saying,
+    scene,
+    search,
+    text_of,
+    times,
+)
 
 FIND = search(start_time=4, end_time=5)
 
@@ -20,14 +31,6 @@ FIND = search(start_time=4, end_time=5)
 @pytest.fixture(scope="module")
 def sample(tmp_path_factory):
     return scene(tmp_path_factory.mktemp("scene"))
-
-
-def times(frames):
-    return [frame.time_s for frame in frames]
-
-
-def text_of(message):
-    return "".join("[frame]" if isinstance(part, Frame) else part for part in message.parts)
 
 
 def test_an_episode_previews_searches_and_answers(sample):

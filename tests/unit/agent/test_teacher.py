@@ -6,20 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.agent.rollout import run_episodes
+from reelseek.components.data.moves import next_window
 from reelseek.components.data.sample_set import COLOURS, generate
-from reelseek.components.data.teacher import next_window, query_for, template_teacher, tidied
+from reelseek.components.data.teacher import query_for, tidied
 from reelseek.components.settings import SampleSet
 from reelseek.components.video.library import VideoLibrary
-from tests.scenes import AGENT, play, scene, settings
+from tests.scenes import AGENT, play, scene, settings, taught
 
 EVENLY = settings(search={"selector": "uniform"})
 
 
 def teach(sample):
-    library = VideoLibrary(EVENLY)
-    teacher = template_teacher({sample.id: sample}, AGENT, library)
-    return run_episodes([sample.without_target()], AGENT, teacher, library)[0]
+    return taught(sample, AGENT, library=VideoLibrary(EVENLY))
 
 
 def test_evidence_decides_when_to_stop_and_never_where_to_look(tmp_path):

@@ -20,7 +20,7 @@ from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, scene, settings
 
 BRIEF = Phase(steps=2, batch_size=2, matrix_rate=0.01, other_rate=0.01)
-MINIATURE = replace(recipe.RECIPE, layers=1, takes=1, tower=BRIEF, language=BRIEF)
+MINIATURE = replace(recipe.RECIPES["study"], layers=1, takes=1, tower=BRIEF, language=BRIEF)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def loaded():
     own = settings(model={"name": "study", "frame_tokens": 1})
     library = VideoLibrary(own)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipe, "RECIPE", MINIATURE)
+        patch.setitem(recipe.RECIPES, "study", MINIATURE)
         return load_vlm("study", own, library), library
 
 
@@ -70,11 +70,11 @@ def test_the_model_is_built_once_for_each_recipe(loaded, monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(recipe, "train_tower", refuse)
-    monkeypatch.setattr(recipe, "RECIPE", MINIATURE)
-    folder = recipe.study_model_folder()
-    monkeypatch.setattr(recipe, "RECIPE", replace(MINIATURE, revision=0))
+    monkeypatch.setitem(recipe.RECIPES, "study", MINIATURE)
+    folder = recipe.study_model_folder("study")
+    monkeypatch.setitem(recipe.RECIPES, "study", replace(MINIATURE, revision=0))
     with pytest.raises(KeyboardInterrupt):
-        recipe.study_model_folder()
+        recipe.study_model_folder("study")
     assert list(folder.parent.glob("study-*/")) == [folder]
 
 

@@ -10,7 +10,7 @@ from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import write_rows
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_json, write_records
-from reelseek.components.methods.method import reward_weights
+from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.settings import Rl, Settings
 from reelseek.components.training.advantages import ReplayBuffer, advantages
 from reelseek.components.training.collapse import collapse_warnings

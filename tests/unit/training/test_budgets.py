@@ -27,9 +27,7 @@ def byte_encoder(settings, library=None):
 
 
 def worst_for(choice):
-    return worst_case(
-        build_agent(choice), byte_encoder(PAPER), LONG_QUESTION, choice.frames_per_search
-    )
+    return worst_case(build_agent(choice), byte_encoder(PAPER), LONG_QUESTION)
 
 
 def test_the_paper_profile_holds_the_published_settings():
@@ -91,7 +89,7 @@ def test_the_worst_case_bounds_a_real_episode_closely(tmp_path, budget):
     episode = play(sample, search(), search(), answer("x"), library=library, agent=agent)
     encoder = byte_encoder(own, library)
     real = encoder.encode(agent.conversation(sample.without_target(), episode))
-    worst = worst_case(agent, encoder, sample.without_target(), 2)
+    worst = worst_case(agent, encoder, sample.without_target())
     assert 0.8 * worst.prompt < real.trained.index(True) <= worst.prompt
     seen = worst.episode - worst.written
     assert 0.8 * seen < real.trained.count(False) <= seen

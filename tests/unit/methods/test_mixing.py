@@ -1,0 +1,125 @@
+import tomllib
+
+import pytest
+
+from reelseek.components import plugins
+from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.method import build_agent, check_method, manifest_for
+from reelseek.components.methods.presets import preset_of
+from reelseek.components.methods.rewarding import reward_weights, shown_weights
+from reelseek.components.types import ToolCall
+from tests.manual import example
+from tests.packages import install
+from tests.scenes import AGENT, answer, play, reward_of, settings_of, taught, text_of, times
+
+
+def method(folder, text):
+    (folder / "mine.yaml").write_text(text)
+    return settings_of(str(folder / "mine.yaml"))
+
+
+def call(name, **arguments):
+    return AGENT.dialect.write("Look.", ToolCall(name, arguments))
+
+
+def install_endings(folder, monkeypatch, source=None):
+    declared = tomllib.loads(example("mixing.md", "pyproject.toml"))["project"]["entry-points"]
+    source = source or example("mixing.md", "endings.py")
+    for group, points in declared.items():
+        ((name, target),) = points.items()
+        install(folder, monkeypatch, group, name, target, source, package=name)
+    return method(folder, example("mixing.md", "thrifty.yaml"))
+
+
+def test_a_package_adds_a_tool_and_a_reward(sample, tmp_path, monkeypatch):
+    own = install_endings(tmp_path, monkeypatch)
+    agent = build_agent(own.method.model_copy(update={"prompt_style": "full"}))
+    calls = [call("last_seconds", seconds=given) for given in ("soon", -1, "2")]
+    episode = play(sample, *calls, answer("red"), agent=agent)
+    assert times(episode.searched) == [98, 98.5, 99.5, 99.75]
+    assert [(seen.error or "")[:12] for seen in episode.observations] == [
+        *("seconds: Inp", "seconds must", "")
+    ]
+    assert reward_of(own.method.name, sample, episode) == pytest.approx(1 + 0.1 / 5)
+    told = text_of(agent.conversation(sample.without_target(), episode)[0])
+    assert '"last_seconds", "description": "Returns frames from the end of the video."' in told
+    assert '"seconds": {"default": 10, "type": "number"}' in told
+    assert shown_weights(own) == {}
+
+
+@pytest.mark.parametrize(
+    ("tool", "reward", "message"),
+    [
+        ("1 / 0", "1", r"The tool last_seconds failed on .*long\.mp4.*ZeroDivisionError"),
+        ("[3]", "1", "must return text, or frames"),
+        ("'Nothing there.'", "float('nan')", "few_frames failed on sample q: .*nan"),
+    ],
+)
+def test_a_broken_addition_is_named_and_never_scored(
+    sample, tmp_path, monkeypatch, tool, reward, message
+):
+    source = f"last_seconds = lambda video, most: {tool}\nfew_frames = lambda s, e: {reward}"
+    own = install_endings(tmp_path, monkeypatch, source)
+    with pytest.raises(ReelseekError, match=message):
+        episode = play(sample, call("last_seconds"), answer("red"), agent=build_agent(own.method))
+        reward_of(own.method.name, sample, episode)
+
+
+def test_the_template_teacher_says_when_it_knows_no_tool(sample, tmp_path, monkeypatch):
+    install_endings(tmp_path, monkeypatch)
+    assert "last_seconds" in plugins.installed(plugins.TOOLS)
+    own = method(tmp_path, "tools: [last_seconds]\nrewards: {accuracy: 1}")
+    with pytest.raises(ReelseekError, match=r"cannot use last_seconds.*filter\.teacher"):
+        taught(sample, build_agent(own.method))
+
+
+def test_every_tool_works_in_one_episode(sample, tmp_path):
+    tools = "seek_video_frames, video_search, get_frame_number, choose_frames, crop_video"
+    own = method(tmp_path, f"extends: framethinker\ntools: {tools}\nchecks: false")
+    agent = build_agent(own.method.model_copy(update={"max_searches": 5}))
+    turns = [
+        call("seek_video_frames", start_time=1, end_time=1),
+        call("video_search", mode="summary"),
+        call("get_frame_number", time="0:41"),
+        call("choose_frames", start_frame="160", end_frame=165.0),
+        call("crop_video", start_time=5, end_time=6),
+    ]
+    episode = play(sample, *turns, answer("red"), agent=agent)
+    assert [len(seen.frames) for seen in episode.observations] == [1, 4, 0, 4, 2]
+    assert reward_of(own.method.name, sample, episode) == pytest.approx(1.52)
+    shown = text_of(agent.conversation(sample.without_target(), episode)[2])
+    assert shown.startswith("frame 4 at 1.0s:[frame]")
+
+
+def test_a_model_keeps_its_method_when_the_file_is_gone(tmp_path):
+    own = method(tmp_path, example("mixing.md", "crop-csv.yaml") + "prompts: {go_on: Again?}")
+    agent, stored = build_agent(own.method), manifest_for(own, "base").method
+    assert reward_weights(own) == {"format": 1, "accuracy": 0.5, "completeness": 0.5}
+    assert (agent.prompts["go_on"], agent.prompts["found_label"]) == ("Again?", "")
+    preset = preset_of(own.method)
+    (tmp_path / "mine.yaml").unlink()
+    assert (build_agent(stored), preset_of(stored)) == (agent, preset)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "should hold `tools:`"),
+        ("tools: [crop_video]", "rewards: Field required"),
+        ("extends: longvt\ntool: [a]", "tool: A method has no such key. Did you mean tools?"),
+        ("extends: LongVT", "extends: 'LongVT' is not a method .* Did you mean longvt?"),
+        ("extends: longvt\ntools: [crop]", "'crop' is not a tool"),
+        ("extends: longvt\nrewards: {IoU: 1}", "rewards.IoU is not a reward.*Did you mean iou?"),
+        ("extends: longvt\nrewards: {iou: lots}", "rewards.iou: It should be a valid number"),
+        ("extends: longvt\nrewards: {}", "no reward with a weight"),
+        ("extends: longvt\ndialect: actions", "cannot call crop_video"),
+        ("extends: longvt\nphases: [sft, rft]", "learns from the rollouts of rl"),
+        ("extends: longvt\nprompts: {question: $question}", r"prompts.question must contain \$fr"),
+        ("extends: longvt\nformat: 2", "format: It should be 1"),
+        ("tools: []\nrewards: {accuracy: 1}", "has phases and no tools"),
+    ],
+)
+def test_a_mistake_in_the_file_is_refused_by_name(tmp_path, text, message):
+    with pytest.raises(ReelseekError, match=message) as refusal:
+        check_method(method(tmp_path, text))
+    assert "mine.yaml" in str(refusal.value)
