@@ -49,6 +49,7 @@ def read_threshold(folder: Path) -> float:
 
 def run(context: StageContext) -> None:
     settings, solved = context.settings, context.outputs_of("filter_solvable")
+    shutil.copy(solved / "train.jsonl", context.out)  # An older dvc.yaml's baseline follows this.
     own_set, for_rl = solved / "rl.jsonl", context.out / "rl.jsonl"
     shutil.copy(own_set if own_set.exists() else solved / "train.jsonl", for_rl)
     if not needs_specifications(settings):
