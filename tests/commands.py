@@ -34,6 +34,17 @@ class Shell:
             **options,
         )
 
+    def behind(self, pid):
+        """The process that does the work of a stage or a rank: its fork, if it is preloaded."""
+        process = psutil.Process(pid)
+        if "PRELOADED_SOCKET" not in self.variables:
+            return process
+        record = Path(self.variables["PRELOADED_SOCKET"]).with_name(str(pid))
+        while not record.is_symlink():
+            assert alive(process)
+            time.sleep(0.002)
+        return psutil.Process(int(record.readlink().name))
+
     def run(self, *command, status=0):
         """Both output streams, after checking the exit status and that there is no traceback."""
         with self.start(*command) as process:

@@ -58,7 +58,7 @@ def test_kill_9_in_each_stage_in_turn_gives_the_unbroken_runs_bytes(tiny, copy):
     copy.variables["REELSEEK_CACHE"] = str(copy.folder / "cache")
     for name, sign in UNDER_WAY.items():
         with copy.start("dvc", "repro") as dvc:
-            stage = stage_process(dvc, name)
+            stage = copy.behind(stage_process(dvc, name).pid)
             while not any(copy.folder.glob(sign)):
                 assert dvc.poll() is None, dvc.stdout.read()
                 time.sleep(0.002)

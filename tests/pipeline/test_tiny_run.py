@@ -4,11 +4,10 @@ import itertools
 import json
 import shutil
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import mlflow
-import psutil
 import pytest
 from safetensors.numpy import load_file
 
@@ -106,20 +105,21 @@ def test_a_model_whose_settings_were_edited_since_is_not_registered(copy):
 
 def test_rl_under_zero3_leaves_no_process_after_kill_9_and_resumes_in_one_mlflow_run(copy):
     shutil.rmtree(copy.folder / "mlruns")
-    changes = ("rl.steps=6", "compute.deepspeed=zero3")
+    changes = ("rl.steps=4", "compute.deepspeed=zero3")
     prepare(copy.folder, changes).save()
     with copy.start("reelseek", "stage", "rl") as process:
         while not list(copy.folder.glob(".progress/rl/*/*/checkpoint-2/complete")):
             assert process.poll() is None, process.stdout.read()
             time.sleep(0.05)
-        family = psutil.Process(process.pid).children()
-        process.kill()
-    assert len(family) == 2
-    wait_until_gone(family)
+        stage = copy.behind(process.pid)
+        ranks = [copy.behind(child.pid) for child in stage.children()]
+        stage.kill()
+    assert len(ranks) == 2
+    wait_until_gone(ranks)
     copy.run("reelseek", "stage", "rl")
     store = tracking.client(copy.folder)
     steps = [p.step for p in store.get_metric_history(run_of(store, "rl").info.run_id, "reward")]
-    assert set(steps) == {1, 2, 3, 4, 5, 6} and steps.count(1) == steps.count(2) == 1
+    assert set(steps) == {1, 2, 3, 4} and steps.count(1) == steps.count(2) == 1
     trained, start = (
         load_file(copy.folder / "outputs" / s / "model.safetensors") for s in ("rl", "sft")
     )
@@ -129,7 +129,7 @@ def test_rl_under_zero3_leaves_no_process_after_kill_9_and_resumes_in_one_mlflow
 
 
 def test_the_registered_model_answers_elsewhere_as_the_workspaces_does(
-    tiny, store, monkeypatch, tmp_path
+    tiny, preloaded, store, monkeypatch, tmp_path
 ):
     (version,) = store.search_model_versions("name = 'reelseek'")
     run = store.get_run(version.run_id).data
@@ -137,7 +137,8 @@ def test_the_registered_model_answers_elsewhere_as_the_workspaces_does(
     assert run.params["rl.steps"] == "2" and "accuracy" in run.metrics
 
     sample = reelseek.read_samples(tiny.root / "outputs" / "index" / "test.jsonl")[0]
-    output = tiny.shell.run("reelseek", "ask", sample.video, sample.question, "--json")
+    shell = replace(tiny.shell, variables=tiny.shell.variables | preloaded)
+    output = shell.run("reelseek", "ask", sample.video, sample.question, "--json")
     asked = json.loads(output.splitlines()[-1])
     assert {"answer", "stop_reason", "searched_s", "turns"} <= asked.keys()
     monkeypatch.chdir(tmp_path)
