@@ -9,6 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+from reelseek.components.workspace import load_settings
 from reelseek.tasks.locks import workspace_lock
 from tests.commands import ran, read_until, wait_until_gone
 
@@ -22,7 +23,40 @@ def prefect_states(toy, table):
         return database.execute(f"SELECT name, state_type FROM {table} ORDER BY created").fetchall()
 
 
-def test_runs_fail_plainly_resume_and_redo_only_what_changed(toy):
+def check_a_second_run_waits_for_the_first_and_restores_what_it_can(toy):
+    before, value = executions(toy), toy.folder / "outputs" / "second" / "value"
+    (hold := toy.folder / "hold-second").touch()
+    with toy.start("reelseek", "run", "--set", "rl.steps=7") as running:
+        try:
+            lines = read_until(running, "holding")
+            with toy.start("reelseek", "run", "--set", "rl.steps=2") as waiting:
+                try:
+                    read_until(waiting, "Waiting for another run")
+                    assert load_settings(toy.folder).rl.steps == 7
+                finally:
+                    hold.unlink()
+                first, second = "".join(lines) + running.stdout.read(), waiting.stdout.read()
+        finally:
+            hold.unlink(missing_ok=True)
+    assert (running.returncode, waiting.returncode) == (0, 0), first + second
+    assert "Traceback" not in first + second
+    assert "params.yaml: rl.steps: 2 -> 7" in first and ran(first) == ["second"]
+    assert "7" in {file.read_text() for file in toy.folder.glob(".dvc/cache/files/md5/*/*")}
+    assert "second: restored" in second and value.read_text() == "2"
+    assert executions(toy) == [*before, "second"]
+
+
+def check_a_change_of_code_reruns_its_stage_and_a_comment_does_not(toy):
+    before = executions(toy)
+    stages = toy.folder.parent / "code" / "reelseek" / "components" / "stages"
+    for name, line in (("first", "# A remark.\n"), ("second", "LIMIT = 3\n")):
+        with (stages / f"{name}.py").open("a") as file:
+            file.write(line)
+    toy.run("dvc", "repro")
+    assert executions(toy) == [*before, "second"]
+
+
+def test_runs_fail_plainly_resume_queue_and_redo_only_what_changed(toy):
     (toy.folder / "fail-second").touch()
     output = toy.run("reelseek", "run", status=1)
     assert output.splitlines()[-3:] == [
@@ -45,24 +79,8 @@ def test_runs_fail_plainly_resume_and_redo_only_what_changed(toy):
     assert "second: up to date" in toy.run("reelseek", "run")
     assert executions(toy) == ["first", "second", "second"]
 
-    output = toy.run("reelseek", "run", "--set", "rl.steps=7")
-    assert "params.yaml: rl.steps: 2 -> 7" in output
-    assert ran(output) == ["second"]
-    assert (toy.folder / "outputs" / "second" / "value").read_text() == "7"
-
-    assert "second: restored" in toy.run("reelseek", "run", "--set", "rl.steps=2")
-    assert (toy.folder / "outputs" / "second" / "value").read_text() == "2"
-    assert executions(toy) == ["first", "second", "second", "second"]
-
-
-def test_a_change_of_code_reruns_its_stage_and_a_comment_does_not(toy):
-    toy.run("dvc", "repro")
-    stages = toy.folder.parent / "code" / "reelseek" / "components" / "stages"
-    for name, line in (("first", "# A remark.\n"), ("second", "LIMIT = 3\n")):
-        with (stages / f"{name}.py").open("a") as file:
-            file.write(line)
-    toy.run("dvc", "repro")
-    assert executions(toy) == ["first", "second", "second"]
+    check_a_second_run_waits_for_the_first_and_restores_what_it_can(toy)
+    check_a_change_of_code_reruns_its_stage_and_a_comment_does_not(toy)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +140,7 @@ def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
         assert process.returncode == 130
         assert [state for _, state in prefect_states(toy, "flow_run")] == ["CRASHED"]
     (toy.folder / "hold-first").unlink()
-    assert "first resumes" in toy.run("dvc", "repro")
+    assert "first resumes" in toy.run("dvc", "repro", "--single-item", "first")
 
 
 def test_a_killed_runs_locks_are_cleared_though_its_process_number_lives_on(toy):
@@ -132,19 +150,6 @@ def test_a_killed_runs_locks_are_cleared_though_its_process_number_lives_on(toy)
     with workspace_lock(toy.folder):
         toy.run("dvc", "repro", "first")
     assert executions(toy) == ["first"]
-
-
-def test_a_second_run_waits_for_the_first_and_changes_nothing_meanwhile(toy):
-    (toy.folder / "hold-first").touch()
-    with toy.start("reelseek", "run", "first") as running:
-        read_until(running, "holding")
-        with toy.start("reelseek", "run", "first", "--set", "seed=5") as waiting:
-            read_until(waiting, "Waiting for another run")
-            assert "seed: 0" in (toy.folder / "params.yaml").read_text()
-            (toy.folder / "hold-first").unlink()
-            assert ran(running.communicate()[0]) == ran(waiting.communicate()[0]) == ["first"]
-    assert (toy.folder / "outputs" / "first" / "value").read_text() == "5"
-    assert not (toy.folder / "outputs" / "second").exists()
 
 
 def test_mistaken_commands_are_refused_by_name_and_change_nothing(toy):
