@@ -1,33 +1,44 @@
-"""What each rank does in test_deepspeed.py. Arguments: a folder, and the ZeRO stage."""
+"""What each rank does in test_deepspeed.py. Arguments: a folder, and ZeRO stages."""
 
+import gc
 import os
 import sys
 from pathlib import Path
 
 import torch
+from accelerate.state import AcceleratorState
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
+from reelseek.components.process import tune_process
 from reelseek.components.training import ranks
 from reelseek.components.types import Sample
 from tests.gym import COLOURS, Dice, Gym
 
 
 def work(report):
-    folder, rank = Path(sys.argv[1]), int(os.environ["RANK"])
+    gc.freeze()  # DeepSpeed collects garbage many times a run, and would scan every import.
+    for stage in sys.argv[2:]:
+        train_under(stage, Path(sys.argv[1]), report)
+
+
+def train_under(stage, folder, report):
+    rank = int(os.environ["RANK"])
     question = "What colour is the square?"
     samples = [Sample(name, str(folder / f"{name}.mp4"), question, (), name) for name in COLOURS]
-    compute = {"deepspeed": sys.argv[2], "activation_checkpointing": True}
+    compute = {"deepspeed": stage, "activation_checkpointing": True}
 
     def gym(name, dice=0.5, **sections):
         unset_hf_deepspeed_config()  # Each run loads its model as a fresh process would.
-        return Gym(samples, folder / name, {"compute": compute, **sections}, Dice(dice))
+        return Gym(samples, folder / stage / name, {"compute": compute, **sections}, Dice(dice))
 
     def finish(name, run):
         episodes = [rollout.episode for rollout in getattr(run, "rollouts", [])]
         searches = sorted({episode.search_turns for episode in episodes})
-        report({"name": name, "rank": rank, "logs": run.logs, "searches": searches})
+        # As accelerate saw it, so that no stage can pass on an earlier one's configuration.
+        seen = f"zero{AcceleratorState().deepspeed_plugin.zero_stage}"
+        report({"stage": seen, "name": name, "rank": rank, "logs": run.logs, "searches": searches})
         if run.saved:
-            torch.save(run.saved, folder / f"{name}.pt")
+            torch.save(run.saved, folder / stage / f"{name}.pt")
 
     finish(
         "sft", gym("sft", model={"lora_rank": 0}, sft={"batch_size": 2, "epochs": 2}).fine_tune()
@@ -44,4 +55,5 @@ def work(report):
 
 
 if __name__ == "__main__":
+    tune_process()
     ranks.serve(work)

@@ -15,20 +15,28 @@ from tests.commands import CHECKOUT
 from tests.gym import scenes
 
 PROGRAM = Path(__file__).with_name("rank_program.py")
+STAGES = ("zero2", "zero3")
 
 
-@pytest.fixture(scope="module", params=["zero2", "zero3"])
-def zero(request, tmp_path_factory):
-    folder, events = tmp_path_factory.mktemp(request.param), []
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """One pair of ranks trains under each ZeRO stage in turn, as starting them takes longest."""
+    folder, events = tmp_path_factory.mktemp("zero"), []
     scenes(folder)
     tiny_model_folder()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(CHECKOUT))
-        program = [sys.executable, str(PROGRAM), str(folder), request.param]
-        launch(program, Compute(deepspeed=request.param, processes=2), folder, events.append)
+        program = [sys.executable, str(PROGRAM), str(folder), *STAGES]
+        launch(program, Compute(deepspeed=STAGES[0], processes=2), folder, events.append)
+    return folder, events
+
+
+@pytest.fixture(params=STAGES)
+def zero(request, trained):
+    folder, events = trained
     return SimpleNamespace(
-        runs={(event["name"], event["rank"]): event for event in events},
-        weights=lambda name: torch.load(folder / f"{name}.pt"),
+        runs={(e["name"], e["rank"]): e for e in events if e["stage"] == request.param},
+        weights=lambda name: torch.load(folder / request.param / f"{name}.pt"),
     )
 
 
