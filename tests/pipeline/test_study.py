@@ -1,6 +1,7 @@
 """`reelseek study` over real DVC, MLflow and evaluation, with instant training stages."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -38,10 +39,13 @@ compare: [[rl, base]]
 """
 
 
-def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(toy, tmp_path, monkeypatch):
+def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(
+    toy, preloaded, tmp_path, monkeypatch
+):
     root, signals = toy.folder, tmp_path / "signals"
     signals.mkdir()
-    toy.variables["SIGNALS"] = str(signals)
+    path = os.pathsep.join(v["PYTHONPATH"] for v in (toy.variables, preloaded) if v)
+    toy.variables |= preloaded | {"PYTHONPATH": path, "SIGNALS": str(signals)}
     for name in ("index", "rl"):
         stage = tmp_path / "code" / "reelseek" / "components" / "stages" / f"{name}.py"
         shutil.copy(Path(__file__).with_name("study_stage.py"), stage)

@@ -9,7 +9,7 @@ import socket
 import sys
 
 COMMANDS = ("stage", "ask", "eval", "promote", "reevaluate")
-RANK = ["-P", "-m", "reelseek.components.stages.training"]
+MODULES = ("reelseek.components.stages.training", "reelseek.components.studies.trials")
 
 
 def hand_over(arguments):
@@ -31,10 +31,18 @@ def hand_over(arguments):
     return status
 
 
-_, *words = sys.orig_argv
-if words[:3] == RANK or (words[1:] and words[0].endswith("/reelseek") and words[1] in COMMANDS):
+def loads_a_model(arguments):
+    match arguments:
+        case ["-P", "-m", module, *_]:
+            return module in MODULES
+        case [script, command, *_]:
+            return script.endswith("/reelseek") and command in COMMANDS
+    return False
+
+
+if loads_a_model(sys.orig_argv[1:]):
     try:
-        os._exit(hand_over(words))
+        os._exit(hand_over(sys.orig_argv[1:]))
     except Exception as error:  # Python would carry on, and run the command a second time.
         print(f"The preloading server failed: {error!r}", file=sys.stderr, flush=True)
         os._exit(70)
