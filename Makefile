@@ -5,13 +5,19 @@ ENVIRONMENT := .venv/.built
 # Without cached bytecode, every stage would spend most of a minute compiling its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint environment settings
+.PHONY: run test pytest test-slow lint environment settings
 
 run: $(ENVIRONMENT)
 	@$(BIN)/reelseek run $(ARGS)
 
-test: lint
+test: lint pytest
+
+pytest: $(ENVIRONMENT)
 	$(BIN)/pytest --numprocesses=2 $(ARGS)
+
+# The pipeline's tests with every process started afresh, as a user's are.
+test-slow: $(ENVIRONMENT)
+	$(BIN)/pytest --numprocesses=2 --no-preloading tests/pipeline $(ARGS)
 
 lint: $(ENVIRONMENT)
 	$(BIN)/ruff check .
