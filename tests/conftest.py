@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from collections import defaultdict
@@ -16,6 +17,25 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 telemetry.quiet_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-preloading",
+        action="store_true",
+        help="let each process of tests/pipeline import its libraries itself",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The imports make millions of objects that never die, and each scan of them takes a second."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)
