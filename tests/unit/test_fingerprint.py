@@ -7,7 +7,7 @@ from reelseek.components import fingerprint
 from reelseek.components.settings import Settings
 from tests.commands import CHECKOUT
 
-READERS_OF_THE_MODEL = {"filter_guessable", "filter_solvable", "baseline", "sft", "rl", "evaluate"}
+READERS_OF_THE_MODEL = {"rft", "filter_guessable", "filter_solvable", "baseline", "sft", "rl", "evaluate"}
 SETTINGS = Settings.model_validate(
     {
         "data": {"sources": [{"path": "q.csv"}, {"format": "nextgqa", "path": "next"}]},
@@ -42,7 +42,7 @@ def inputs(root, settings=SETTINGS):
     ("file", "content", "stale"),
     [
         ("q.csv", "video,question,answer\nclip.mp4,What?,that\n", {"ingest", "curate"}),
-        ("clip.mp4", "two", {"ingest", "curate", "index", *READERS_OF_THE_MODEL}),
+        ("clip.mp4", "two", {"ingest", "curate", "index", "specs", *READERS_OF_THE_MODEL}),
         ("base/model.safetensors", "two", READERS_OF_THE_MODEL - {"filter_solvable"}),
         ("clip.mp4", "one", set()),
         ("next/gsub_val.json", SPANS, {"ingest", "curate"}),

@@ -100,7 +100,7 @@ def test_the_validation_split_must_have_a_share_of_the_videos(tmp_path):
         (HEAD + "set: {rl.steps: 0}\narms: {a:}", "set: rl.steps cannot be 0"),
         (HEAD + "arms: {a: {set: {rl.steps.x: 2}}}", "Set rl.steps as a whole"),
         (HEAD + "arms: {a: {set: {rl.steps: 2, rl: {steps: 3}}}}", "rl.steps is set twice"),
-        (HEAD + "arms: {a: {set: {rl.rewards.x: 1}}}", "arm a: rl.rewards.x: the rewards are"),
+        (HEAD + "arms: {a: {set: {rl.rewards.x: 1}}}", "arm a: rl.rewards.x is not a reward"),
         (HEAD + "arms: {a: {set: {seed: 1}}}", "List it under `seeds`"),
         (HEAD + "arms: {a: {evaluate: {rl.steps: 1}}}", "rl.steps cannot be changed under"),
         (HEAD + "arms: {sft: , b: {like: stf}}", "'stf', which is not an arm. Did you mean sft?"),
@@ -122,9 +122,9 @@ def test_a_mistake_is_named_with_its_remedy(tmp_path, text, message):
 def test_runs_share_every_stage_whose_inputs_they_share(root, caplog):
     stages = outlook(plan(read(root, STUDY), root))
     assert stages["top-k, seed 3"][:3] == ["ingest", "curate", "index"]
-    assert stages["top-k, seed 3"][-2:] == ["sft", "rl"]
+    assert sorted(stages["top-k, seed 3"][-3:]) == ["rl", "sft", "specs"]
     rest = [stages[f"{arm}, seed 3"] for arm in ("uniform", "base", "sft", "csv", "plain")]
-    assert rest == [["baseline"], [], [], [], ["rl"]]
+    assert rest == [["baseline"], [], [], [], ["specs", "rl"]]
     assert {"sft", "rl"} <= set(stages["top-k, seed 4"])
     assert not {"ingest", "curate", "index"} & set(stages["top-k, seed 4"])
     assert not caplog.messages

@@ -111,7 +111,7 @@ def test_curves_average_steps_within_each_seed_and_then_span_the_seeds(tmp_path)
     assert plots.spread(histories, "consistency", 2) == []
     results = summarise(STUDY, [outcome("rl", 0, "1110")], ROOT)
     drawn = plots.draw(tmp_path, results, {"rl": histories, "sft": [[{"step": 1, "loss": 2}]]})
-    assert list(drawn) == ["accuracy.png", "curves.png"]
+    assert list(drawn) == ["accuracy.png", "frames.png", "curves.png"]
     for name in drawn:
         with Image.open(tmp_path / name) as image:
             assert (0, 0x72, 0xB2) in {
