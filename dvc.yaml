@@ -223,6 +223,6 @@ plots:
   - RL search turns:
       x: step
       y: {outputs/evaluate/plots/rl.json: search_turns}
-  - RL completeness:
+  - RL search rate:
       x: step
-      y: {outputs/evaluate/plots/rl.json: completeness}
+      y: {outputs/evaluate/plots/rl.json: search_rate}

@@ -1,6 +1,5 @@
 """`reelseek eval`: one model on one samples file, into a folder that it can resume in."""
 
-import logging
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -35,7 +34,6 @@ from reelseek.components.settings import Settings
 
 PROGRESS = "progress"
 _RESULTS = (*runner.RESULTS, "timing.json", "report.html")
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class SearchTags:
     _OPENING = re.compile(r"<(answer|search(?:_subtitle|_summary)?)>")
 
     def parse(self, completion: Completion) -> Turn:
-        thought, action, thinks = _after_thought(completion.text)
+        thought, action, thinks = _after_thought(completion)
         opening = self._OPENING.search(action)
         body = opening and _between(action, opening[1])
         if not opening or body is None or len(body) > MAX_CALL_CHARACTERS:
@@ -103,7 +103,7 @@ class Actions:
     _ANSWER = re.compile(r"output answer: ?(.+)", re.I)
 
     def parse(self, completion: Completion) -> Turn:
-        thought, action, thinks = _after_thought(completion.text)
+        thought, action, thinks = _after_thought(completion)
         body = " ".join((_between(action, "action") or "").split())
         turn = Turn(completion, thought, well_formed=thinks and _is_all(action, "action"))
         if match := self._CHOOSE.fullmatch(body):
@@ -132,7 +132,7 @@ class AnswerOnly:
     dialect: Dialect
 
     def parse(self, completion: Completion) -> Turn:
-        turn, plain = self.dialect.parse(completion), _after_thought(completion.text)[1].strip()
+        turn, plain = self.dialect.parse(completion), _after_thought(completion)[1].strip()
         if turn.answer is None and plain and "<" not in plain and not completion.truncated:
             return replace(turn, answer=plain)
         return turn
@@ -141,14 +141,14 @@ class AnswerOnly:
         return self.dialect.write(thought, action)
 
 
-def _after_thought(text: str) -> tuple[str, str, bool]:
+def _after_thought(completion: Completion) -> tuple[str, str, bool]:
     """The thought, what follows it, and whether the text opens with exactly one.
 
     A thinking model's chat template has written the opening tag already.
     """
-    thought, closed, action = text.partition("</think>")
+    thought, closed, action = completion.text.partition("</think>")
     if not closed:
-        return "", "" if "<think>" in text else text, False
+        return "", "" if completion.truncated or "<think>" in thought else thought, False
     thought = thought.strip().removeprefix("<think>")
     return thought.rpartition("<think>")[2].strip(), action, "<think>" not in thought
 

@@ -1,5 +1,6 @@
 """A preset and the user's settings, made into an agent."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from string import Template
@@ -13,7 +14,14 @@ from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
 from reelseek.components.errors import ReelseekError
 from reelseek.components.graph import declarations
-from reelseek.components.methods.presets import BASELINE, Preset, phases_of, pinned, preset_of
+from reelseek.components.methods.presets import (
+    BASELINE,
+    Preset,
+    is_file_name,
+    phases_of,
+    pinned,
+    preset_of,
+)
 from reelseek.components.methods.rewarding import needs_specifications, reward_weights
 from reelseek.components.models.manifest import Manifest
 from reelseek.components.settings import Evaluation, MethodChoice, Settings
@@ -28,6 +36,17 @@ def build_agent(choice: MethodChoice) -> Agent:
         for name, text in given.items():
             _check_prompt(name, text, f"{setting}.{name}", preset)
     prompts = preset.prompts_in(choice.prompt_style) | choice.prompts
+    if "question" not in prompts:
+        raise ReelseekError(f"{choice.name} has no prompt `question`. Add it, or list some tools.")
+    if (
+        SPOKEN.get(preset.dialect)
+        and choice.prompt_style == "full"
+        and not ("system" in own or "system" in choice.prompts)
+    ):
+        raise ReelseekError(
+            f"{choice.name}: the dialect {preset.dialect} needs a `system` prompt that teaches it. "
+            "Write one, extend the method that has it, or use `dialect: tagged`."
+        )
     if CHOOSE_FRAMES.name in preset.tools:
         prompts.setdefault("label", "frame $number at ${time}s:")
     # Without tools, the whole frame budget goes to the preview.
@@ -82,18 +101,26 @@ def frame_budget(choice: MethodChoice) -> int:
 
 def switch_method(choice: MethodChoice, name: str) -> MethodChoice:
     """The same budgets under another method, which does not inherit this one's prompts."""
-    if name != choice.name:
-        choice = choice.model_copy(update={"name": name, "prompts": {}, "definition": None})
-    return pinned(choice)
+    if name == choice.name and not (is_file_name(name) and Path(name).is_file()):
+        return choice
+    if name == BASELINE:
+        return baseline_choice(choice)
+    other = pinned(choice.model_copy(update={"name": name, "prompts": {}, "definition": None}))
+    return choice if (name, other.definition) == (choice.name, choice.definition) else other
 
 
 def baseline_choice(choice: MethodChoice) -> MethodChoice:
     """Evenly spaced frames, as many as the searcher could ever see, and the same captions."""
+    if choice.name == BASELINE:
+        return choice
     same = {
+        "name": BASELINE,
+        "prompts": {},
+        "definition": None,
         "captions": has_captions(choice) or choice.captions,
         "preview_frames": choice.preview_frames * preset_of(choice).preview,
     }
-    return switch_method(choice, BASELINE).model_copy(update=same)
+    return choice.model_copy(update=same)
 
 
 def training_choice(settings: Settings) -> MethodChoice:
@@ -133,9 +160,6 @@ def check_method(settings: Settings) -> None:
         f"{name} has phases and no tools. List some, or set `phases: []`.": (
             phases and not agent.tools
         ),
-        f"{name} has no prompt `question`. Add it, or use the method {BASELINE}.": (
-            "question" not in agent.prompts
-        ),
         f"{name} has the phase rl, and no reward with a weight. Give it one.": (
             "rl" in phases and not any(weights.values())
         ),
@@ -172,6 +196,8 @@ def _check_prompt(name: str, text: str, setting: str, preset: Preset) -> None:
     if not template.is_valid() or used - allowed:
         fields = ", ".join(f"${field}" for field in sorted(allowed)) or "no fields"
         raise ReelseekError(f"{setting} may use {fields}. Write a dollar sign as $$.")
+    if len(re.findall(r"(?<!\$)\$\{?frames\b", text)) > 1:
+        raise ReelseekError(f"{setting} may use $frames only once.")
     if "duration" in allowed and not preset.preview:
         used.add("frames")
     if (missing := (allowed & _MUST_SHOW) - used) and (text or name != "fallback"):

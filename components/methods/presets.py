@@ -18,7 +18,7 @@ BASELINE = "uniform"
 _FOLDER = files("reelseek.components.methods")
 Style = Literal["brief", "full"]
 _STYLES: tuple[Style, ...] = ("brief", "full")
-_TOOL_BOUND = ("dialect", "prompts", "observation_role")
+_TOOL_BOUND = ("dialect", "prompts", "preview", "observation_role")
 """What is written for particular tools, and so is not inherited along with others."""
 
 
@@ -76,7 +76,7 @@ def _read(name: str) -> dict[str, Any]:
 def _built_in(name: str, setting: str) -> Preset:
     if name not in method_names():
         hint = params.suggestion(name, method_names())
-        raise ReelseekError(f"{setting}: {name!r} is not a method or a .yaml file. {hint}")
+        raise ReelseekError(f"{setting}: {name!r} is not one of our methods. {hint}")
     return Preset.model_validate(_read(name))
 
 
@@ -118,7 +118,8 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
         raise ReelseekError(f"{origin}, {key}: {problem}") from error
     if not parent:
         return own
-    dropped = [*_TOOL_BOUND] if list(own.tools) != inherited["tools"] else []
+    differs = {*own.tools} != {*inherited["tools"]} or own.dialect != inherited["dialect"]
+    dropped = [*_TOOL_BOUND] if differs else []
     dropped += ["paper_rewards"] if "rewards" in document else []
     values = own.model_dump(exclude={key for key in dropped if key not in document})
     if "prompts" not in dropped:

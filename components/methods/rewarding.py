@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from reelseek.components import params, plugins
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import phases_of, preset_of
-from reelseek.components.rewards.terms import REWARDS, SPECIFIED, Reward
+from reelseek.components.rewards.judge import Judge, load_judge
+from reelseek.components.rewards.terms import GRADED, REWARDS, SPECIFIED, Reward
 from reelseek.components.settings import Settings
 from reelseek.components.types import Episode, Sample
 
@@ -41,6 +42,10 @@ def shown_weights(settings: Settings) -> dict[str, float]:
     """For a report. Empty unless an episode alone decides every term, or the total would lie."""
     weights = {name: weight for name, weight in _weights(settings).items() if weight}
     return weights if weights.keys() <= REWARDS.keys() else {}
+
+
+def rl_judge(settings: Settings) -> Judge | None:
+    return load_judge(settings, brief=True, graded=bool(GRADED & reward_weights(settings).keys()))
 
 
 def needs_specifications(settings: Settings) -> bool:

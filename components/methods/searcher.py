@@ -8,6 +8,7 @@ from pathlib import Path
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import RETRY_TEMPERATURE
 from reelseek.components.methods.method import build_agent, switch_method
+from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.policies.references import load_policies
 from reelseek.components.settings import MethodChoice, Settings
@@ -35,13 +36,13 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
         settings = manifest.apply_to(settings)
     else:
         settings = settings.model_copy(update={"method": _for_untrained(settings.method)})
-    choice = switch_method(settings.method, method or settings.method.name)
+    choice = switch_method(settings.method, method) if method else pinned(settings.method)
     return settings.model_copy(update={"method": choice})
 
 
-def load_searcher(reference: str, settings: Settings, agent: Agent | None = None) -> Searcher:
+def load_searcher(reference: str, settings: Settings) -> Searcher:
     """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
-    agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
+    agent, library = build_agent(settings.method), VideoLibrary(settings)
     policies = load_policies(reference, settings, library)
     greedy, sampling = partial(policies, 0.0, 0), partial(policies, RETRY_TEMPERATURE)
     return Searcher(settings, agent, greedy, library, sampling)

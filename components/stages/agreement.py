@@ -23,10 +23,10 @@ from reelseek.components.fingerprint import digest
 from reelseek.components.journal import Journal
 from reelseek.components.logs import set_up_logs
 from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.methods.rewarding import rl_judge
 from reelseek.components.policies.references import Policies, load_policies
 from reelseek.components.process import tune_process
 from reelseek.components.progress import progress
-from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.settings import Settings
 from reelseek.components.spreading import spread
@@ -101,7 +101,7 @@ def _roll_out(sampler: _Sampler, samples: Sequence[Sample]) -> list[Episode]:
 def tally(context: StageContext) -> None:
     settings, saved = context.settings, _journal(context)
     samples, group = read_samples(context.outputs_of("specs") / "rl.jsonl"), settings.rl.group_size
-    size, judge = max(1, settings.model.batch_size // group), load_judge(settings, brief=True)
+    size, judge = max(1, settings.model.batch_size // group), rl_judge(settings)
     parts = (samples[at : at + size] for at in range(0, len(samples), size))
     left = [part for part in parts if part[-1].id not in saved.done]
     batches = [[sample for sample in part for _ in range(group)] for part in left]

@@ -7,11 +7,15 @@ from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.methods.presets import phases_of, preset_of
-from reelseek.components.methods.rewarding import needs_specifications, reward_terms, reward_weights
+from reelseek.components.methods.rewarding import (
+    needs_specifications,
+    reward_terms,
+    reward_weights,
+    rl_judge,
+)
 from reelseek.components.models.manifest import pass_through
 from reelseek.components.rewards.evidence import Detector
-from reelseek.components.rewards.judge import load_judge
-from reelseek.components.rewards.terms import GRADED, WINDOWED
+from reelseek.components.rewards.terms import WINDOWED
 from reelseek.components.stages import agreement
 from reelseek.components.stages.specs import read_threshold
 from reelseek.components.stages.training import prepare, report_tokens, run_training
@@ -66,7 +70,7 @@ def train(context: StageContext, log: loop.Log) -> None:
     weights, detector = reward_weights(settings), None
     if needs_specifications(settings):
         detector = Detector(library, read_threshold(context.outputs_of("specs")))
-    judge = load_judge(settings, brief=True, graded=bool(GRADED & weights.keys()))
+    judge = rl_judge(settings)
     agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
     environment, samples = Environment(agent, library, weights, judge, terms), _questions(context)
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]

@@ -29,7 +29,7 @@ arms:
   timesearch-r:
     set: {method.name: timesearch-r}
   vseek:
-    set: &vseek {method.name: vseek, method.preview_frames: 0, method.frames_per_search: 8}
+    set: &vseek {method.name: vseek, method.frames_per_search: 8}
   vseek-em-only:
     set: {<<: *vseek, rl.rewards: {accuracy: 1, evidence: 0}}
   framethinker:

@@ -32,6 +32,8 @@ class Phase:
     other_rate: float
     """Adam's, for embeddings, norms and biases."""
     decay: float = 0.0
+    neighbours: float = 0.0
+    """The weight of `_Neighbours`' loss."""
 
 
 @torch.no_grad()
@@ -87,6 +89,36 @@ def _compressed(still: Image.Image, rng: random.Random) -> Image.Image:
     return Image.open(data).convert("RGB")
 
 
+class _Neighbours(torch.nn.Module):
+    """Probes half-way up the model: a frame's label and the frame before it, and a caption's frame.
+
+    From replies alone, a model this small does not learn to tie those together. A label is read
+    with the words' own embeddings, so that a later layer can match it to a question's number.
+    """
+
+    def __init__(self, config: Any, looks: Looks) -> None:
+        super().__init__()
+        self._image, width = config.image_token_id, config.text_config.hidden_size
+        things = sorted({thing for thing, _ in looks})
+        self._things = torch.tensor([things.index(thing) for thing, _ in looks])
+        self.frame, self.before = (torch.nn.Linear(width, len(own)) for own in (looks, things))
+
+    def forward(
+        self, states: torch.Tensor, words: torch.Tensor, ids: torch.Tensor, shown: torch.Tensor
+    ) -> torch.Tensor:
+        rows, at = (ids == self._image).nonzero(as_tuple=True)
+        states = functional.layer_norm(states, states.shape[-1:])
+        follows = (rows == rows.roll(1)) & (at > at.roll(1))
+        guesses = (
+            # A label's number comes before its ending and the frame's opening marker.
+            (states[rows, at] @ words.T, ids[rows, (at - 3).clamp(min=0)]),
+            (self.frame(states[rows, at + 2]), shown),
+            (self.before(states[rows, at][follows]), self._things[shown.roll(1)][follows]),
+        )
+        losses = (functional.cross_entropy(*pair, reduction="sum") for pair in guesses)
+        return torch.stack(list(losses)).sum() / max(1, len(rows))
+
+
 def train_language(
     model: Any,
     tokenizer: Any,
@@ -99,13 +131,18 @@ def train_language(
     assistant, end = tokenizer.convert_tokens_to_ids([ASSISTANT, END])
     batches = _batches(lessons, tokenizer, looks, phase.batch_size)
 
+    language = model.model.language_model
+    probes = _Neighbours(model.config, looks) if phase.neighbours else None
+
     def loss() -> torch.Tensor:
         ids, shown = next(batches)
         embedded = model.get_input_embeddings()(ids)
         frames = features[shown, torch.randint(features.shape[1], shown.shape)]
         frames = frames + 0.1 * features.std() * torch.randn_like(frames)
         embedded = embedded.masked_scatter((ids == model.config.image_token_id)[..., None], frames)
-        states = model.model.language_model(inputs_embeds=embedded, use_cache=False)
+        states = language(
+            inputs_embeds=embedded, use_cache=False, output_hidden_states=bool(probes)
+        )
         offsets = torch.arange(ids.shape[1])
         opened, closed = ((offsets * (ids == mark)).cummax(1).values for mark in (assistant, end))
         replying = (opened > closed)[:, :-1]
@@ -113,9 +150,14 @@ def train_language(
         head = model.lm_head.weight
         present = ids.flatten().bincount(minlength=len(head))[:, None] > 0
         logits = states.last_hidden_state[:, :-1][replying] @ head.where(present, head.detach()).T
-        return functional.cross_entropy(logits, ids[:, 1:][replying])
+        value = functional.cross_entropy(logits, ids[:, 1:][replying])
+        if probes:
+            halfway = states.hidden_states[len(language.layers) // 2]
+            value = value + phase.neighbours * probes(halfway, head.detach(), ids, shown)
+        return value
 
-    _optimise(model.model.language_model, loss, phase, "Pretraining the study model's language")
+    trained = torch.nn.ModuleList([language, *([probes] if probes else [])])
+    _optimise(trained, loss, phase, "Pretraining the study model's language")
 
 
 def _batches(

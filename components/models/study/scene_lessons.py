@@ -17,6 +17,7 @@ from reelseek.components.models.study.lessons import (
     Still,
     copying,
 )
+from reelseek.components.video.timeline import evenly
 
 DURATION_S = 128
 _LABELS = ("{}.0s", "frame {}:", "")
@@ -53,11 +54,12 @@ def _frames(scenes: Sequence[Scene], whole: bool, most: int, rng: random.Random)
 
     if not whole:
         times_s = some(rng.sample(scenes, rng.randint(1, 5)), rng.randint(2, most // 2))
-    elif (layout := rng.random()) < 0.35:
-        times_s = [at_s for scene in scenes for at_s in some([scene], most // len(scenes))]
     else:
-        times_s = [at_s for scene in scenes for at_s in some([scene], 1)]
-        if layout < 0.7:
+        each = rng.choice((1, 1, most // len(scenes)))
+        times_s = [at_s for scene in scenes for at_s in some([scene], each)]
+        if rng.random() < 0.6:
+            times_s = evenly(DURATION_S, len(times_s)).tolist()
+        if each == 1 and rng.random() < 0.6:
             times_s += some(rng.sample(scenes, rng.randint(1, 2)), rng.randint(2, most // 2))
     label, frames = rng.choice(_LABELS), []
     for at_s in times_s:
@@ -71,24 +73,26 @@ def _frames(scenes: Sequence[Scene], whole: bool, most: int, rng: random.Random)
 def _readings(
     scenes: Sequence[Scene], frames: Sequence[Still], whole: bool, rng: random.Random
 ) -> list[Exchange]:
-    """Short look-ups, each of which is one step of some question."""
+    """Short look-ups, each one step of some question. What is found follows its key at once."""
     first = {frame.thing: frame for frame in reversed(frames)}
     lit = list({frame.thing: frame for frame in frames if frame.caption}.values())
+    colours = [frame.colour for frame in lit]
     lists = [
         ("Label", [f"{frame.thing} {frame.colour}." for frame in lit]),
         ("Quote", [f"{frame.caption} {frame.colour}." for frame in lit]),
+        ("Spot", [f"{f.colour} {f.thing}." for f in lit if colours.count(f.colour) == 1]),
     ]
     if frames[0].label:
-        lists.append(("Time", [f"{f.thing} at {f.start_s}." for f in first.values()]))
-        lists.append(("List", [f"{clock(f.start_s)} {f.colour}." for f in lit]))
+        lists.append(("Time", [f"{f.thing} {f.start_s}." for f in first.values()]))
+        lists.append(("List", [f"{f.start_s} {f.colour}." for f in frames]))
     if whole:
         pairs = [(scenes[n].photo, scenes[n + 1].photo) for n in range(len(scenes) - 1)]
-        sides = [(f"after the {a} is {b}.", f"before the {b} is {a}.") for a, b in pairs]
-        lists += [("Order", list(map(rng.choice, sides)))] * 2
+        lists.append(("Follow", [f"{a} {b}." for a, b in pairs]))
+        lists.append(("Rewind", [f"{b} {a}." for a, b in pairs]))
     lists = [(verb, items) for verb, items in lists if items]
     return [
-        Exchange((f"{verb} the frames.",), " ".join(rng.sample(items, min(len(items), 5))))
-        for verb, items in rng.sample(lists, min(len(lists), 2))
+        Exchange((f"{verb} the frames.",), " ".join(rng.sample(items, min(len(items), 7))))
+        for verb, items in rng.sample(lists, min(len(lists), 3))
     ]
 
 

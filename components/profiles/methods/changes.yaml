@@ -51,15 +51,12 @@ shared:
 vseek:
   cpu:
     <<: *cpu
-    method.preview_frames: 0
     method.frames_per_search: 8
   tiny:
     <<: *tiny
-    method.preview_frames: 0
     method.frames_per_search: 16
   study:
     <<: *study
-    method.preview_frames: 0
     method.frames_per_search: 8
   paper:
     <<: *paper
@@ -68,7 +65,6 @@ vseek:
     model.frame_tokens: 28
     video.fps: 1.0
     video.max_frames: 14400
-    method.preview_frames: 0
     method.max_searches: 3
     method.frames_per_search: 16
     method.max_turn_tokens: 1024

@@ -107,7 +107,7 @@ def test_a_model_keeps_its_method_when_the_file_is_gone(tmp_path):
         ("", "should hold `tools:`"),
         ("tools: [crop_video]", "rewards: Field required"),
         ("extends: longvt\ntool: [a]", "tool: A method has no such key. Did you mean tools?"),
-        ("extends: LongVT", "extends: 'LongVT' is not a method .* Did you mean longvt?"),
+        ("extends: LongVT", "extends: 'LongVT' is not one of our methods. Did you mean longvt?"),
         ("extends: longvt\ntools: [crop]", "'crop' is not a tool"),
         ("extends: longvt\nrewards: {IoU: 1}", "rewards.IoU is not a reward.*Did you mean iou?"),
         ("extends: longvt\nrewards: {iou: lots}", "rewards.iou: It should be a valid number"),

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from reelseek.components.evaluation.questions import prepare, question_of
-from reelseek.components.methods.method import baseline_choice, build_agent, frame_budget
+from reelseek.components.methods.method import build_agent, frame_budget, switch_method
 from reelseek.components.rewards.evidence import Detector
-from reelseek.components.types import Sample
+from reelseek.components.types import Completion, Sample
 from reelseek.components.video.library import VideoLibrary
 from tests.colours import ENCODER, install_colours, write_colours, write_srt
 from tests.scenes import answer, play, reward_of, settings, text_of, times
@@ -63,6 +63,11 @@ def test_observations_are_bare_frames_with_their_captions_and_errors_are_json(sa
     assert json.loads(text_of(failed)) == {"error": "The query is empty."}
 
 
+def test_a_thought_that_is_cut_off_takes_no_action():
+    turn = AGENT.dialect.parse(Completion("Perhaps <answer>B</answer>, but", truncated=True))
+    assert (turn.answer, turn.calls) == (None, ())
+
+
 def test_without_captions_the_subtitles_cannot_be_searched(sample, library):
     spoken, agent = find("morning", "search_subtitle"), replace(AGENT, captions=False)
     episode = play(sample, spoken, find("green"), RIGHT, agent=agent, library=library)
@@ -71,7 +76,7 @@ def test_without_captions_the_subtitles_cannot_be_searched(sample, library):
 
 
 def test_the_baseline_has_the_same_captions_and_frame_budget(sample, library):
-    agent = build_agent(baseline_choice(SETTINGS.method))
+    agent = build_agent(switch_method(SETTINGS.method, "uniform"))
     preview = play(sample, "A", agent=agent, library=library).preview
     assert len(preview) == frame_budget(SETTINGS.method) == 8
     assert [frame.caption for frame in preview if frame.caption] == ["Good morning"]
