@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -125,6 +125,19 @@ class Run:
     def log_artifact(self, path: Path) -> None:
         self.store.log_artifact(self.id, str(path))
 
+    @contextmanager
+    def running(self, failed: Callable[[], bool] = lambda: False) -> Iterator[None]:
+        """Ends the run on leaving: as failed after an error, or if `failed` then says so."""
+        status = "KILLED"
+        try:
+            yield
+            status = "FAILED" if failed() else "FINISHED"
+        except Exception:
+            status = "FAILED"
+            raise
+        finally:
+            self.store.set_terminated(self.id, status)
+
 
 def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
     """The experiment's id. It is made if need be."""
@@ -170,15 +183,8 @@ def tracked(
     """Work that resumes from the folder `progress` continues the same run."""
     with store_errors():
         run = _open_run(root, settings, name, progress and progress / "mlflow-run")
-        status = "KILLED"
-        try:
+        with run.running():
             yield run
-            status = "FINISHED"
-        except Exception:
-            status = "FAILED"
-            raise
-        finally:
-            run.store.set_terminated(run.id, status)
 
 
 def track(context: StageContext) -> AbstractContextManager[Run]:

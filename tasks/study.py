@@ -38,7 +38,8 @@ def run_study(
     outcomes: list[Outcome] = []
     with _claimed(root, study) as scratch:
         logbook, bench = Logbook(root, experiment, study, runs), _Bench(root, study, scratch)
-        with logbook.running(outcomes), ThreadPoolExecutor(jobs) as pool:
+        running = logbook.parent.running(lambda: any(outcome.failure for outcome in outcomes))
+        with running, ThreadPoolExecutor(jobs) as pool:
             seeds = [[run for run in runs if run.seed == seed] for seed in study.seeds]
             try:
                 for future in as_completed([pool.submit(bench.run_seed, own) for own in seeds]):

@@ -15,8 +15,8 @@ class Rule(NamedTuple):
     arguments: dict[str, Any]
 
 
-def _present(column: str, unusable: bool = True) -> Rule:
-    return Rule(unusable, "ExpectColumnValuesToNotBeNull", {"column": column})
+def _present(column: str) -> Rule:
+    return Rule(True, "ExpectColumnValuesToNotBeNull", {"column": column})
 
 
 def _absent(column: str, unusable: bool = True) -> Rule:
@@ -27,10 +27,8 @@ def _at_most(column: str, most: int, unusable: bool = True) -> Rule:
     return Rule(unusable, "ExpectColumnValuesToBeBetween", {"column": column, "max_value": most})
 
 
-def _never(column: str, value: object, unusable: bool = True) -> Rule:
-    return Rule(
-        unusable, "ExpectColumnValuesToNotBeInSet", {"column": column, "value_set": [value]}
-    )
+def _never(column: str, value: object) -> Rule:
+    return Rule(True, "ExpectColumnValuesToNotBeInSet", {"column": column, "value_set": [value]})
 
 
 def _unique(column: str) -> Rule:

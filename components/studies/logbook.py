@@ -2,8 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -84,19 +83,6 @@ class Logbook:
         self.parent.log_metrics({k: v for k, v in flatten(figures).items() if logged.get(k) != v})
         for path in files:
             self.parent.log_artifact(path)
-
-    @contextmanager
-    def running(self, outcomes: Sequence[Outcome]) -> Iterator[None]:
-        """Ends the parent run, as failed if by then any of `outcomes` has."""
-        status = "KILLED"
-        try:
-            yield
-            status = "FAILED" if any(outcome.failure for outcome in outcomes) else "FINISHED"
-        except Exception:
-            status = "FAILED"
-            raise
-        finally:
-            self._store.set_terminated(self.parent.id, status)
 
 
 def _brief(figure: Mapping[str, Any] | None) -> dict[str, Any]:

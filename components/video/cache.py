@@ -6,7 +6,7 @@ videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py and clip_
 queries/ENCODER/             embeddings of search queries and subtitles
 registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
-models/                      the `study` base model, which is slow to make and is never pruned
+models/                      the study base models, which are slow to make and are never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
 ids/                         content hashes, by path (see identity.py)
 locks/                       empty files, one for each video

@@ -25,7 +25,7 @@ def search_clips(video: Video, query: str, clips: int, count: int) -> tuple[Fram
 
 def search_subtitles(video: Video, query: str, clips: int, count: int) -> tuple[Frame, ...]:
     """Likewise for every clip under the best lines, as many lines as give `clips` clips."""
-    if not (lines := spoken_lines(video)):
+    if not (lines := _spoken_lines(video)):
         return ()
 
     def ranked() -> Iterable[list[int]]:
@@ -36,7 +36,7 @@ def search_subtitles(video: Video, query: str, clips: int, count: int) -> tuple[
     return _search(video, query, clips, count, ranked)
 
 
-def spoken_lines(video: Video) -> dict[str, list[int]]:
+def _spoken_lines(video: Video) -> dict[str, list[int]]:
     """Each distinct line, in order of first use, with the clips that it overlaps."""
     lines: dict[str, list[int]] = {}
     for cue in video.cues:

@@ -29,7 +29,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="a Hugging Face name, a folder, models:/NAME/VERSION or openai:MODEL "
         "(default: the workspace's trained model)",
     )
-    add("--method", metavar="NAME", help="default: the model's own")
+    add("--method", metavar="NAME", help="a method or its .yaml file (default: the model's own)")
     add("--subtitles", action="store_true", help="show the model the subtitles")
     add("--attempts", metavar="N", type=int, help="also sample N attempts, for pass@k and a vote")
     add("--judge", metavar="openai:MODEL", help="judges open-ended answers and consistency")

@@ -7,7 +7,15 @@ from reelseek.components import fingerprint
 from reelseek.components.settings import Settings
 from tests.commands import CHECKOUT
 
-READERS_OF_THE_MODEL = {"rft", "filter_guessable", "filter_solvable", "baseline", "sft", "rl", "evaluate"}
+READERS_OF_THE_MODEL = {
+    "rft",
+    "filter_guessable",
+    "filter_solvable",
+    "baseline",
+    "sft",
+    "rl",
+    "evaluate",
+}
 SETTINGS = Settings.model_validate(
     {
         "data": {"sources": [{"path": "q.csv"}, {"format": "nextgqa", "path": "next"}]},
