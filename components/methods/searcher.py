@@ -40,9 +40,9 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
     return settings.model_copy(update={"method": choice})
 
 
-def load_searcher(reference: str, settings: Settings) -> Searcher:
+def load_searcher(reference: str, settings: Settings, agent: Agent | None = None) -> Searcher:
     """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
-    agent, library = build_agent(settings.method), VideoLibrary(settings)
+    agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
     policies = load_policies(reference, settings, library)
     greedy, sampling = partial(policies, 0.0, 0), partial(policies, RETRY_TEMPERATURE)
     return Searcher(settings, agent, greedy, library, sampling)

@@ -3,8 +3,12 @@
 from reelseek.components.context import StageContext
 from reelseek.components.files import write_json
 from reelseek.components.fingerprint import fingerprints
+from reelseek.components.methods.method import check_graph, check_method
 
 
 def run(context: StageContext) -> None:
+    # `dvc repro` comes here first, without the checks of `reelseek run`.
+    check_method(context.settings)
+    check_graph(context.settings, context.root)
     for path, fingerprint in fingerprints(context.settings, context.root).items():
         write_json(path, fingerprint)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, evaluation_choice
 from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.published import PAPER_MODEL, paper_config
@@ -22,7 +23,10 @@ def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
     # The tiny model has the paper's template, and spends a token on each byte: an upper bound.
     stand_in = name == PAPER_MODEL
     source = weights_of("tiny" if stand_in else name)[0]
-    encoder = load_encoder(source, settings.model.frame_tokens, VideoLibrary(settings))
+    try:
+        encoder = load_encoder(source, settings.model.frame_tokens, VideoLibrary(settings))
+    except ReelseekError as error:
+        return [f"There is no estimate of tokens or memory. {error}"]
     question = longest_question(samples) if samples else Question("", "", "word " * _ASSUMED_WORDS)
     training, evaluation = (
         worst_case(build_agent(choice), encoder, question)
