@@ -18,7 +18,7 @@ set:
   baseline.min_steps: 600
   baseline.checkpoint_steps: 150
   sft.max_traces: null
-  sft.min_steps: 1200
+  sft.min_steps: 1500
   sft.checkpoint_steps: 300
   rl.steps: 30
   rl.checkpoint_steps: 30

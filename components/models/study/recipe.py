@@ -75,7 +75,7 @@ RECIPES = {
     "study-scenes": replace(
         _PUZZLES,
         most_frames=16,
-        language=replace(_PUZZLES.language, steps=2400, neighbours=0.5),
+        language=replace(_PUZZLES.language, steps=3600, neighbours=0.5),
         lesson=scene_lessons.lesson,
         looks=tuple(product(PHOTOS, [*COLOURS, PLAIN])),
         words=f"{COMMON_WORDS} {MORE_WORDS}",
