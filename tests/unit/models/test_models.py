@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.kernels import use_onednn
 from reelseek.components.models.decoding import Decoder
+from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.families import fit_to_area
 from reelseek.components.models.scoring import score_replies
 from reelseek.components.models.vlm import export, load_vlm
@@ -227,3 +228,19 @@ def test_720p_is_resized_as_published(low, high, pixels):
 def test_a_resized_frame_is_never_empty_and_never_over_budget(height, width, high, share):
     rows, columns = fit_to_area(height, width, 28, max(1, int(share * high)), high)
     assert 1 <= rows * columns <= high
+
+
+def test_a_template_that_opens_the_thought_keeps_each_turn_as_it_was_prompted(
+    library, talks, tmp_path
+):
+    vlm = load_vlm(build("qwen3_vl", tmp_path), SETTINGS, library)
+    processor, invited = vlm.processor, "<|im_start|>assistant\n<think>\n"
+    # As in Qwen3-VL's Thinking models, only the invitation has the tag.
+    processor.chat_template += "{% if add_generation_prompt %}{{ '<think>\\n' }}{% endif %}"
+    encoder = ChatEncoder(vlm.encoder.config, processor, library, 6)
+    whole = encoder.encode(talks[0]).ids
+    for turns in (1, 3, 5):
+        prompt = encoder.encode(talks[0][:turns]).ids
+        assert whole[: len(prompt)] == prompt
+    text = processor.tokenizer.decode(whole)
+    assert text.count(invited) == text.count("<think>") == 3
