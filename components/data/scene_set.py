@@ -65,12 +65,12 @@ def ask(
 
 
 def _specification(kind: str, riddle: Riddle) -> str:
-    scene = riddle.scene
-    flash = f'"{scene.photo}" AND "{scene.flash.colour}_border"'
+    """Names no colour: SigLIP cannot detect a 3 s border in the mean of a clip's frames."""
+    scene, photo = riddle.scene, f'"{riddle.scene.photo}"'
     if riddle.neighbour:
-        events = [f'"{riddle.neighbour.photo}"', f"({flash})"]
+        events = [f'"{riddle.neighbour.photo}"', photo]
         return " UNTIL ".join(events if riddle.relation == "after" else events[::-1])
-    return f'"subtitle_{scene.word}" AND {flash}' if kind == "subtitle" else flash
+    return f'"subtitle_{scene.word}" AND {photo}' if kind == "subtitle" else photo
 
 
 def _clue(kind: str, riddle: Riddle) -> Clue:

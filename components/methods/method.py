@@ -113,7 +113,7 @@ def baseline_choice(choice: MethodChoice) -> MethodChoice:
     """Evenly spaced frames, as many as the searcher could ever see, and the same captions."""
     if choice.name == BASELINE:
         return choice
-    same = {
+    same: dict[str, object] = {
         "name": BASELINE,
         "prompts": {},
         "definition": None,

@@ -15,11 +15,11 @@ set:
   method.max_searches: 2
   method.frames_per_search: 4
   method.max_turn_tokens: 48
-  baseline.min_steps: 600
-  baseline.checkpoint_steps: 150
+  baseline.min_steps: 3000
+  baseline.checkpoint_steps: 500
   sft.max_traces: null
-  sft.min_steps: 1500
-  sft.checkpoint_steps: 300
+  sft.min_steps: 3000
+  sft.checkpoint_steps: 500
   rl.steps: 30
   rl.checkpoint_steps: 30
   rl.learning_rate: 1.0e-4
