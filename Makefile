@@ -5,7 +5,7 @@ ENVIRONMENT := .venv/.built
 # Without cached bytecode, every stage would spend most of a minute compiling its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test pytest test-slow lint environment settings
+.PHONY: run test pytest test-slow test-install lint environment settings
 
 run: $(ENVIRONMENT)
 	@$(BIN)/reelseek run $(ARGS)
@@ -18,6 +18,13 @@ pytest: $(ENVIRONMENT)
 # The pipeline's tests with every process started afresh, as a user's are.
 test-slow: $(ENVIRONMENT)
 	$(BIN)/pytest --numprocesses=2 --no-preloading tests/pipeline $(ARGS)
+
+# A user's install takes the newest packages that the ranges allow, which .venv may not have.
+test-install: | .uv/bin/uv
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	cd "$$scratch"; "$(CURDIR)/.uv/bin/uv" venv --python "$(PYTHON)" venv; \
+	"$(CURDIR)/.uv/bin/uv" pip install --python venv --compile-bytecode "$(CURDIR)"; \
+	venv/bin/reelseek init mine --profile tiny; cd mine; ../venv/bin/reelseek run
 
 lint: $(ENVIRONMENT)
 	$(BIN)/ruff check .

@@ -64,7 +64,9 @@ def check_reachable(owner: Path | None) -> None:
         remedy = "Start the server that PREFECT_API_URL names, or unset the variable."
         if owner:
             log = log_file(owner)
-            remedy = f"See {log}. Deleting {log.parent} loses only Prefect's history."
+            last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+            said = f", which ends: {last}\n" if last else ". "
+            remedy = f"See {log}{said}Deleting {log.parent} loses only Prefect's history."
         if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
             remedy = "Set PREFECT_API_AUTH_STRING, or for Prefect Cloud PREFECT_API_KEY."
         cause = without_password(str(error).partition("\n")[0])
