@@ -1,5 +1,6 @@
 """A workspace's evaluation sets, and trained models' results on them."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ from reelseek.components.video.library import VideoLibrary
 
 HELD_OUT = "held out"
 """No entry of evaluation.sets can have this name."""
+logger = logging.getLogger(__name__)
 
 
 def folder_of(name: str) -> Path:
@@ -92,6 +94,7 @@ def evaluate_on(
     """Fills in each suite's results. The model loads once for all of them."""
     name = candidate.name
     for suite in suites:
+        logger.info("Evaluating %s: %s.", name, suite.name)
         own, saved = (root / folder_of(suite.name) / name for root in (out, progress))
         result = runner.evaluate(candidate, suite.questions, own, saved, judge, suite.guesses)
         runner.refuse_total_failure(result.episodes)

@@ -53,7 +53,7 @@ def run(context: StageContext) -> None:
         },
     )
     logger.info(
-        "Read %d questions about %d videos, of which %d are held out.%s",
+        "Read %d questions about %d videos, and held out %d of the videos.%s",
         len(rows),
         len(set(videos.values())),
         len(test),

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from reelseek.components.agent.rollout import open_for, preview_of
 from reelseek.components.context import StageContext
@@ -15,13 +16,12 @@ from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.manifest import pass_through
 from reelseek.components.rewards.terms import graded_accuracy, iou
 from reelseek.components.settings import Rft
-from reelseek.components.stages.training import prepare, run_training
-from reelseek.components.stages.validation import validator
 from reelseek.components.training.harvest import HARVEST
-from reelseek.components.training.loop import Log
-from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
+
+if TYPE_CHECKING:
+    from reelseek.components.training.loop import Log
 
 logger = logging.getLogger(__name__)
 _TRACES = "traces.jsonl"
@@ -50,6 +50,9 @@ def run(context: StageContext) -> None:
         traces = select(right, _samples(context), settings.rft)
         write_records(context.out / _TRACES, traces)
         if traces:
+            # Most methods only pass through, and need not wait for the trainers' imports.
+            from reelseek.components.stages.training import run_training
+
             logger.info("RFT learns from %d of RL's %d right rollouts.", len(traces), len(right))
             run_training(context, train)
             return
@@ -58,10 +61,16 @@ def run(context: StageContext) -> None:
             "Give the questions evidence_s, raise rl.steps, or lower rft.min_iou.",
             *(len(right), settings.rft.min_iou),
         )
+    else:
+        logger.info("This method has no RFT, so its RL model is the last.")
     pass_through(reinforced, context.out)
 
 
-def train(context: StageContext, log: Log) -> None:
+def train(context: StageContext, log: "Log") -> None:
+    from reelseek.components.stages.training import prepare
+    from reelseek.components.stages.validation import validator
+    from reelseek.components.training.sft import fine_tune
+
     settings, samples = context.settings, _samples(context)
     agent, library = build_agent(settings.method), VideoLibrary(settings)
     traces = read_records(context.out / _TRACES, Episode)
