@@ -26,7 +26,7 @@ _SHARES = ("completeness", "consistency")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
-_MARKERS = "osD^vPXp<"
+_MARKERS = "osD^v+xp<"
 _LONGEST_TITLE = 36
 
 
@@ -74,8 +74,8 @@ def _curves(histories: Mapping[str, Sequence[History]]) -> Figure | None:
     figure = Figure(figsize=(9, 6.2 + 0.25 * ceil(len(arms) / 4)), layout="constrained")
     panels, lines = figure.subplots(2, 2, sharex=True).flat, {}
     for axes, (name, title) in zip(panels, _CURVES.items(), strict=True):
-        for place, arm in enumerate(arms):
-            if not (points := spread(histories[arm], name, window)):
+        for place, arm in enumerate(histories):  # An arm has one colour in every plot.
+            if not (steps[arm] and (points := spread(histories[arm], name, window))):
                 continue
             x, y, low, high = zip(*points, strict=True)
             turn, colour = divmod(place, len(_COLOURS))
@@ -140,12 +140,13 @@ def _frames(results: Mapping[str, Any]) -> Figure | None:
     most, dots = max(frames for own in panels.values() for frames, _ in own.values()), {}
     for axes, (title, points) in zip(grid, panels.items(), strict=False):
         for name, (frames, accuracy) in points.items():
-            place = list(arms).index(name)
+            place = list(results["arms"]).index(name)
             colour, marker = _COLOURS[place % len(_COLOURS)], _MARKERS[place % len(_MARKERS)]
             axes.vlines(frames, *accuracy["interval"], color=colour, linewidth=1.2, alpha=0.7)
-            style = {"color": colour, "markeredgecolor": "white", "markersize": 8}
+            # Hollow, so that arms with the same result all show.
+            style = {"color": colour, "fillstyle": "none", "markeredgewidth": 1.5, "markersize": 8}
             (dots[name],) = axes.plot(frames, accuracy["mean"], marker, clip_on=False, **style)
-        axes.set(xlim=(0, 1.08 * most or 1), ylim=(0, 1))
+        axes.set(xlim=(0, 1.08 * most or 1), ylim=(0, 1.05))
         axes.tick_params(labelbottom=True)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.yaxis.set_major_formatter(PercentFormatter(1))

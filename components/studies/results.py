@@ -40,11 +40,12 @@ class Outcome:
     evaluation: Path | None = None
     marks: Sequence[Mark] = ()
     history: Sequence[Mapping[str, float]] = ()
-    """Of the stage that made the model, unless the model is another arm's."""
+    """Of the stage that made the model, or of RL if RFT followed it. Empty for another arm's."""
 
 
 def finished(run: Run, evaluation: Path) -> Outcome:
-    history = [] if run.arm.like else training_history(run.model)
+    trained = run.model.with_name("rl") if run.arm.stage == "rft" else run.model
+    history = [] if run.arm.like else training_history(trained)
     return Outcome(run, None, evaluation, read_records(evaluation / MARKS, Mark), history)
 
 

@@ -95,5 +95,5 @@ def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(
     curve = store.get_metric_history(child.info.run_id, "train/reward")
     assert sorted((point.step, point.value) for point in curve) == [(1, 1), (2, 1.25), (3, 1.5)]
     assert len(store.get_metric_history(parent, "wide.frames.mean")) == 1
-    files = {"results.md", "results.json", "accuracy.png", "curves.png"}
+    files = {"results.md", "results.json", "accuracy.png", "frames.png", "curves.png"}
     assert {entry.path for entry in store.list_artifacts(parent)} == files

@@ -116,7 +116,8 @@ def test_a_model_keeps_its_method_when_the_file_is_gone(tmp_path):
         ("extends: longvt\nphases: [sft, rft]", "learns from the rollouts of rl"),
         ("extends: longvt\nprompts: {question: $question}", r"prompts.question must contain \$fr"),
         ("extends: longvt\nformat: 2", "format: It should be 1"),
-        ("tools: []\nrewards: {accuracy: 1}", "has phases and no tools"),
+        ("tools: []\nrewards: {accuracy: 1}", "no prompt `question`. Add it, or list some tools"),
+        ("extends: uniform\nphases: [sft]", "has phases and no tools"),
     ],
 )
 def test_a_mistake_in_the_file_is_refused_by_name(tmp_path, text, message):

@@ -1,5 +1,6 @@
 import random
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,14 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components import params
-from reelseek.components.data.scene_set import generate
+from reelseek.components.data.scene_set import ask, generate
 from reelseek.components.defaults import params_text
 from reelseek.components.generated.pictures import COLOURS
 from reelseek.components.generated.scenes import KINDS, plan_scenes
 from reelseek.components.methods.method import frame_budget, has_captions
 from reelseek.components.models.study.scene_lessons import lesson
 from reelseek.components.models.study.vocabulary import written
-from reelseek.components.rewards.formula import parse
+from reelseek.components.rewards.formula import atoms, parse
+from reelseek.components.rewards.semantics import satisfies
 from reelseek.components.settings import SampleSet
 from reelseek.components.studies.design import read_study
 from reelseek.components.video.library import VideoLibrary
@@ -46,7 +48,19 @@ def test_the_evidence_shows_the_answer_and_the_question_does_not(questions):
         corners = np.array([video.image(frame).getpixel((4, 4)) for frame in frames])
         assert list(np.abs(corners - COLOURS[colour]).max(1) < 15) == [False, True, True, False]
         assert sample.answer not in sample.question
-        assert sample.answer in str(parse(sample.specification))
+
+
+@given(st.integers(0, 99))
+def test_a_specification_holds_on_the_videos_scenes_and_needs_the_one_with_the_evidence(seed):
+    scenes = plan_scenes(128, rng := random.Random(seed))
+    for sample, _ in ask(Path("a.mp4"), scenes, 15, rng):
+        formula, others = parse(sample.specification), np.arange(8) != sample.evidence_s[0][0] // 16
+        shown = {
+            atom: np.array([atom.text in (scene.photo, scene.word) for scene in scenes])
+            for atom in atoms(formula)
+        }
+        assert satisfies(formula, shown)
+        assert not satisfies(formula, {atom: truths & others for atom, truths in shown.items()})
 
 
 @pytest.mark.parametrize("method", ["timesearch-r", "framethinker", "longvt"])

@@ -10,13 +10,14 @@ from reelseek.components.evaluation import uncertainty
 from reelseek.components.evaluation.metrics import score_episodes
 from reelseek.components.evaluation.questions import prepare
 from reelseek.components.evaluation.runner import Result
+from reelseek.components.files import write_json
 from reelseek.components.settings import Settings
 from reelseek.components.studies import plots
 from reelseek.components.studies.design import Arm, Study
 from reelseek.components.studies.plan import Build, Run
-from reelseek.components.studies.results import FIGURES, Failure, Outcome, summarise
+from reelseek.components.studies.results import FIGURES, Failure, Outcome, finished, summarise
 from reelseek.components.studies.tables import markdown
-from reelseek.components.studies.trials import Mark, marks
+from reelseek.components.studies.trials import MARKS, Mark, marks
 from reelseek.components.types import Episode
 from reelseek.tasks.study import cause_of
 from tests import scenes
@@ -158,3 +159,13 @@ def test_marks_average_to_the_evaluations_own_figures(tmp_path):
 )
 def test_a_failures_cause_is_read_from_its_output(output, status, cause):
     assert cause_of(output, status) == cause
+
+
+@pytest.mark.parametrize(("stage", "shown"), [("sft", 1), ("rl", 2), ("rft", 2)])
+def test_an_arm_that_ends_in_rft_keeps_its_rl_curves(tmp_path, stage, shown):
+    for step, name in enumerate(("sft", "rl", "rft"), start=1):
+        write_json(tmp_path / "outputs" / name / "training.json", {"history": [{"step": step}]})
+    (tmp_path / MARKS).touch()
+    arm = Arm(stage, stage, stage, Settings(), Settings())
+    run = Run(arm, 0, Build(tmp_path, Settings(), (), ()), Settings())
+    assert finished(run, tmp_path).history == [{"step": shown}]
