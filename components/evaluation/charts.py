@@ -135,4 +135,8 @@ def frames_chart(
         left, top = x.place(metrics[name]["frames"]), SHARES.down(metrics[name]["accuracy"])
         below = [y + _LABEL_HEIGHT for at, y in labels.values() if abs(at - left) < _LABEL_WIDTH]
         labels[name] = left, max([top, *below])
+    stacked = labels.copy()
+    for name, (left, top) in stacked.items():
+        lowest = max(y for at, y in stacked.values() if abs(at - left) < _LABEL_WIDTH)
+        labels[name] = left, top - max(0, lowest - 100)  # A stack near 0% stays above the axis.
     return {"x": x, "y": SHARES, "models": models, "labels": labels}

@@ -152,12 +152,14 @@ def _question_view(sample: Sample) -> dict[str, Any]:
 def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) -> dict[str, Any]:
     sample, episode, searched = run.sample, run.episode, run.episode.searched
 
-    def strip(frames: Sequence[Frame]) -> list[list[float]]:
-        """Each frame's time, whether it is evidence, and its thumbnail's number if it has one."""
-        return [
-            [round(frame.time_s, 1), int(run.hit(frame)), *([] if at is None else [at])]
-            for frame, at in zip(frames, map(thumbnails.numbers.get, frames), strict=True)
-        ]
+    def strip(frames: Sequence[Frame]) -> list[list[object]]:
+        """Each frame's time and whether it is evidence; then any thumbnail's number and caption."""
+        views: list[list[object]] = []
+        for frame in frames:
+            at, said = thumbnails.numbers.get(frame), [frame.caption] if frame.caption else []
+            shown = [] if at is None else [at, *said]
+            views.append([round(frame.time_s, 1), int(run.hit(frame)), *shown])
+        return views
 
     def turn_view(turn: Turn, attempt: Episode) -> dict[str, Any]:
         ends = turn is attempt.turns[-1] and (attempt.violation or attempt is not episode)

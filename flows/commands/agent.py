@@ -78,11 +78,11 @@ def _as_text(answer: "Answer") -> str:
         for call in turn["calls"]:
             lines.append(("Search", json.dumps(call["arguments"], ensure_ascii=False)))
             lines.append(("Found", turn.get("told") or _times(turn["searched_s"])))
-        retried = turn is not answer.turns[-1]
-        if "stopped" in turn and (retried or answer.stop_reason == "violation"):
-            lines.append(("Stopped", _UNANSWERED.get(turn["stopped"], turn["stopped"])))
+        if "stopped" in turn:
+            lines.append(("Reply", turn["response"]))
+            if turn is not answer.turns[-1] or answer.stop_reason == "violation":
+                lines.append(("Stopped", _UNANSWERED.get(turn["stopped"], turn["stopped"])))
     if answer.answer is None:
-        lines.append(("Reply", answer.turns[-1]["response"]))
         lines.append(("Answer", f"none: {_UNANSWERED[answer.stop_reason]}"))
     else:
         lines.append(("Answer", answer.answer))

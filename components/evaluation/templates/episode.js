@@ -70,13 +70,13 @@ function timeline(run) {
   );
 }
 
-function thumbnail([seconds, hit, number]) {
+function thumbnail([seconds, hit, number, caption]) {
   pictures ??= document.getElementById("pictures").textContent.split(" ");
   const picture = number === UNREADABLE
     ? html("div", { class: "lost" }, "unreadable")
     : html("img", { src: `data:image/webp;base64,${pictures[number]}`, alt: `Frame at ${clock(seconds, 1)}` });
   return html("figure", { class: hit ? "hit" : "", title: clock(seconds, 1) },
-    picture, html("figcaption", {}, frameTime([seconds, hit])));
+    picture, html("figcaption", {}, frameTime([seconds, hit]), caption && html("q", {}, caption)));
 }
 
 // In seconds, as the calls above them are.
@@ -84,7 +84,7 @@ const frameTime = ([seconds, hit]) => `${seconds.toFixed(1)} s${hit ? " · evide
 
 function strip(frames) {
   const bare = frames.filter((frame) => frame.length < 3);
-  const shown = frames.filter((frame) => frame.length === 3);
+  const shown = frames.filter((frame) => frame.length >= 3);
   return [
     html("div", { class: shown.length > 6 ? "strip" : "strip few" }, shown.map(thumbnail)),
     bare.length > 0 && html("p", { class: "times small quiet" }, "No thumbnail:",

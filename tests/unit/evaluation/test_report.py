@@ -120,6 +120,12 @@ def test_an_episode_shows_its_timeline_steps_and_reward_terms(show):
     assert widths == [120] * 3
 
 
+def test_a_caption_shows_under_its_frame_as_text(show):
+    page = show({"rl": [episode(preview=(Frame("v", 1, 1, MARKUP), Frame("v", 2, 2)))]})
+    assert words(page, "figure q") == [MARKUP]
+    assert not page.locator("marquee, [onclick]").count()
+
+
 def test_a_long_preview_is_all_on_the_timeline_and_shows_its_frame_of_the_evidence(show):
     preview = tuple(Frame("v", at, at * 0.4) for at in range(445))
     page = show({"rl": [episode(found_s=(), preview=preview)]})
@@ -343,6 +349,11 @@ def test_groups_by_frames_keep_every_episode(outcomes):
         assert sum(size for _, _, size in groups) == len(outcomes)
         right = sum(accuracy * size for _, accuracy, size in groups)
         assert right == pytest.approx(sum(right for _, right in outcomes))
+
+
+def test_labels_of_models_near_zero_stay_apart_and_above_the_axis():
+    metrics = {name: {"accuracy": 0.0, "frames": 6} for name in ("sft", "rl", "rft")}
+    assert [top for _, top in charts.frames_chart(metrics, {})["labels"].values()] == [84, 92, 100]
 
 
 def test_episodes_with_equal_frames_are_never_split():

@@ -9,6 +9,7 @@ from reelseek.components.methods.method import baseline_choice, build_agent, fra
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.types import Episode
 from reelseek.components.video.library import VideoLibrary
+from reelseek.flows.commands.agent import _as_text
 from tests.scenes import SETTINGS, agent_of, play, reward_of, saying, settings_of, taught, text_of
 
 LOOSE, EXACT = (agent_of("framethinker", fidelity=how) for how in ("loose", "exact"))
@@ -161,6 +162,9 @@ def test_inference_tries_twice_and_then_answers_from_the_preview(sample):
     assert from_row(Episode, to_row(fallen)) == fallen
     stops = [turn.get("stopped", "")[:10] for turn in answer_of(fallen).turns]
     assert stops == ["", "redundancy", "", "redundancy", ""]
+    printed = _as_text(answer_of(fallen)).splitlines()
+    assert [line.split(":")[0] for line in printed[-3:]] == ["Reply", "Stopped", "Answer"]
+    assert printed[-3].endswith(bad[0])
 
 
 @pytest.mark.parametrize(
