@@ -2,16 +2,15 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from reelseek.components import params
 from reelseek.components.asking import choose_model
+from reelseek.components.claims import claim
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
@@ -105,28 +104,17 @@ def _overridden(settings: Settings, overrides: Sequence[str]) -> Settings:
     return params.validate(values, "The command line")
 
 
-@contextmanager
-def _claimed(out: Path) -> Iterator[None]:
+def _claimed(out: Path) -> AbstractContextManager[object]:
     progress = out / PROGRESS
     taken = [name for name in _RESULTS if (out / name).exists()]
     if taken and not (progress / SETTINGS).exists():
         raise ReelseekError(
             f"{out} holds {taken[0]}, but no evaluation that can be resumed. Choose another --out."
         )
-    lock = FileLock(progress / "lock", timeout=0)
-    try:
-        progress.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise ReelseekError(
-            f"Another evaluation is writing to {out}. Give each run, and each shard, its own --out."
-        ) from None
-    except OSError as error:
-        raise ReelseekError(f"Cannot write to {out}: {error.strerror}. Check --out.") from error
-    try:
-        yield
-    finally:
-        lock.release()
+    busy = ReelseekError(
+        f"Another evaluation is writing to {out}. Give each run, and each shard, its own --out."
+    )
+    return claim(progress / "lock", progress, busy)
 
 
 def _resume(out: Path, now: Provenance, options: Options) -> None:

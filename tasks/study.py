@@ -4,14 +4,13 @@ import logging
 import re
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from reelseek.components.claims import claim
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_json, write_records, write_text
 from reelseek.components.studies import plots, tables, trials
@@ -36,7 +35,12 @@ def run_study(
 ) -> dict[str, Any]:
     """The results, which are also saved as each seed ends."""
     outcomes: list[Outcome] = []
-    with _claimed(root, study) as scratch:
+    name = f"{study.name}.{study.split}"
+    busy = ReelseekError(
+        f"The study {study.name} is already running here. Wait for it, or stop it."
+    )
+    with claim(root / HOME / "locks" / name, results_folder(root, study), busy):
+        scratch = root / HOME / "logs" / name
         logbook, bench = Logbook(root, experiment, study, runs), _Bench(root, study, scratch)
         running = logbook.parent.running(lambda: any(outcome.failure for outcome in outcomes))
         with running, ThreadPoolExecutor(jobs) as pool:
@@ -52,26 +56,6 @@ def run_study(
                 bench.stop.set()
             logbook.log_results(results, files)
     return results
-
-
-@contextmanager
-def _claimed(root: Path, study: Study) -> Iterator[Path]:
-    """Yields the folder for this study's logs."""
-    name = f"{study.name}.{study.split}"
-    lock, scratch = FileLock(root / HOME / "locks" / name, timeout=0), root / HOME / "logs" / name
-    try:
-        results_folder(root, study).mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise ReelseekError(
-            f"The study {study.name} is already running here. Wait for it, or stop it."
-        ) from None
-    except OSError as error:
-        raise ReelseekError(f"Cannot write to {error.filename}: {error.strerror}.") from error
-    try:
-        yield scratch
-    finally:
-        lock.release()
 
 
 def _report(

@@ -1,14 +1,11 @@
 """Evaluates a registered version on today's sets. It takes no lock that a training run holds."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from reelseek.components import fingerprint
+from reelseek.components.claims import claim
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner, suites
 from reelseek.components.evaluation.table import percent, results_table
@@ -56,16 +53,6 @@ class Reevaluation:
         return "\n".join([f"{self.version} has dropped.", *(f"  {d}" for d in self.drops), remedy])
 
 
-@contextmanager
-def _alone(root: Path) -> Iterator[None]:
-    try:
-        held = FileLock(root / FOLDER / "lock").acquire(blocking=False)
-    except Timeout:
-        raise NothingToDo("Another re-evaluation is running in this workspace.") from None
-    with held:
-        yield
-
-
 def drops(reference: dict[str, str], now: dict[str, str], max_drop: float) -> list[str]:
     """Both are as `records.reference_tags` gives them."""
     pairs = {key: (float(reference[key]), float(now[key])) for key in now if key in reference}
@@ -81,7 +68,8 @@ def reevaluate(
     root: Path, settings: Settings, wanted: str | None = None, accept: bool = False
 ) -> Reevaluation:
     """Call it with the workspace as the current folder."""
-    with _alone(root), registered(root, settings) as model:
+    busy = NothingToDo("Another re-evaluation is running in this workspace.")
+    with claim(root / FOLDER / "lock", root / FOLDER, busy), registered(root, settings) as model:
         version = model.get(wanted) if wanted else model.find(CHAMPION)
         if version is None:
             raise NothingToDo("There is no champion yet. Name one with `reelseek promote`.")

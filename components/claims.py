@@ -1,0 +1,21 @@
+"""Work that a second process must refuse to start, and not wait for."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from reelseek.components.errors import ReelseekError
+
+
+def claim(lock: Path, folder: Path, busy: ReelseekError) -> AbstractContextManager[object]:
+    """Makes the work's folder, and holds `lock` until the block ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(lock).acquire(blocking=False)
+    except Timeout:
+        raise busy from None
+    except OSError as error:
+        raise ReelseekError(
+            f"Cannot write to {error.filename}: {error.strerror}. Check the path."
+        ) from error
