@@ -12,9 +12,12 @@ _SECONDS_BETWEEN_LOG_LINES = 10.0
 class _Lines:
     """Turns redraws into whole lines, which suit a log file or a pipe."""
 
+    _last = ""
+
     def write(self, text: str) -> None:
-        if text.strip():
-            print(text.strip(), file=sys.stderr, flush=True)
+        if (line := text.strip()) and line != self._last:  # A bar redraws itself as it closes.
+            print(line, file=sys.stderr, flush=True)
+            self._last = line
 
     def flush(self) -> None:
         sys.stderr.flush()

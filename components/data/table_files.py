@@ -21,6 +21,7 @@ from reelseek.components.errors import ReelseekError
 
 HEADER_WITHIN_ROWS = 100
 _DELIMITERS = ",;\t|"
+_FENCE = "```"  # A table copied from a chat comes in a Markdown code block.
 _Grid = Iterable[tuple[int, Sequence[Any]]]
 
 
@@ -89,7 +90,8 @@ def _delimited(path: Path, columns: Header) -> Iterator[Record]:
         start = 1
         try:
             for row in reader:
-                yield start, row
+                if row != [_FENCE]:
+                    yield start, row
                 start = reader.line_num + 1
         except csv.Error as error:
             raise ReelseekError(

@@ -64,8 +64,20 @@ def read_sheet(folder, rows, formats=()):
         CLEAN.replace("b.mp4", CLEAN.splitlines()[0] + "\nb.mp4"),
         "video,question,Option A,B,C,answer,start_s,end_s\n"
         "a.mp4,Which hat?,A cap,A helmet,,b,0:01.5,4\nb.mp4,Who is there?,,,,None\n",
+        f"```csv\n{CLEAN}```\n",
     ],
-    ids=["clean", "bom", "german", "tabs", "spaces", "title", "header", "joined", "columns"],
+    ids=[
+        "clean",
+        "bom",
+        "german",
+        "tabs",
+        "spaces",
+        "title",
+        "header",
+        "joined",
+        "columns",
+        "fenced",
+    ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, expected, saved):
     rows = read(tmp_path, saved)
