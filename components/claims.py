@@ -17,5 +17,5 @@ def claim(lock: Path, folder: Path, busy: ReelseekError) -> AbstractContextManag
         raise busy from None
     except OSError as error:
         raise ReelseekError(
-            f"Cannot write to {error.filename}: {error.strerror}. Check the path."
+            f"Cannot write to {error.filename or lock}: {error.strerror}. Check the path."
         ) from error

@@ -1,0 +1,16 @@
+import errno
+
+import pytest
+
+from reelseek.components.claims import claim
+from reelseek.components.errors import ReelseekError
+
+
+def test_storage_without_locks_is_named(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.raises(ReelseekError) as raised:
+        claim(tmp_path / "lock", tmp_path, ReelseekError("Busy."))
+    assert f"Cannot write to {tmp_path / 'lock'}: No locks available" in str(raised.value)
