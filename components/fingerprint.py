@@ -1,54 +1,22 @@
 """Hashes of what a stage uses and DVC cannot see: installed code, and files named in settings."""
 
-import ast
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
-from functools import cache
-from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 from reelseek.components import plugins
+from reelseek.components.code_hash import code_hashes
 from reelseek.components.errors import VideoError
 from reelseek.components.graph import Declaration, declarations
 from reelseek.components.methods.presets import ingredients, pinned, preset_of
+from reelseek.components.models.manifest import read_manifest
 from reelseek.components.progress import progress
+from reelseek.components.registry import local_reference
 from reelseek.components.settings import Annotations, Settings
-from reelseek.components.video.identity import content_id
+from reelseek.components.video.checkpoints import hub_revision, local_files
+from reelseek.components.video.identity import content_id, digest
 
-FINGERPRINT_FORMAT = 1
-_PACKAGE = "reelseek.components"
-_COMPONENTS = Path(__file__).parent
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
-
-
-def _source_of(module: str) -> Path | None:
-    parts = module.split(".")
-    if parts[:2] != _PACKAGE.split(".") or not all(part.isidentifier() for part in parts):
-        return None
-    path = _COMPONENTS.joinpath(*parts[2:-1], f"{parts[-1]}.py")
-    return path if path.is_file() else None
-
-
-@cache
-def _read_module(path: Path) -> tuple[str, frozenset[Path]]:
-    """Its hash, which comments and layout do not affect, and the modules that it names."""
-    tree = ast.parse(path.read_bytes(), str(path))
-    package = ".".join((_PACKAGE, *path.relative_to(_COMPONENTS).parent.parts))
-    names = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = resolve_name("." * node.level + (node.module or ""), package)
-            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            names.append(node.value)  # As given to import_module or to `python -m`.
-    return digest(ast.dump(tree)), frozenset(filter(None, map(_source_of, names)))
+FINGERPRINT_FORMAT = 2
 
 
 def _files_under(path: Path) -> Iterator[Path]:
@@ -58,21 +26,6 @@ def _files_under(path: Path) -> Iterator[Path]:
     for child in sorted(path.iterdir()):
         if not child.name.startswith(".") and child.name != "__pycache__":
             yield from _files_under(child)
-
-
-def code(stage: str) -> dict[str, str]:
-    """The modules that the stage can import, and the presets and templates in their packages."""
-    hashes: dict[Path, str] = {}
-    pending = set(filter(None, [_source_of(f"{_PACKAGE}.stages.{stage}")]))
-    while pending:
-        path = pending.pop()
-        hashes[path], named = _read_module(path)
-        pending |= named - hashes.keys()
-    for package in {path.parent for path in hashes} - {_COMPONENTS}:
-        for path in _files_under(package):
-            if path.suffix != ".py":
-                hashes[path] = hashlib.sha256(path.read_bytes()).hexdigest()[:32]
-    return {path.relative_to(_COMPONENTS).as_posix(): hashes[path] for path in sorted(hashes)}
 
 
 def _file_id(path: Path) -> str | None:
@@ -113,6 +66,21 @@ def sources(settings: Settings, root: Path) -> dict[str, str]:
     return ids
 
 
+def model_identity(reference: str, root: Path) -> str | None:
+    """What a model's name leads to today: a hash of its files, or its revision on the hub.
+
+    None for a hosted model, and for one that our own code builds.
+    """
+    reference = local_reference(reference)
+    path = root / Path(local_files(reference, root) or reference).expanduser()
+    if not path.exists():
+        return hub_revision(reference)
+    manifest = read_manifest(path)
+    if manifest and manifest.weights != "full":
+        return digest([content(path), model_identity(manifest.model.name, root)])
+    return content(path)
+
+
 def inputs(
     stage: Declaration, settings: Settings, root: Path, source_ids: dict[str, str]
 ) -> dict[str, str]:
@@ -130,20 +98,21 @@ def inputs(
         "filter.rl_teacher": settings.filter.rl_teacher or "",
     }
     for setting, name in models.items():
-        path = root / Path(name).expanduser()
-        if name and stage.reads(setting) and path.exists():
-            used[setting] = content(path)
+        if name and stage.reads(setting) and (found := model_identity(name, root)):
+            used[setting] = found
     return used | _added(stage, settings, root)
 
 
 def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]:
-    """The user's method file, and the parts that other packages add."""
+    """The method's preset or file, and the parts that other packages add."""
     added = {}
     if stage.reads("method"):
         choice = pinned(settings.method, root)
-        if parts := ingredients(choice):
-            added["method.name"] = digest(parts)
         preset = preset_of(choice)
+        rewarded = stage.reads("rl.rewards") or stage.reads("evaluation")
+        unused = set() if rewarded else {"rewards", "paper_rewards"}
+        definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
+        added["method.name"] = digest(ingredients(choice) | {"": definition})
         named = {*preset.rewards, *(preset.paper_rewards or ()), *settings.rl.rewards}
         for name in named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl") else ():
             added[f"the reward {name}"] = plugins.identity(plugins.REWARDS, name)
@@ -158,7 +127,7 @@ def fingerprints(settings: Settings, root: Path) -> dict[Path, dict[str, Any]]:
     return {
         root / path: {
             "format": FINGERPRINT_FORMAT,
-            "code": code(stage.name),
+            "code": code_hashes(stage.name),
             "inputs": inputs(stage, settings, root, source_ids),
         }
         for stage in declarations(root).values()

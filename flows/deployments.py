@@ -24,9 +24,9 @@ from pydantic import ValidationError
 
 from reelseek.components import params
 from reelseek.components.errors import ReelseekError
-from reelseek.components.fingerprint import digest
 from reelseek.components.logs import set_up_logs
 from reelseek.components.settings import Reevaluation, Settings
+from reelseek.components.video.identity import digest
 from reelseek.components.workspace import load_settings
 from reelseek.flows.champion import promote, reevaluate
 from reelseek.flows.pipeline import ALL, pipeline

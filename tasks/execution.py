@@ -9,12 +9,14 @@ import time
 from pathlib import Path
 
 from reelseek.components import fingerprint, params
+from reelseek.components.code_hash import code_hashes
 from reelseek.components.context import StageContext
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import write_json
 from reelseek.components.graph import Declaration, declarations
 from reelseek.components.methods.presets import pinned
 from reelseek.components.settings import Settings
+from reelseek.components.video.identity import digest
 from reelseek.components.workspace import load_settings, usage_file
 
 USAGE_FORMAT = 1
@@ -67,7 +69,7 @@ def execute(root: Path, name: str) -> None:
         )
     values, files = params.flatten(stage.values(settings)), _files_read(stage, settings, root)
     _refuse_old_fingerprint(stage, files, root)
-    key = fingerprint.digest([values, files, fingerprint.code(name)])
+    key = digest([values, files, code_hashes(name)])
     # Other processes and machines then need no copy of a user's method file.
     whole = settings.model_copy(update={"method": pinned(settings.method, root)})
     context = StageContext(name, whole, root, root / ".progress" / name / key)

@@ -13,8 +13,8 @@ from reelseek.components.evaluation.predictions import Prediction
 from reelseek.components.evaluation.provenance import differences, read_provenance
 from reelseek.components.evaluation.uncertainty import Scored, macro_mean, mean_interval
 from reelseek.components.files import read_records
-from reelseek.components.fingerprint import digest
 from reelseek.components.types import Sample
+from reelseek.components.video.identity import digest
 
 OUTCOMES = "outcomes.jsonl"
 logger = logging.getLogger(__name__)

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.evaluation.metrics import refuse_repeats, some
-from reelseek.components.fingerprint import digest
 from reelseek.components.methods.sweep import bundles
 from reelseek.components.progress import progress
 from reelseek.components.types import Question, Sample
-from reelseek.components.video.identity import content_id
+from reelseek.components.video.identity import content_id, digest
 from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.components.video.timeline import evenly
 

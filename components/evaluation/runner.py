@@ -17,7 +17,6 @@ from reelseek.components.evaluation.submission import submission
 from reelseek.components.evaluation.visual import score_visual
 from reelseek.components.evaluation.work import Candidate, answer, latency
 from reelseek.components.files import write_json, write_jsonl, write_records, write_text
-from reelseek.components.fingerprint import digest
 from reelseek.components.methods.method import frame_budget
 from reelseek.components.methods.presets import ingredients
 from reelseek.components.models.manifest import read_manifest
@@ -27,7 +26,7 @@ from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.settings import identifying
 from reelseek.components.types import Episode, Sample
-from reelseek.components.video.identity import content_id
+from reelseek.components.video.identity import content_id, digest
 from reelseek.components.video.library import VideoLibrary
 
 ANSWERS, LIKENESSES = "answers.jsonl", "visual.jsonl"

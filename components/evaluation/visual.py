@@ -19,10 +19,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from reelseek.components.errors import VideoError
 from reelseek.components.evaluation.metrics import some
-from reelseek.components.fingerprint import digest
 from reelseek.components.journal import Journal
 from reelseek.components.progress import progress
 from reelseek.components.types import Episode, Frame, Sample
+from reelseek.components.video.identity import digest
 from reelseek.components.video.library import EmptyWindow, Video, VideoLibrary
 
 Pixels = NDArray[np.float32]

@@ -13,7 +13,6 @@ from reelseek.components.agent.rollout import RETRY_TEMPERATURE, add_reanswers, 
 from reelseek.components.agent.tools import Arguments, Tool
 from reelseek.components.errors import PolicyError, ReelseekError, VideoError
 from reelseek.components.evaluation.questions import Questions, question_of
-from reelseek.components.fingerprint import digest
 from reelseek.components.journal import Journal
 from reelseek.components.methods.method import build_agent
 from reelseek.components.policies.references import Policies, cluster_for, load_policies
@@ -21,6 +20,7 @@ from reelseek.components.progress import progress
 from reelseek.components.settings import Settings
 from reelseek.components.spreading import spread
 from reelseek.components.types import Completion, Episode, Observation, Policy, Request, Sample
+from reelseek.components.video.identity import digest
 from reelseek.components.video.library import Video, VideoLibrary
 
 _FAILED_BATCHES_TO_STOP = 3

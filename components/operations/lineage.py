@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reelseek.components import fingerprint, params
+from reelseek.components import params
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.metrics import some
@@ -23,7 +23,7 @@ from reelseek.components.registry import current_model, model_hash
 from reelseek.components.settings import Settings
 from reelseek.components.tracking import Run
 from reelseek.components.types import Sample
-from reelseek.components.video.identity import content_id
+from reelseek.components.video.identity import content_id, digest
 
 _TRAINING_VIDEOS = "lineage/training_videos.json"
 logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _git_commit(root: Path) -> dict[str, str]:
 def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
     """Puts the files in the run, and returns the version's tags."""
     prints = sorted((root / "outputs" / "fingerprint").glob("*.json"))
-    code = {k: v for path in prints for k, v in json.loads(path.read_bytes())["code"].items()}
+    code = {path.stem: json.loads(path.read_bytes())["code"] for path in prints}
     trained_on = {s.video for s in read_samples(root / "outputs" / "index" / "train.jsonl")}
     for name in ("dvc.lock", "dvc.yaml", "params.yaml"):
         run.store.log_artifact(run.id, str(root / name), "lineage")
@@ -90,7 +90,7 @@ def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
     run.store.log_text(run.id, json.dumps(sorted(map(content_id, trained_on))), _TRAINING_VIDEOS)
     return {
         "reelseek_version": version("reelseek"),
-        "code_version": fingerprint.digest(code),
+        "code_version": digest(code),
         **_git_commit(root),
         **{
             f"dvc.{name}": out["md5"]

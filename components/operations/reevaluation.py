@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelseek.components import fingerprint
 from reelseek.components.claims import claim
+from reelseek.components.code_hash import code_hashes
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner, suites
 from reelseek.components.evaluation.table import percent, results_table
@@ -20,6 +20,7 @@ from reelseek.components.registry import local_reference
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.settings import Settings
 from reelseek.components.tracking import Run, tracked
+from reelseek.components.video.identity import digest
 from reelseek.components.workspace import LOCAL_FOLDER
 
 FOLDER = Path(LOCAL_FOLDER, "reevaluate")
@@ -100,7 +101,7 @@ def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> rec
     candidate = suites.candidate_in(folder, settings, name)
     # Only an interrupted evaluation leaves answers behind, and only its like resumes from them.
     made = runner.provenance(candidate, subtitles=True).flat()
-    progress = root / FOLDER / "progress" / fingerprint.digest([made, fingerprint.code("evaluate")])
+    progress = root / FOLDER / "progress" / digest([made, code_hashes("evaluate")])
     shutil.rmtree(out, ignore_errors=True)
     suites.evaluate_on(sets, candidate, out, progress, load_judge(settings))
     for suite in sets:

@@ -19,7 +19,6 @@ from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.files import read_records, write_records
-from reelseek.components.fingerprint import digest
 from reelseek.components.journal import Journal
 from reelseek.components.logs import set_up_logs
 from reelseek.components.methods.method import build_agent, training_choice
@@ -32,6 +31,7 @@ from reelseek.components.settings import Settings
 from reelseek.components.spreading import spread
 from reelseek.components.stages.filtering import failure_of, stop_on_failures
 from reelseek.components.types import Dropped, Episode, Sample
+from reelseek.components.video.identity import digest
 from reelseek.components.video.library import VideoLibrary
 
 logger = logging.getLogger("reelseek.rl")

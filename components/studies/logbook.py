@@ -11,10 +11,10 @@ from mlflow.entities import Metric
 
 from reelseek.components import tracking
 from reelseek.components.evaluation.metrics import flatten
-from reelseek.components.fingerprint import digest
 from reelseek.components.studies.design import Study
 from reelseek.components.studies.plan import STAGES_SUFFIX, Run
 from reelseek.components.studies.results import FIGURES, Outcome
+from reelseek.components.video.identity import digest
 
 _KEY, _PARENT = "reelseek.study_key", "mlflow.parentRunId"
 

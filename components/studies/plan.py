@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components import fingerprint
+from reelseek.components.code_hash import code_hashes
 from reelseek.components.data.fields import local_path
 from reelseek.components.errors import ReelseekError
 from reelseek.components.graph import Declaration, declarations
@@ -17,6 +18,7 @@ from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import MANIFEST
 from reelseek.components.settings import Settings
 from reelseek.components.studies.design import BASE, Arm, Study
+from reelseek.components.video.identity import digest
 from reelseek.components.workspace import LOCAL_FOLDER
 
 HOME = Path(LOCAL_FOLDER, "studies")
@@ -77,7 +79,7 @@ class Run:
     @property
     def key(self) -> str:
         asked = self.evaluation.model_dump(mode="json", exclude={"tracking"})
-        return fingerprint.digest([self.build.steps[-1].key, self.arm.model, asked])
+        return digest([self.build.steps[-1].key, self.arm.model, asked])
 
 
 def plan(study: Study, root: Path) -> list[Run]:
@@ -89,7 +91,7 @@ def plan(study: Study, root: Path) -> list[Run]:
     first: dict[Any, str] = {}
     for run in runs[: len(study.arms)]:
         asked = planner.read_by("evaluate", run.evaluation)
-        same = fingerprint.digest([run.build.steps[-1].key, run.arm.model, asked])
+        same = digest([run.build.steps[-1].key, run.arm.model, asked])
         if (twin := first.setdefault(same, run.arm.name)) != run.arm.name:
             logger.warning(
                 "Arms %s and %s are the same: their stages read no setting in which they differ.",
@@ -100,7 +102,7 @@ def plan(study: Study, root: Path) -> list[Run]:
 
 @cache
 def code_of(stage: str) -> str:
-    return fingerprint.digest(fingerprint.code(stage))
+    return digest(code_hashes(stage))
 
 
 def refuse_changed_code(stage: str, planned: str) -> None:
@@ -171,7 +173,7 @@ class _Planner:
             inputs = fingerprint.inputs(stage, settings, self._root, self._sources[listed])
             above = [steps[other].key for other in needs[name]]
             parts = [name, stage.values(settings), code_of(name), inputs, files, above]
-            steps[name] = Step(name, fingerprint.digest(parts), code_of(name), stage.settings)
+            steps[name] = Step(name, digest(parts), code_of(name), stage.settings)
             borrowed |= files
         folder = self._root / HOME / "models" / f"{target}-{steps[target].key[:16]}"
         return Build(folder, settings, tuple(steps.values()), tuple(borrowed))

@@ -13,7 +13,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from reelseek.components import fingerprint
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
@@ -36,7 +35,7 @@ from reelseek.components.studies.plan import (
     code_of,
     refuse_changed_code,
 )
-from reelseek.components.video.identity import content_id
+from reelseek.components.video.identity import content_id, digest
 
 MARKS = "marks.jsonl"
 logger = logging.getLogger("reelseek.study")
@@ -89,7 +88,7 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
     asked = [list(questions.keys.values()), labels, settings.model.batch_size]
     code = code_of("evaluate")
-    key = fingerprint.digest([answering, settings.judge.model, asked, code])
+    key = digest([answering, settings.judge.model, asked, code])
     return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16], code)
 
 
@@ -124,7 +123,7 @@ def marks(questions: Questions, result: runner.Result) -> list[Mark]:
         }
     return [
         Mark(
-            fingerprint.digest([questions.keys.get(sample.id, sample.id), sample.answer]),
+            digest([questions.keys.get(sample.id, sample.id), sample.answer]),
             "" if sample.video in questions.missing else content_id(sample.video),
             tuple(groups_of(sample)),
             figures.get(sample.id, {}),

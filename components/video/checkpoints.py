@@ -1,8 +1,10 @@
 """What an encoder's name refers to. Imports no torch, so that a warm search stays light."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -33,7 +35,7 @@ def locate(name: str) -> Checkpoint:
         return Checkpoint(name, "tiny", cache_key(name))
     scheme, _, rest = name.partition(":")
     if scheme == "hf-hub":
-        return Checkpoint(name, "open_clip", cache_key(name), name)
+        return Checkpoint(name, "open_clip", cache_key(name, hub_revision(name)), name)
     if scheme == "local-dir":
         return Checkpoint(name, "open_clip", _content_key(Path(rest), ["*"]), name)
     if scheme == "open_clip":
@@ -49,11 +51,28 @@ def locate(name: str) -> Checkpoint:
     return Checkpoint(name, "siglip", _content_key(folder, _SIGLIP_FILES), str(folder))
 
 
-def local_files(name: str) -> str | None:
-    """The end of `name` that is a path on this machine, if there is one."""
+def local_files(name: str, root: Path = Path()) -> str | None:
+    """The end of `name` that is a path on this machine, from `root`, if there is one."""
     scheme, _, rest = name.partition(":")
     path = {"local-dir": rest, "open_clip": rest.partition("/")[2]}.get(scheme, name)
-    return path if path and name != "tiny" and Path(path).expanduser().exists() else None
+    return path if path and name != "tiny" and (root / Path(path).expanduser()).exists() else None
+
+
+@cache
+def hub_revision(name: str) -> str | None:
+    """The commit that a Hugging Face name leads to; offline, that of the copy on this machine.
+
+    None if `name` is not such a name, or cannot be found. Loading it then says why.
+    """
+    repository = name.removeprefix("hf-hub:")
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", repository):
+        return None
+    from huggingface_hub import hf_hub_download
+
+    with suppress(OSError, ValueError):
+        config = "config.json" if repository == name else "open_clip_config.json"
+        return Path(hf_hub_download(repository, config)).parent.name
+    return None
 
 
 def _content_key(folder: Path, patterns: list[str]) -> str:

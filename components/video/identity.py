@@ -1,11 +1,13 @@
-"""A video is known by its content, so a copy shares its cache and a replacement does not."""
+"""Hashes. A file is known by its content: a copy shares its cache, and a replacement does not."""
 
 import hashlib
+import json
 import os
 import stat
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -16,6 +18,11 @@ _DIGITS = 32
 # File systems round their clocks, FAT to two seconds. A file written twice within one tick can
 # keep its stamp, so the hash of a file this young is not remembered.
 _SETTLED_NS = 2_000_000_000
+
+
+def digest(value: Any) -> str:
+    """A hash of JSON values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def content_id(path: str | Path) -> str:
@@ -46,10 +53,10 @@ def _content_id(path: Path) -> str:
             return known.removeprefix(stamp)
     settled = time.time_ns() - status.st_ctime_ns > _SETTLED_NS
     with path.open("rb") as file:
-        digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+        found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     if settled:
         # The memo only saves time, and one that is cut short fails the length test above.
         with suppress(OSError):
             memo.parent.mkdir(parents=True, exist_ok=True)
-            memo.write_text(stamp + digest, "ascii")
-    return digest
+            memo.write_text(stamp + found, "ascii")
+    return found

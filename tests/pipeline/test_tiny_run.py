@@ -12,8 +12,10 @@ import pytest
 from safetensors.numpy import load_file
 
 import reelseek
-from reelseek.components import fingerprint, params, tracking
+from reelseek.components import params, tracking
+from reelseek.components.code_hash import code_hashes
 from reelseek.components.data.funnel import read_funnel
+from reelseek.components.video.identity import digest
 from reelseek.tasks.overrides import prepare
 from tests.commands import ran, wait_until_gone
 
@@ -93,8 +95,8 @@ def test_a_version_leads_back_to_its_data_parameters_and_code(tiny, store):
     kept = Path(store.download_artifacts(version.run_id, "lineage"))
     assert (kept / "params.yaml").read_text() == (tiny.root / "params.yaml").read_text()
     code = json.loads((kept / "code.json").read_text())
-    assert code.items() >= fingerprint.code("rl").items()
-    assert version.tags["code_version"] == fingerprint.digest(code)
+    assert code["rl"] == code_hashes("rl")
+    assert version.tags["code_version"] == digest(code)
 
 
 def test_a_model_whose_settings_were_edited_since_is_not_registered(copy):

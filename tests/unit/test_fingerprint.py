@@ -1,9 +1,10 @@
 import json
+import re
 import shutil
 
 import pytest
 
-from reelseek.components import fingerprint
+from reelseek.components import fingerprint, tracking
 from reelseek.components.settings import Settings
 from tests.commands import CHECKOUT
 
@@ -77,32 +78,46 @@ def test_a_local_teachers_weights_concern_the_second_filter(root, setting):
 
 def test_an_evaluation_set_without_sources_concerns_only_its_readers(root):
     found = inputs(root, Settings(evaluation=SETTINGS.evaluation))
-    assert {stage for stage, used in found.items() if used} == {"curate", "evaluate"}
+    without = inputs(root, Settings())
+    assert {stage for stage in found if found[stage] != without[stage]} == {"curate", "evaluate"}
 
 
 def test_a_moved_workspace_has_the_same_fingerprints(root):
     assert inputs(root) == inputs(root.rename(root.with_name("moved")))
 
 
-def test_code_covers_lazy_imports_workers_and_presets_but_not_other_stages(tmp_path, monkeypatch):
-    files = {
-        "stages/rl.py": "def run():\n    from reelseek.components.methods import presets",
-        "stages/sft.py": "",
-        "methods/presets.py": "from ..video.reader import open_video",
-        "methods/one.yaml": "",
-        "methods/unused.py": "",
-        "video/reader.py": "COMMAND = ['-m', 'reelseek.components.video.worker']",
-        "video/worker.py": "import reelseek.components.video.reader",
-        "evaluation/report.html": "",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(fingerprint, "_COMPONENTS", tmp_path)
-    assert list(fingerprint.code("rl")) == [
-        "methods/one.yaml",
-        "methods/presets.py",
-        "stages/rl.py",
-        "video/reader.py",
-        "video/worker.py",
+def test_a_hub_model_counts_by_its_revision(root, monkeypatch):
+    """The hub itself cannot be given a new commit, so its answer is replaced."""
+    settings = Settings(encoder={"name": "tiny"})
+    before = inputs(root, settings)
+    assert re.fullmatch("[0-9a-f]{40}", before["sft"]["model.name"])
+    monkeypatch.setattr(fingerprint, "hub_revision", lambda name: "/" in name and "0" * 40)
+    stale = {stage for stage, now in inputs(root, settings).items() if now != before[stage]}
+    assert stale == READERS_OF_THE_MODEL - {"filter_solvable"}
+
+
+def test_a_registry_alias_counts_by_the_version_behind_it(root, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.chdir(root)
+    store = tracking.client(root)
+    store.create_registered_model("teacher")
+    for number in "12":
+        (folder := root / number / "data" / "model").mkdir(parents=True)
+        (folder / "model.safetensors").write_text(number)
+        store.create_model_version("teacher", (root / number).as_uri())
+    settings, found = Settings(filter={"teacher": "models:/teacher@champion"}), []
+    for number in "121":
+        store.set_registered_model_alias("teacher", "champion", number)
+        found.append(inputs(root, settings))
+    assert [stage for stage in found[0] if found[0][stage] != found[1][stage]] == [
+        "filter_solvable"
     ]
+    assert found[0] == found[2]
+
+
+def test_a_methods_rewards_concern_no_stage_before_rl(root):
+    settings, found = Settings(method={"name": "mine.yaml"}), []
+    for weight in (1, 2):
+        (root / "mine.yaml").write_text(f"extends: timesearch-r\nrewards: {{accuracy: {weight}}}")
+        found.append(inputs(root, settings))
+    assert {s for s in found[0] if found[0][s] != found[1][s]} == {"specs", "rl", "evaluate"}

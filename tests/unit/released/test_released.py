@@ -4,11 +4,11 @@ from pathlib import Path
 
 from reelseek.components.evaluation.runner import provenance
 from reelseek.components.evaluation.work import Candidate
-from reelseek.components.fingerprint import digest
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.searcher import settings_for
 from reelseek.components.registry import model_hash
 from reelseek.components.settings import Settings
+from reelseek.components.video.identity import digest
 
 MODEL = Path(__file__).parent
 

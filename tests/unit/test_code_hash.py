@@ -1,0 +1,80 @@
+"""Edits a copy of the real package, and sees which stages' code has changed."""
+
+import re
+import shutil
+
+import pytest
+
+from reelseek.components.code_hash import ROOT, code_hashes, hashes_under
+
+STAGES = ("ingest", "curate", "index", "filter_guessable", "baseline", "sft", "rl", "evaluate")
+TRAINING = {"baseline", "sft", "rl"}
+
+
+@pytest.fixture
+def package(tmp_path):
+    return shutil.copytree(ROOT, tmp_path / "components", ignore=shutil.ignore_patterns("*.pyc"))
+
+
+def stale(package):
+    edited = hashes_under(package, STAGES)
+    return {stage for stage in STAGES if code_hashes(stage) != edited[stage]}
+
+
+def edit(package, old, new, pattern="*.py"):
+    paths = [path for path in package.rglob(pattern) if re.search(old, path.read_text())]
+    assert paths
+    for path in paths:
+        path.write_text(re.sub(old, new, path.read_text()))
+
+
+def test_prose_and_what_no_stage_uses_make_nothing_stale(package):
+    edit(package, r'(?m)^( *""")(\w)', r"\1Reworded. \2")
+    edit(package, r'(logger\.info\(\s*")', r"\1Reworded. ")
+    edit(package, r'description="', 'description="Reworded. ', "settings.py")
+    edit(package, r"\Z", "\n# A remark.\n", "*.yaml")
+    edit(package, r"\Z", "\n\ndef unused():\n    return 1\n", "matcher.py")
+    edit(package, r"(class (Settings|Rl)\(Section\):\n)", r"\1    novelty: int = 3\n")
+    shutil.copy(package / "methods" / "vseek.yaml", package / "methods" / "new.yaml")
+    assert not stale(package)
+
+
+def test_moving_and_renaming_modules_makes_nothing_stale(package):
+    (package / "rewards" / "terms.py").rename(package / "agent" / "earning.py")
+    edit(package, r"rewards\.terms\b", "agent.earning")
+    (package / "video").rename(package / "footage")
+    edit(package, r"components\.video\b", "components.footage")
+    assert not stale(package)
+
+
+def test_stylesheets_and_templates_concern_only_the_stages_that_write_pages(package):
+    for pattern in ("*.css", "*.html", "*.js"):
+        edit(package, r"\Z", " ", pattern)
+    assert stale(package) == {"curate", "evaluate"}
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "wanted"),
+    [
+        ("advantages.py", r"(?m)^    return ", "    return 2 * ", {"rl"}),
+        ("settings.py", r"default=0\.005", "default=0.05", {"rl"}),
+        ("training/__init__.py", r"\Z", "\nimport torch\ntorch.manual_seed(1)\n", TRAINING),
+    ],
+)
+def test_a_change_of_behaviour_makes_only_its_stages_stale(package, file, old, new, wanted):
+    edit(package, old, new, file)
+    assert stale(package) == wanted
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "stage"),
+    [
+        ("video/worker.py", "while True", "while False", "index"),  # A child process runs it.
+        ("tiny.py", r"manual_seed\(", "manual_seed(1 + ", "sft"),
+        ("uniform.yaml", "briefly", "at length", "filter_guessable"),
+        ("prompts.yaml", "Answer now", "Stop", "rl"),
+    ],
+)
+def test_lazy_imports_child_processes_and_prompts_count(package, file, old, new, stage):
+    edit(package, old, new, file)
+    assert stage in stale(package)
