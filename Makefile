@@ -32,7 +32,7 @@ lint: $(ENVIRONMENT)
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-# Rewrites params.yaml and docs/settings.md from components/settings.py.
+# Rewrites params.yaml and docs/settings.md from components/config/settings.py.
 settings: $(ENVIRONMENT)
 	$(BIN)/python scripts/write_settings.py
 

@@ -12,12 +12,12 @@ from statistics import fmean
 
 from harness import print_hardware, verdict
 
-from reelseek.components import params
-from reelseek.components.data.puzzle_set import generate
-from reelseek.components.defaults import params_text
+from reelseek.components.config import params
 from reelseek.components.methods.method import build_agent
+from reelseek.components.pipeline.defaults import params_text
 from reelseek.components.policies.references import load_policies
 from reelseek.components.rewards.matcher import is_correct
+from reelseek.components.synthetic.puzzle_set import generate
 from reelseek.components.types import Completion, Episode, Observation, Request, Turn
 from reelseek.components.video.library import VideoLibrary
 

@@ -9,8 +9,8 @@ import numpy as np
 from harness import film, panned, photograph, print_hardware, side_by_side, verdict
 from PIL import ImageDraw
 
-from reelseek.components.process import tune_process
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
+from reelseek.components.runtime.process import tune_process
 from reelseek.components.video.duplicates import ChangeDetector
 from reelseek.components.video.library import VideoLibrary
 

@@ -12,8 +12,8 @@ import time
 from harness import WORK, panned, photograph, print_hardware, verdict
 from playwright.sync_api import sync_playwright
 
-from reelseek.components.evaluation.metrics import score_episodes
-from reelseek.components.evaluation.report import write_report
+from reelseek.components.metrics.scores import score_episodes
+from reelseek.components.report.page import write_report
 from reelseek.components.types import (
     Completion,
     Episode,

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reelseek.components.data.review import DECISIONS
-from reelseek.components.files import write_jsonl
+from reelseek.components.config.settings import Settings
 from reelseek.components.review import media
-from reelseek.components.review.desk import Desk
+from reelseek.components.review.outcomes import DECISIONS
 from reelseek.components.review.questions import Item
-from reelseek.components.settings import Settings
+from reelseek.components.review.queue import Desk
+from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import Sample
 
 QUESTIONS, VIDEOS, REPEATS = 100_000, 100, 10

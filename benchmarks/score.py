@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from reelseek.components.files import write_jsonl
+from reelseek.components.runtime.files import write_jsonl
 
 REPLIES = 5000
 

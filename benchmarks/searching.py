@@ -10,7 +10,7 @@ import numpy as np
 from harness import film, looped, photograph, print_hardware, side_by_side, verdict
 from threadpoolctl import threadpool_limits
 
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.selection import greedy_dpp
 

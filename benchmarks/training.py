@@ -16,17 +16,17 @@ import torch
 from harness import film, panned, photograph, print_hardware, side_by_side, verdict
 from trl import GRPOTrainer
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.rewarding import reward_weights
-from reelseek.components.models.decoding import Decoder
 from reelseek.components.models.encoding import Sampled
 from reelseek.components.models.features import VisionFeatures
 from reelseek.components.models.published import PAPER_MODEL, paper_config
-from reelseek.components.models.tiny import build_tiny_qwen
+from reelseek.components.models.sampling import Decoder
+from reelseek.components.models.toy.tiny import build_tiny_qwen
 from reelseek.components.models.vlm import load_vlm
 from reelseek.components.policies.local import LocalPolicy
-from reelseek.components.process import tune_process
-from reelseek.components.settings import Settings
+from reelseek.components.runtime.process import tune_process
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.loop import Job
 from reelseek.components.training.rollouts import Environment

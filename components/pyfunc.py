@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from reelseek.components.asking import answer_of, question_about, run_one
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.searcher import load_searcher, settings_for
-from reelseek.components.settings import Settings
+from reelseek.components.inference.asking import answer_of, question_about, run_one
+from reelseek.components.inference.loading import load_searcher, settings_for
 
 
 class _Agent:

@@ -7,9 +7,9 @@ from typing import Any
 from prefect import State, flow
 from prefect.states import Completed, Failed
 
-from reelseek.components.process import tune_process
-from reelseek.components.workspace import load_settings, require_workspace
-from reelseek.tasks import artifacts, flow_runs
+from reelseek.components.config.workspace import load_settings, require_workspace
+from reelseek.components.runtime.process import tune_process
+from reelseek.tasks.prefect import artifacts, flow_runs
 from reelseek.tasks.relay import Relay
 
 logger = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from reelseek.components import telemetry
 from reelseek.components.errors import ReelseekError
-from reelseek.components.logs import set_up_logs
-from reelseek.components.process import tune_process
+from reelseek.components.runtime import telemetry
+from reelseek.components.runtime.logs import set_up_logs
+from reelseek.components.runtime.process import tune_process
 
 COMMAND_MODULES = (
     "workspace",

@@ -22,15 +22,16 @@ from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
-from reelseek.components import params
+from reelseek.components.config import params
+from reelseek.components.config.settings import Reevaluation, Settings
+from reelseek.components.config.workspace import load_settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.logs import set_up_logs
-from reelseek.components.settings import Reevaluation, Settings
-from reelseek.components.video.identity import digest
-from reelseek.components.workspace import load_settings
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.runtime.logs import set_up_logs
 from reelseek.flows.champion import promote, reevaluate
 from reelseek.flows.pipeline import ALL, pipeline
-from reelseek.tasks import prefect_server, stages
+from reelseek.tasks.dvc import stages
+from reelseek.tasks.prefect import prefect_server
 
 _POLL_S = 2
 _UNDER_WAY = ["PENDING", "RUNNING", "PAUSED", "CANCELLING"]

@@ -10,10 +10,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed
 from pydantic import BaseModel, Field
 
+from reelseek.components.config.workspace import require_workspace
 from reelseek.components.errors import ReelseekError
-from reelseek.components.workspace import require_workspace
-from reelseek.tasks import artifacts, flow_runs, locks, review, stages
+from reelseek.tasks import locks
 from reelseek.tasks import overrides as settings_edits
+from reelseek.tasks.dvc import stages
+from reelseek.tasks.prefect import artifacts, flow_runs, review
 
 ALL = "all"
 _STATES: dict[stages.Outcome, str] = {

@@ -7,10 +7,10 @@ from pathlib import Path
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from reelseek.components import params
-from reelseek.components.defaults import as_yaml, params_text
-from reelseek.components.graph import declarations
-from reelseek.components.settings import Settings
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
+from reelseek.components.pipeline.defaults import as_yaml, params_text
+from reelseek.components.pipeline.graph import declarations
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
@@ -18,7 +18,7 @@ KINDS = {bool: "`true`, `false`", int: "integer", float: "number", dict: "mappin
 INTRODUCTION = """\
 # Settings
 
-<!-- `make settings` writes this page from components/settings.py. -->
+<!-- `make settings` writes this page from components/config/settings.py. -->
 
 A workspace's settings are in its `params.yaml`. Edit the file, or pass overrides:
 
@@ -78,7 +78,7 @@ def reference() -> str:
             lines += [f"Read by {', '.join(readers)}.", ""]
         lines += ["| Setting | Default | Allowed | Meaning |", "|---|---|---|---|"]
         lines += [*found.values(), ""]
-    for profile in sorted((CHECKOUT / "components" / "profiles").glob("*.yaml")):
+    for profile in sorted((CHECKOUT / "components" / "config" / "profiles").glob("*.yaml")):
         if changed := params.flatten(params.read(profile)):
             lines += [f"## The {profile.stem} profile", "", "| Setting | Value |", "|---|---|"]
             lines += [*(f"| `{key}` | `{as_yaml(value)}` |" for key, value in changed.items()), ""]

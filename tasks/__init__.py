@@ -1,0 +1,1 @@
+"""What the flows and commands do with DVC, Prefect and child processes."""

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from reelseek.components.workspace import LOCAL_FOLDER, RUN_LOCK
-from reelseek.tasks.repository import forget_dead_runs
+from reelseek.components.config.workspace import LOCAL_FOLDER, RUN_LOCK
+from reelseek.tasks.dvc.repository import forget_dead_runs
 
 Waiting = Callable[[], AbstractContextManager[object]]
 """Entered for as long as a run has to wait."""

@@ -8,13 +8,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from reelseek.components import params
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_text
-from reelseek.components.graph import declarations
-from reelseek.components.methods.method import check_graph, check_method
+from reelseek.components.methods.method import check_method
 from reelseek.components.methods.presets import pinned
-from reelseek.components.settings import Settings
+from reelseek.components.pipeline.graph import check_graph, declarations
+from reelseek.components.runtime.files import write_text
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 from dvc.repo import Repo
 from dvc.scm import SCM, Git, SCMError
 
-from reelseek.components import params
-from reelseek.components.defaults import params_text
+from reelseek.components.config import params
+from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import is_file_name
-from reelseek.components.workspace import LOCAL_FOLDER
-from reelseek.tasks.repository import dvc_errors
-from reelseek.tasks.stages import link_command
+from reelseek.components.pipeline.defaults import params_text
+from reelseek.tasks.dvc.repository import dvc_errors
+from reelseek.tasks.dvc.stages import link_command
 
 _STUDIES = ("ablations.yaml", "methods.yaml")
 _IGNORED = (

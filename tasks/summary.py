@@ -8,7 +8,7 @@ import sysconfig
 import textwrap
 from pathlib import Path
 
-from reelseek.components import tracking
+from reelseek.components.tracking import runs
 
 
 def _command(name: str, *arguments: str) -> str:
@@ -20,15 +20,15 @@ def _command(name: str, *arguments: str) -> str:
 
 
 def _mlflow_ui(root: Path) -> str:
-    if url := tracking.ui_url():
+    if url := runs.ui_url():
         return url
-    if tracking.external_uri():  # Not printed, because it may hold a password.
+    if runs.external_uri():  # Not printed, because it may hold a password.
         return "the store that MLFLOW_TRACKING_URI names"
-    return _command("mlflow", "ui", "--backend-store-uri", tracking.store_uri(root))
+    return _command("mlflow", "ui", "--backend-store-uri", runs.store_uri(root))
 
 
 def results(root: Path) -> str:
-    from reelseek.components.evaluation.table import results_table
+    from reelseek.components.metrics.text import results_table
 
     outputs = root / "outputs"
     notes = json.loads((outputs / "evaluate" / "notes.json").read_bytes())

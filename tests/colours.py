@@ -1,6 +1,6 @@
 """A clip encoder simple enough to check by hand, and a video for it."""
 
-from reelseek.components import plugins
+from reelseek.components.runtime import plugins
 from tests.clips import Event, write_clip
 from tests.packages import install
 

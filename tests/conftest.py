@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from reelseek.components import telemetry
 from reelseek.components.policies import api
+from reelseek.components.runtime import telemetry
 from tests.api_stub import serving
 from tests.commands import CHECKOUT, Shell
 

@@ -1,12 +1,12 @@
 """A small video with a question about it, and scripted ways to play an episode."""
 
 from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.data.teacher import template_teacher
+from reelseek.components.config.settings import Settings
+from reelseek.components.inference.batches import sweep
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.rewarding import reward_terms, reward_weights
-from reelseek.components.methods.sweep import sweep
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.settings import Settings
+from reelseek.components.teacher.template import template_teacher
 from reelseek.components.types import Frame, Sample, ToolCall
 from reelseek.components.video.library import VideoLibrary
 from tests.clips import Event, write_clip

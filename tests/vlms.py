@@ -3,8 +3,8 @@
 import torch
 import transformers
 
-from reelseek.components.models.tiny import build_tiny_qwen
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
+from reelseek.components.models.toy.tiny import build_tiny_qwen
 from reelseek.components.types import Frame
 
 FAMILIES = ("qwen2_5_vl", "qwen3_vl", "smolvlm")

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError, create_model
 
-from reelseek.components import plugins
 from reelseek.components.agent.tools import Arguments, Tool
 from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.runtime import plugins
 from reelseek.components.types import Frame, Observation
 from reelseek.components.video.library import EmptyWindow, Video
 

@@ -9,7 +9,7 @@ from typing import Literal
 from reelseek.components.agent.dialects import AnswerOnly, Dialect
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import Tool
-from reelseek.components.settings import Fidelity
+from reelseek.components.config.settings import Fidelity
 from reelseek.components.types import (
     LETTERS,
     Conversation,

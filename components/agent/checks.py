@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from reelseek.components.agent.tools import CHOOSE_FRAMES
-from reelseek.components.settings import Fidelity
+from reelseek.components.config.settings import Fidelity
 from reelseek.components.types import Turn
 
 _INTEGER = re.compile(r"(?<![\w:])(?<!\d\.)\d{1,9}(?![\w:]|\.\d)", re.ASCII)

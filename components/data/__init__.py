@@ -1,0 +1,1 @@
+"""Labelled questions: reading, checking, splitting and counting them."""

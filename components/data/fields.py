@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from reelseek.components.data import cells
 from reelseek.components.data.rows import Problem, Row
-from reelseek.components.rewards.formula import FormulaError, parse
+from reelseek.components.rewards.specs.formula import FormulaError, parse
 from reelseek.components.types import LETTERS, Sample
 
 T = TypeVar("T")

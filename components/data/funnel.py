@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reelseek.components.config.workspace import usage_file
 from reelseek.components.data.samples import read_rows
-from reelseek.components.files import read_records
+from reelseek.components.runtime.files import read_records
 from reelseek.components.types import Dropped
-from reelseek.components.workspace import usage_file
 
 HELD_OUT = "held_out"
 COST = "cost.json"

@@ -14,7 +14,7 @@ from reelseek.components.data import cells
 from reelseek.components.data.fields import local_path, make_row
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_jsonl
+from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import LETTERS, Sample
 
 SAMPLES_FORMAT = 1

@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reelseek.components.data.annotations import Reader
-from reelseek.components.data.checks import with_import_warnings
+from reelseek.components.config.settings import Annotations, Source
+from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import warn_of_problems
+from reelseek.components.data.validation.checks import with_import_warnings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Annotations, Source
 from reelseek.components.types import Sample
 
 logger = logging.getLogger(__name__)

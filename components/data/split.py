@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reelseek.components.data.rows import Row
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.progress import progress
-from reelseek.components.video.identity import content_id
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.runtime.progress import progress
 
 
 @dataclass(frozen=True)

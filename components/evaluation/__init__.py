@@ -1,0 +1,1 @@
+"""Runs a model over a set of questions, and keeps and compares the results."""

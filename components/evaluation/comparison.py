@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation.aggregation import macro_task
-from reelseek.components.evaluation.metrics import some
-from reelseek.components.evaluation.predictions import Prediction
 from reelseek.components.evaluation.provenance import differences, read_provenance
-from reelseek.components.evaluation.uncertainty import Scored, macro_mean, mean_interval
-from reelseek.components.files import read_records
+from reelseek.components.metrics.aggregation import macro_task
+from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.scores import some
+from reelseek.components.metrics.uncertainty import Scored, macro_mean, mean_interval
+from reelseek.components.runtime.files import read_records
+from reelseek.components.runtime.hashing import digest
 from reelseek.components.types import Sample
-from reelseek.components.video.identity import digest
 
 OUTCOMES = "outcomes.jsonl"
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
-from reelseek.components import params
+from reelseek.components.config import params
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json
+from reelseek.components.runtime.files import write_json
 
 SETTINGS = "settings.json"
 

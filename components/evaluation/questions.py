@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.evaluation.metrics import refuse_repeats, some
-from reelseek.components.methods.sweep import bundles
-from reelseek.components.progress import progress
-from reelseek.components.types import Question, Sample
-from reelseek.components.video.identity import content_id, digest
-from reelseek.components.video.subtitles import Cue, read_subtitles
-from reelseek.components.video.timeline import evenly
+from reelseek.components.inference.batches import bundles
+from reelseek.components.metrics.scores import refuse_repeats, some
+from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.runtime.progress import progress
+from reelseek.components.types import Sample
+from reelseek.components.video.subtitles import read_subtitles
 
 logger = logging.getLogger(__name__)
 
@@ -111,24 +110,3 @@ def _subtitle_ids(samples: Sequence[Sample], origin: str, needed: bool) -> dict[
     count = sum(sample.subtitles in ids for sample in samples)
     logger.info("%s: %d of %d samples have subtitles.", origin, count, len(samples))
     return ids
-
-
-def question_of(sample: Sample, duration_s: float, characters: int) -> Question:
-    """With a transcript of at most so many `characters`."""
-    if not (sample.subtitles and characters):
-        return sample.without_target()
-    cues = read_subtitles(sample.subtitles, sample.subtitle_offset_s)
-    # LongVideoBench cuts its clips from longer videos, and keeps the whole video's subtitles.
-    text = excerpt([cue for cue in cues if cue.start_s <= duration_s], characters)
-    return replace(sample.without_target(), subtitles=text)
-
-
-def excerpt(cues: Sequence[Cue], characters: int) -> str:
-    """Evenly spaced cues that fit in `characters`, so that the end is not lost to the start."""
-    lines = [f"{cue.start_s:.1f}s {cue.text}" for cue in cues]
-    count = len(lines)
-    while True:
-        text = "\n".join(lines[place] for place in evenly(len(lines), count))
-        if len(text) <= characters or count == 1:
-            return text[:characters]
-        count = max(1, count * characters // len(text))

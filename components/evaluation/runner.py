@@ -5,28 +5,29 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from reelseek.components import params, plugins
+from reelseek.components.config import params
+from reelseek.components.config.settings import identifying
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation.attempts import score_attempts
+from reelseek.components.evaluation.answering import Candidate, answer, latency
 from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
-from reelseek.components.evaluation.metrics import predictions, score_episodes
-from reelseek.components.evaluation.predictions import prediction_of
 from reelseek.components.evaluation.provenance import SETTINGS, Provenance
 from reelseek.components.evaluation.questions import Questions
-from reelseek.components.evaluation.submission import submission
 from reelseek.components.evaluation.visual import score_visual
-from reelseek.components.evaluation.work import Candidate, answer, latency
-from reelseek.components.files import write_json, write_jsonl, write_records, write_text
 from reelseek.components.methods.method import frame_budget
 from reelseek.components.methods.presets import ingredients
+from reelseek.components.metrics.attempts import score_attempts
+from reelseek.components.metrics.predictions import prediction_of
+from reelseek.components.metrics.scores import predictions, score_episodes
+from reelseek.components.metrics.submission import submission
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.policies.api import LASTING
-from reelseek.components.progress import progress as progress_bar
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
-from reelseek.components.settings import identifying
+from reelseek.components.runtime import plugins
+from reelseek.components.runtime.files import write_json, write_jsonl, write_records, write_text
+from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.runtime.progress import progress as progress_bar
 from reelseek.components.types import Episode, Sample
-from reelseek.components.video.identity import content_id, digest
 from reelseek.components.video.library import VideoLibrary
 
 ANSWERS, LIKENESSES = "answers.jsonl", "visual.jsonl"

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.data.sources import read_annotations
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
+from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.questions import Questions, prepare
-from reelseek.components.evaluation.report import write_report
-from reelseek.components.evaluation.work import Candidate
 from reelseek.components.methods.method import evaluation_choice, has_captions
 from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.models.manifest import own_manifest
+from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import Judge
-from reelseek.components.settings import Settings
 from reelseek.components.video.library import VideoLibrary
 
 HELD_OUT = "held out"

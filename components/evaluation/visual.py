@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from reelseek.components.errors import VideoError
-from reelseek.components.evaluation.metrics import some
-from reelseek.components.journal import Journal
-from reelseek.components.progress import progress
+from reelseek.components.metrics.scores import some
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.runtime.journal import Journal
+from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Episode, Frame, Sample
-from reelseek.components.video.identity import digest
 from reelseek.components.video.library import EmptyWindow, Video, VideoLibrary
 
 Pixels = NDArray[np.float32]

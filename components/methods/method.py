@@ -6,14 +6,14 @@ from pathlib import Path
 from string import Template
 from typing import Literal
 
-from reelseek.components import params, plugins
 from reelseek.components.agent.added_tools import added_tool
 from reelseek.components.agent.agent import PROMPT_FIELDS, Agent, LongVideo
 from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
+from reelseek.components.config import params
+from reelseek.components.config.settings import Evaluation, MethodChoice, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.graph import declarations
 from reelseek.components.methods.presets import (
     BASELINE,
     Preset,
@@ -22,9 +22,9 @@ from reelseek.components.methods.presets import (
     pinned,
     preset_of,
 )
-from reelseek.components.methods.rewarding import needs_specifications, reward_weights
+from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.manifest import Manifest
-from reelseek.components.settings import Evaluation, MethodChoice, Settings
+from reelseek.components.runtime import plugins
 
 _MUST_SHOW = {"frames", "question", "options", "subtitles", "text"}
 
@@ -175,17 +175,6 @@ def check_method(settings: Settings) -> None:
     }
     if found := [problem for problem, holds in problems.items() if holds]:
         raise ReelseekError(found[0])
-
-
-def check_graph(settings: Settings, root: Path) -> None:
-    """A workspace from before a stage had work to do would not run it again after a change."""
-    needed = {"specs": needs_specifications(settings), "rft": "rft" in phases_of(settings)}
-    for name, stage in declarations(root).items():
-        if needed.get(name) and not stage.reads(name):
-            raise ReelseekError(
-                f"{settings.method.name} uses the stage {name}, whose settings {root / 'dvc.yaml'} "
-                "does not list. Run `reelseek init DIR`, and copy DIR/dvc.yaml over it."
-            )
 
 
 def _check_prompt(name: str, text: str, setting: str, preset: Preset) -> None:

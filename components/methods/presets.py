@@ -9,10 +9,11 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 from ruamel.yaml import YAML
 
-from reelseek.components import params, plugins
+from reelseek.components.config import params
+from reelseek.components.config.settings import MethodChoice, Section, Settings
+from reelseek.components.config.workspace import find_workspace
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import MethodChoice, Section, Settings
-from reelseek.components.workspace import find_workspace
+from reelseek.components.runtime import plugins
 
 BASELINE = "uniform"
 _FOLDER = files("reelseek.components.methods")

@@ -4,16 +4,17 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from reelseek.components import params, plugins
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import phases_of, preset_of
 from reelseek.components.rewards.judge import Judge, load_judge
 from reelseek.components.rewards.terms import GRADED, REWARDS, SPECIFIED, Reward
-from reelseek.components.settings import Settings
+from reelseek.components.runtime import plugins
 from reelseek.components.types import Episode, Sample
 
 if TYPE_CHECKING:
-    from reelseek.components.rewards.evidence import Detector
+    from reelseek.components.rewards.specs.evidence import Detector
 
 
 def _weights(settings: Settings) -> dict[str, float]:

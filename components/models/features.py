@@ -12,9 +12,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from reelseek.components.files import atomic
 from reelseek.components.models.encoding import ChatEncoder, Picture
 from reelseek.components.models.families import Grid
+from reelseek.components.runtime.files import atomic
 
 MEMORY_BYTES = 1 << 30
 TOKENS_PER_PASS = {"cpu": 128, "cuda": 8192}

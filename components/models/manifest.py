@@ -7,9 +7,16 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from reelseek.components.config.settings import (
+    Encoder,
+    MethodChoice,
+    Model,
+    Search,
+    Settings,
+    Video,
+)
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json
-from reelseek.components.settings import Encoder, MethodChoice, Model, Search, Settings, Video
+from reelseek.components.runtime.files import write_json
 
 MANIFEST = "reelseek.json"
 OWN_FOLDER = "{model}"

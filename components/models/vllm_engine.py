@@ -13,10 +13,10 @@ from typing import Any
 import torch
 from PIL import Image
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder, Encoded, Sampled
 from reelseek.components.models.vlm import dtype_of, export, load_encoder, weights_of
-from reelseek.components.settings import Settings
 from reelseek.components.types import FrameSource
 
 _MEMORY_FRACTION = 0.8

@@ -12,15 +12,15 @@ from typing import Any
 import torch
 import transformers
 
+from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.kernels import use_onednn
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.families import FAMILIES, Family
 from reelseek.components.models.features import VisionFeatures
 from reelseek.components.models.manifest import read_manifest
-from reelseek.components.settings import Compute, Settings
+from reelseek.components.runtime.cache import cache_root
+from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.types import FrameSource
-from reelseek.components.video.cache import cache_root
 
 # Its bars report work that takes a moment. A download's bars are huggingface_hub's, and stay.
 transformers.logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"delay": 5}))
@@ -57,11 +57,11 @@ def weights_of(reference: str) -> tuple[str, str | None]:
         source = weights if manifest.weights == "full" else manifest.model.name
         adapter = weights if manifest.weights == "adapter" else None
     if source == "tiny":
-        from reelseek.components.models.tiny import tiny_model_folder
+        from reelseek.components.models.toy.tiny import tiny_model_folder
 
         source = str(tiny_model_folder())
     elif source in ("study", "study-scenes"):
-        from reelseek.components.models.study.recipe import study_model_folder
+        from reelseek.components.models.toy.recipe import study_model_folder
 
         source = str(study_model_folder(source))
     return source, adapter

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from reelseek.components.config.settings import Promotion
 from reelseek.components.evaluation.comparison import paired, scored_in_both
-from reelseek.components.evaluation.metrics import some
 from reelseek.components.evaluation.provenance import differences
 from reelseek.components.evaluation.suites import HELD_OUT
-from reelseek.components.evaluation.table import percent
+from reelseek.components.metrics.scores import some
+from reelseek.components.metrics.text import percent
 from reelseek.components.operations.records import Record, SetResult
-from reelseek.components.settings import Promotion
 
 ROUNDING = 1e-9
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from reelseek.components.config.workspace import LOCAL_FOLDER, RUN_LOCK
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.files import atomic
-from reelseek.components.video.identity import content_id
-from reelseek.components.workspace import LOCAL_FOLDER, RUN_LOCK
+from reelseek.components.runtime.files import atomic
+from reelseek.components.runtime.hashing import content_id
 
 _FOLDER = Path(LOCAL_FOLDER, "split")
 

@@ -11,19 +11,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from reelseek.components import params
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation.metrics import some
 from reelseek.components.evaluation.questions import Questions
-from reelseek.components.graph import declarations
+from reelseek.components.metrics.scores import some
 from reelseek.components.operations.records import read_artifact
 from reelseek.components.operations.versions import Version
-from reelseek.components.registry import current_model, model_hash
-from reelseek.components.settings import Settings
-from reelseek.components.tracking import Run
+from reelseek.components.pipeline.graph import declarations
+from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.tracking.registry import current_model, model_hash
+from reelseek.components.tracking.runs import Run
 from reelseek.components.types import Sample
-from reelseek.components.video.identity import content_id, digest
 
 _TRAINING_VIDEOS = "lineage/training_videos.json"
 logger = logging.getLogger(__name__)

@@ -8,14 +8,14 @@ from typing import Literal
 
 from filelock import FileLock
 
+from reelseek.components.config.settings import Promotion, Settings
+from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.operations import gate, records
 from reelseek.components.operations.gate import Check
 from reelseek.components.operations.lineage import identity
 from reelseek.components.operations.versions import CHAMPION, Registered, Version, registered
-from reelseek.components.settings import Promotion, Settings
-from reelseek.components.tracking import Run, tracked
-from reelseek.components.workspace import LOCAL_FOLDER
+from reelseek.components.tracking.runs import Run, tracked
 
 MAX_REASON = 2000
 _FORMER = "former_champions"

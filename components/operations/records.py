@@ -10,13 +10,13 @@ from pydantic import BaseModel, ValidationError
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.comparison import Outcome, read_outcomes
-from reelseek.components.evaluation.metrics import flatten
 from reelseek.components.evaluation.provenance import read_provenance
 from reelseek.components.evaluation.suites import HELD_OUT, folder_of
+from reelseek.components.metrics.scores import flatten
 from reelseek.components.operations.versions import Version
-from reelseek.components.tracking import Run
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.tracking.runs import Run
 from reelseek.components.video.checkpoints import local_files, locate
-from reelseek.components.video.identity import digest
 
 NEWEST = "evaluation"
 _FILE = "evaluation.json"

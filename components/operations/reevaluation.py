@@ -4,24 +4,24 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelseek.components.claims import claim
-from reelseek.components.code_hash import code_hashes
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner, suites
-from reelseek.components.evaluation.table import percent, results_table
+from reelseek.components.metrics.text import percent, results_table
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.operations import records
 from reelseek.components.operations.gate import ROUNDING
 from reelseek.components.operations.kept_split import current_split
 from reelseek.components.operations.lineage import trained_on
 from reelseek.components.operations.versions import CHAMPION, Version, registered
+from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.policies.api import usage
-from reelseek.components.registry import local_reference
 from reelseek.components.rewards.judge import load_judge
-from reelseek.components.settings import Settings
-from reelseek.components.tracking import Run, tracked
-from reelseek.components.video.identity import digest
-from reelseek.components.workspace import LOCAL_FOLDER
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.runtime.locks import claim
+from reelseek.components.tracking.registry import local_reference
+from reelseek.components.tracking.runs import Run, tracked
 
 FOLDER = Path(LOCAL_FOLDER, "reevaluate")
 REPORT = FOLDER / "results" / "report.html"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Settings
-from reelseek.components.tracking import client, store_errors
+from reelseek.components.tracking.runs import client, store_errors
 
 CHAMPION = "champion"
 

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from reelseek.components.config.settings import Api
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.files import write_json
-from reelseek.components.settings import Api
+from reelseek.components.runtime.cache import cache_key, cache_root, writing
+from reelseek.components.runtime.files import write_json
 from reelseek.components.types import Completion
-from reelseek.components.video.cache import cache_key, cache_root, writing
 
 Body = Callable[[], dict[str, Any]]
 """Makes a request's arguments when its turn comes, since they may hold hundreds of frames."""

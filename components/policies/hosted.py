@@ -11,9 +11,9 @@ from typing import Any
 
 from PIL import ImageOps
 
+from reelseek.components.config.settings import Api
 from reelseek.components.errors import PolicyError
 from reelseek.components.policies.api import Client
-from reelseek.components.settings import Api
 from reelseek.components.types import Completion, Frame, FrameSource, Message, Request
 
 _PIXELS_A_TOKEN = 28 * 28

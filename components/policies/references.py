@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from reelseek.components.settings import Compute, Settings
+from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.types import FrameSource, Policy
 
 HOSTED = "openai:"
@@ -26,7 +26,7 @@ def load_policies(
         hosted = partial(HostedPolicy, reference.removeprefix(HOSTED), frames, settings.api)
         return lru_cache(maxsize=1)(hosted)
 
-    from reelseek.components.models.decoding import Decoder
+    from reelseek.components.models.sampling import Decoder
     from reelseek.components.models.vllm_engine import VllmSampler, start_vllm
     from reelseek.components.models.vlm import load_vlm
     from reelseek.components.policies.local import LocalPolicy

@@ -1,1 +1,1 @@
-"""Human review: the page, the spreadsheet round trip, and reviewers' agreement."""
+"""Human review: the page, the spreadsheet, reviewers' decisions and how they apply."""

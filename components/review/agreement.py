@@ -7,9 +7,9 @@ from itertools import combinations
 from typing import Any
 
 from reelseek.components.data import cells
-from reelseek.components.data.decisions import FLAGS, DecisionLog, History
-from reelseek.components.data.review import agrees, as_label, outcome
 from reelseek.components.data.rows import Problem
+from reelseek.components.review.decisions import FLAGS, DecisionLog, History
+from reelseek.components.review.outcomes import agrees, as_label, outcome
 from reelseek.components.review.questions import Questions
 from reelseek.components.types import Sample
 

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from reelseek.components.addresses import from_own_page, names_loopback
+from reelseek.components.runtime.addresses import from_own_page, names_loopback
 
 MAX_BODY_BYTES = 64 * 1024
 _HEADERS = {

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from reelseek.components.config.settings import Search, Settings
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.logs import set_up_logs
 from reelseek.components.review.questions import Item
-from reelseek.components.settings import Search, Settings
+from reelseek.components.runtime.logs import set_up_logs
 from reelseek.components.video import timeline, watchdog
 from reelseek.components.video.library import VideoLibrary
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelseek.components.data.annotations import located
-from reelseek.components.data.checks import usable_rows
-from reelseek.components.data.review import content_hash
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import load_settings
+from reelseek.components.data.importers.annotations import located
 from reelseek.components.data.sources import named_files, read_sources
 from reelseek.components.data.split import identify
+from reelseek.components.data.validation.checks import usable_rows
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.settings import Settings
+from reelseek.components.review.outcomes import content_hash
+from reelseek.components.runtime.hashing import content_id
 from reelseek.components.types import Sample
-from reelseek.components.video.identity import content_id
-from reelseek.components.workspace import load_settings
 
 _Stamps = dict[Path, tuple[int, int] | None]
 

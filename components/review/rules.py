@@ -5,10 +5,11 @@ from datetime import UTC, datetime
 from pydantic import ValidationError
 
 from reelseek.components.data import cells
-from reelseek.components.data.decisions import FLAGS, Decision, History, Verdict, first_fault
-from reelseek.components.data.review import as_label, same_words
 from reelseek.components.errors import ReelseekError
+from reelseek.components.review.decisions import FLAGS, Decision, History, Verdict
+from reelseek.components.review.outcomes import as_label, same_words
 from reelseek.components.review.questions import Item
+from reelseek.components.runtime.files import first_fault
 
 
 class Refused(ReelseekError):

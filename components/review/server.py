@@ -14,12 +14,12 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
-from reelseek.components.data.decisions import MAX_NAME_CHARACTERS
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.review import media
-from reelseek.components.review.desk import Changed, Desk, View
+from reelseek.components.review.decisions import MAX_NAME_CHARACTERS
 from reelseek.components.review.guard import Guard
 from reelseek.components.review.questions import Item
+from reelseek.components.review.queue import Changed, Desk, View
 from reelseek.components.review.rules import Refused
 from reelseek.components.video.subtitles import read_subtitles
 from reelseek.components.video.timeline import MAX_DURATION_S, duration_s

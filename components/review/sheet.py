@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Literal
 
 from reelseek.components.data import cells
-from reelseek.components.data.decisions import Decision, DecisionLog, Verdict, person
 from reelseek.components.data.fields import within
-from reelseek.components.data.review import DECISIONS, same_words
+from reelseek.components.data.importers.table_files import Record, read_records
 from reelseek.components.data.rows import WrongFormat
-from reelseek.components.data.table_files import Record, read_records
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import atomic
+from reelseek.components.review.decisions import Decision, DecisionLog, Verdict, person
+from reelseek.components.review.outcomes import DECISIONS, same_words
 from reelseek.components.review.questions import Item, Questions
 from reelseek.components.review.rules import Refused, make_decision
+from reelseek.components.runtime.files import atomic
 from reelseek.components.types import LETTERS, Sample
 
 Selection = Literal["pending", "all", "decided"]

@@ -1,0 +1,1 @@
+"""How an episode is scored: the answer matcher, the judge and the reward terms."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import PolicyError
 from reelseek.components.policies.api import LASTING, Client
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.rewards.terms import LONG_ANSWER
-from reelseek.components.settings import Settings
 from reelseek.components.types import LETTERS, Aspect, Episode, Sample
 
 _SYSTEM = (

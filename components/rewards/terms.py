@@ -9,7 +9,7 @@ from reelseek.components.rewards.matcher import is_correct
 from reelseek.components.types import Episode, Sample, Span
 
 if TYPE_CHECKING:
-    from reelseek.components.rewards.evidence import Detector
+    from reelseek.components.rewards.specs.evidence import Detector
 
 Reward = Callable[[Sample, Episode], float]
 LONG_ANSWER = 1000

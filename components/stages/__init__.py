@@ -1,0 +1,1 @@
+"""One module for each stage of dvc.yaml, each with a `run(context)`."""

@@ -3,14 +3,14 @@
 from functools import partial
 
 from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import baseline_choice, build_agent, manifest_for
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.filtering import stop_on_failures
+from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
+from reelseek.components.pipeline.validator import validator
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.settings import Settings
-from reelseek.components.stages.filtering import stop_on_failures
-from reelseek.components.stages.training import prepare, report_tokens, run_training
-from reelseek.components.stages.validation import validator
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Sample

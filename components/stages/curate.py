@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from reelseek.components.context import StageContext
-from reelseek.components.data.annotations import Reader
-from reelseek.components.data.check_report import Entry, write_check_report
-from reelseek.components.data.checks import Finding, check, counts, sort_out
-from reelseek.components.data.overlap import shared_videos
-from reelseek.components.data.review import apply_reviews, pending_message, write_pending
+from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.samples import read_rows, write_samples
 from reelseek.components.data.split import Contents, identify
-from reelseek.components.data.suites import RULES
+from reelseek.components.data.validation.check_report import Entry, write_check_report
+from reelseek.components.data.validation.checks import Finding, check, counts, sort_out
+from reelseek.components.data.validation.expectations import RULES
+from reelseek.components.data.validation.overlap import shared_videos
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json, write_records
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.review.outcomes import apply_reviews, pending_message, write_pending
+from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.types import Dropped
 
 _EXAMPLES_PER_REASON = 3

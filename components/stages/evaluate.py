@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.context import StageContext
+from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.data.funnel import funnel_counts, read_funnel
-from reelseek.components.data.teacher import TEMPLATE
 from reelseek.components.evaluation import suites
-from reelseek.components.evaluation.metrics import flatten
-from reelseek.components.files import read_records, write_json
 from reelseek.components.methods.presets import evaluated_models, phases_of
+from reelseek.components.metrics.scores import flatten
 from reelseek.components.models.manifest import training_history
+from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
-from reelseek.components.tracking import track
+from reelseek.components.runtime.files import read_records, write_json
+from reelseek.components.teacher.template import TEMPLATE
 from reelseek.components.types import Episode
-from reelseek.components.workspace import LOCAL_FOLDER
 
 _FEW_RL_STEPS = 20
 

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
+from reelseek.components.inference.loading import load_searcher
 from reelseek.components.methods.method import guessing_agent
-from reelseek.components.methods.searcher import load_searcher
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.filtering import NO_VERDICT, failure_of, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
-from reelseek.components.stages.filtering import NO_VERDICT, failure_of, filtering
 from reelseek.components.types import Dropped
 
 _REMEDIES = {

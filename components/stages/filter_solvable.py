@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
-from reelseek.components.data.teacher import TEMPLATE, evidence_of, template_teacher, tidied
-from reelseek.components.data.walkthroughs import read_walkthroughs
-from reelseek.components.files import write_records
+from reelseek.components.inference.loading import Searcher, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
-from reelseek.components.methods.searcher import Searcher, load_teacher
-from reelseek.components.registry import local_reference
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, failure_of, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
-from reelseek.components.settings import Settings
-from reelseek.components.stages.filtering import NO_VERDICT, Filter, failure_of, filtering
+from reelseek.components.runtime.files import write_records
+from reelseek.components.synthetic.solutions import read_walkthroughs
+from reelseek.components.teacher.template import TEMPLATE, evidence_of, template_teacher, tidied
+from reelseek.components.tracking.registry import local_reference
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
 

@@ -1,9 +1,10 @@
 """Writes one fingerprint per stage. It always runs, and an unchanged file triggers nothing."""
 
-from reelseek.components.context import StageContext
-from reelseek.components.files import write_json
-from reelseek.components.fingerprint import fingerprints
-from reelseek.components.methods.method import check_graph, check_method
+from reelseek.components.methods.method import check_method
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.fingerprint import fingerprints
+from reelseek.components.pipeline.graph import check_graph
+from reelseek.components.runtime.files import write_json
 
 
 def run(context: StageContext) -> None:

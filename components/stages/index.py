@@ -5,12 +5,12 @@ import os
 from collections.abc import Sequence
 from functools import partial
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.files import write_records
-from reelseek.components.progress import progress
-from reelseek.components.spreading import spread
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.files import write_records
+from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Dropped, Sample
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles

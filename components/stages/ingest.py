@@ -2,15 +2,15 @@
 
 import logging
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.fields import is_file, within
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import write_rows
 from reelseek.components.data.sources import media_files, read_sources, source_weights
 from reelseek.components.data.split import for_validation, held_out, identify, recordings
-from reelseek.components.data.walkthroughs import WALKTHROUGHS
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json, write_records
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.files import write_json, write_records
+from reelseek.components.synthetic.solutions import WALKTHROUGHS
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ def run(context: StageContext) -> None:
 
 
 def _sample_set(context: StageContext, seed: int) -> list[Row]:
-    from reelseek.components.data import puzzle_set, sample_set, scene_set
+    from reelseek.components.synthetic import puzzle_set, sample_set, scene_set
 
     settings, folder = context.settings.data.sample_set, context.out / "videos"
     if walked := {"puzzles": puzzle_set, "scenes": scene_set}.get(settings.task):

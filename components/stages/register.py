@@ -5,13 +5,13 @@ import json
 import logging
 from contextlib import redirect_stderr
 
-from reelseek.components.context import StageContext
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.operations import lineage, records
 from reelseek.components.operations.kept_split import keep_split
 from reelseek.components.operations.versions import Version, registered
-from reelseek.components.registry import current_model, log_model
-from reelseek.components.tracking import track, use_store
+from reelseek.components.pipeline.context import StageContext, track
+from reelseek.components.tracking.registry import current_model, log_model
+from reelseek.components.tracking.runs import use_store
 
 logger = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from reelseek.components.agent.rollout import open_for, preview_of
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Rft
 from reelseek.components.data.samples import read_samples
-from reelseek.components.data.teacher import tidied
-from reelseek.components.files import read_records, write_records
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.manifest import pass_through
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.rewards.terms import graded_accuracy, iou
-from reelseek.components.settings import Rft
-from reelseek.components.training.harvest import HARVEST
+from reelseek.components.runtime.files import read_records, write_records
+from reelseek.components.teacher.template import tidied
+from reelseek.components.training.rollout_store import HARVEST
 from reelseek.components.types import Conversation, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -51,7 +51,7 @@ def run(context: StageContext) -> None:
         write_records(context.out / _TRACES, traces)
         if traces:
             # Most methods only pass through, and need not wait for the trainers' imports.
-            from reelseek.components.stages.training import run_training
+            from reelseek.components.pipeline.trainers import run_training
 
             logger.info("RFT learns from %d of RL's %d right rollouts.", len(traces), len(right))
             run_training(context, train)
@@ -67,8 +67,8 @@ def run(context: StageContext) -> None:
 
 
 def train(context: StageContext, log: "Log") -> None:
-    from reelseek.components.stages.training import prepare
-    from reelseek.components.stages.validation import validator
+    from reelseek.components.pipeline.trainers import prepare
+    from reelseek.components.pipeline.validator import validator
     from reelseek.components.training.sft import fine_tune
 
     settings, samples = context.settings, _samples(context)

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.methods.presets import phases_of, preset_of
@@ -14,14 +13,15 @@ from reelseek.components.methods.rewarding import (
     rl_judge,
 )
 from reelseek.components.models.manifest import pass_through
-from reelseek.components.rewards.evidence import Detector
+from reelseek.components.pipeline import pass_counts
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
+from reelseek.components.rewards.specs.evidence import Detector
 from reelseek.components.rewards.terms import WINDOWED
-from reelseek.components.stages import agreement
 from reelseek.components.stages.specs import read_threshold
-from reelseek.components.stages.training import prepare, report_tokens, run_training
 from reelseek.components.training import loop
 from reelseek.components.training.grpo import SearchTrainer
-from reelseek.components.training.harvest import HARVEST, Harvest
+from reelseek.components.training.rollout_store import HARVEST, Harvest
 from reelseek.components.training.rollouts import Environment
 from reelseek.components.training.tokens import check_room
 from reelseek.components.types import Sample
@@ -37,7 +37,7 @@ def run(context: StageContext) -> None:
         return
     chosen = settings.rl.drop_agreed
     if preset_of(settings.method).drop_agreed if chosen is None else chosen:
-        agreement.drop_agreed(context)
+        pass_counts.drop_agreed(context)
     _warn_of_unearnable(_questions(context), reward_weights(settings))
     run_training(context, train)
     if harvest := _harvest(context):
@@ -45,7 +45,7 @@ def run(context: StageContext) -> None:
 
 
 def _questions(context: StageContext) -> list[Sample]:
-    dropped = agreement.dropped_ids(context)
+    dropped = pass_counts.dropped_ids(context)
     samples = read_samples(context.outputs_of("specs") / "rl.jsonl")
     return [sample for sample in samples if sample.id not in dropped]
 

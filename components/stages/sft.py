@@ -3,13 +3,13 @@
 import random
 from functools import partial
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples
-from reelseek.components.files import read_records
 from reelseek.components.methods.method import build_agent, manifest_for
 from reelseek.components.methods.presets import phases_of
-from reelseek.components.stages.training import prepare, report_tokens, run_training
-from reelseek.components.stages.validation import validator
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
+from reelseek.components.pipeline.validator import validator
+from reelseek.components.runtime.files import read_records
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Episode, Message

@@ -14,19 +14,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples, write_samples
-from reelseek.components.data.vetl import Compiled, compile_question, record_of
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import from_row, to_row, write_json, write_records
-from reelseek.components.journal import Journal
 from reelseek.components.methods.rewarding import needs_specifications
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.filtering import Filter, filtering
 from reelseek.components.policies.api import LASTING, Client
-from reelseek.components.progress import progress
-from reelseek.components.rewards.calibration import Calibration, calibrate
-from reelseek.components.stages.filtering import Filter, filtering
+from reelseek.components.rewards.specs.calibration import Calibration, calibrate
+from reelseek.components.runtime.cache import cache_key
+from reelseek.components.runtime.files import from_row, to_row, write_json, write_records
+from reelseek.components.runtime.journal import Journal
+from reelseek.components.runtime.progress import progress
+from reelseek.components.teacher.vetl import Compiled, compile_question, record_of
 from reelseek.components.types import Sample
-from reelseek.components.video.cache import cache_key
 from reelseek.components.video.library import VideoLibrary
 
 THRESHOLD = "threshold.json"

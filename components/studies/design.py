@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictInt, ValidationError
 from pydantic_core import ErrorDetails
 
-from reelseek.components import params
+from reelseek.components.config import params
+from reelseek.components.config.settings import Section, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import baseline_choice, check_method, evaluation_choice
 from reelseek.components.methods.presets import BASELINE, evaluated_models
-from reelseek.components.settings import Section, Settings
 
 MAX_ARMS, MAX_SEEDS, MAX_COMPARISONS = 64, 64, 256
 BASE = "base"

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from reelseek.components.evaluation.uncertainty import Scored, mean_interval
+from reelseek.components.metrics.uncertainty import Scored, mean_interval
 
 Scale = tuple[float, float]
 SHARE: Scale = (0.0, 1.0)

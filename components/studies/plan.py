@@ -8,18 +8,17 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from reelseek.components import fingerprint
-from reelseek.components.code_hash import code_hashes
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.data.fields import local_path
 from reelseek.components.errors import ReelseekError
-from reelseek.components.graph import Declaration, declarations
-from reelseek.components.methods.method import check_graph
 from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import MANIFEST
-from reelseek.components.settings import Settings
+from reelseek.components.pipeline import fingerprint
+from reelseek.components.pipeline.code_hash import code_hashes
+from reelseek.components.pipeline.graph import Declaration, check_graph, declarations
+from reelseek.components.runtime.hashing import digest
 from reelseek.components.studies.design import BASE, Arm, Study
-from reelseek.components.video.identity import digest
-from reelseek.components.workspace import LOCAL_FOLDER
 
 HOME = Path(LOCAL_FOLDER, "studies")
 """What all of a workspace's studies share: private workspaces, evaluations and locks."""

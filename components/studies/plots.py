@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from reelseek.components.evaluation.charts import Point
-from reelseek.components.files import atomic
+from reelseek.components.report.charts import Point
+from reelseek.components.runtime.files import atomic
 
 History = Sequence[Mapping[str, float]]
 MOST_POINTS = 30

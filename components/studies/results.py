@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import Any
 
 from reelseek.components.data.fields import within
-from reelseek.components.files import read_records
 from reelseek.components.models.manifest import training_history
+from reelseek.components.runtime.files import read_records
 from reelseek.components.studies.design import Study
 from reelseek.components.studies.intervals import DIFFERENCE, SHARE, Scale, estimate
 from reelseek.components.studies.plan import Run

@@ -13,21 +13,22 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
-from reelseek.components.evaluation.aggregation import groups_of
-from reelseek.components.evaluation.predictions import prediction_of
+from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.questions import Questions, prepare
-from reelseek.components.evaluation.work import Candidate
-from reelseek.components.files import read_records, write_records
-from reelseek.components.logs import set_up_logs
 from reelseek.components.methods.method import has_captions, manifest_for
-from reelseek.components.process import tune_process
+from reelseek.components.metrics.aggregation import groups_of
+from reelseek.components.metrics.predictions import prediction_of
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import ungated_completeness
-from reelseek.components.settings import Settings
+from reelseek.components.runtime.files import read_records, write_records
+from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.runtime.logs import set_up_logs
+from reelseek.components.runtime.process import tune_process
 from reelseek.components.studies.plan import (
     HOME,
     QUESTIONS_STAGE,
@@ -35,7 +36,6 @@ from reelseek.components.studies.plan import (
     code_of,
     refuse_changed_code,
 )
-from reelseek.components.video.identity import content_id, digest
 
 MARKS = "marks.jsonl"
 logger = logging.getLogger("reelseek.study")

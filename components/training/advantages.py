@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
-from reelseek.components.settings import Rl
+from reelseek.components.config.settings import Rl
 from reelseek.components.training.rollouts import Rollout
 
 NEGLIGIBLE = 1e-4

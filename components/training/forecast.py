@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, evaluation_choice
 from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.published import PAPER_MODEL, paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
-from reelseek.components.settings import Settings
 from reelseek.components.training.memory import estimate_bytes
 from reelseek.components.training.ranks import rank_count
 from reelseek.components.training.tokens import check_room, longest_question, worst_case

@@ -20,18 +20,18 @@ from trl import GRPOConfig, GRPOTrainer
 from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
-from reelseek.components.models.decoding import Decoder
-from reelseek.components.models.scoring import score_replies
+from reelseek.components.config.settings import Rl
+from reelseek.components.models.logprobs import score_replies
+from reelseek.components.models.sampling import Decoder
 from reelseek.components.models.vllm_engine import VllmSampler, colocated
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.policies.api import USAGE, usage
 from reelseek.components.policies.local import LocalPolicy
-from reelseek.components.settings import Rl
 from reelseek.components.training.advantages import ReplayBuffer, advantages
 from reelseek.components.training.collapse import collapse_warnings
-from reelseek.components.training.harvest import Harvest
 from reelseek.components.training.loop import Job, last_checkpoint, trainer_arguments
 from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank, step_count
+from reelseek.components.training.rollout_store import Harvest
 from reelseek.components.training.rollouts import Environment, Rollout, behaviour
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Sample

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, TrainerCallback
 
+from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.vlm import Vlm, dtype_of
-from reelseek.components.progress import progress
-from reelseek.components.settings import Compute
+from reelseek.components.runtime.progress import progress
 from reelseek.components.training import zero
 from reelseek.components.training.plan import schedule
 

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 import transformers
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.models.families import FAMILIES
 from reelseek.components.models.vlm import dtype_of
-from reelseek.components.settings import Settings
 from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank
 from reelseek.components.training.tokens import WorstCase
 

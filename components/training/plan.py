@@ -5,8 +5,8 @@ import math
 import random
 from collections.abc import Sequence
 
+from reelseek.components.config.settings import Rl
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Rl
 
 
 def schedule(shares: Sequence[float], length: int, seed: int) -> list[int]:

@@ -24,9 +24,9 @@ from uuid import uuid4
 
 import torch
 
-from reelseek.components import telemetry
+from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Compute
+from reelseek.components.runtime import telemetry
 
 Report = Callable[[dict[str, Any]], None]
 _MARK = b"\x1ereelseek "

@@ -10,12 +10,12 @@ from statistics import fmean
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import read_records, write_records
 from reelseek.components.models.encoding import ChatEncoder, Encoded
 from reelseek.components.policies.api import LASTING
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.terms import REANSWERED, REWARDS, Reward, ungated_completeness
+from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.types import Episode, Policy, Sample
 from reelseek.components.video.library import VideoLibrary
 

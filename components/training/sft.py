@@ -9,9 +9,9 @@ from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
 from trl.models import unwrap_model_for_generation
 
-from reelseek.components.models.scoring import score_replies
+from reelseek.components.config.settings import FineTuning
+from reelseek.components.models.logprobs import score_replies
 from reelseek.components.models.vlm import Vlm
-from reelseek.components.settings import FineTuning
 from reelseek.components.training.loop import Job, train, trainer_arguments
 from reelseek.components.training.plan import even_share
 from reelseek.components.training.zero import world_size

@@ -6,9 +6,9 @@ from dataclasses import astuple, dataclass, replace
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.captions import MAX_CHARACTERS
 from reelseek.components.agent.preview import FRAME_MARKERS, frame_overhead
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder
-from reelseek.components.settings import Settings
 from reelseek.components.types import (
     Completion,
     Episode,

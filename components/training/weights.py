@@ -6,11 +6,11 @@ from pathlib import Path
 import torch
 from peft import LoraConfig, get_peft_model
 
-from reelseek.components.files import write_json
+from reelseek.components.config.settings import Settings
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.models.manifest import TRAINING_SUMMARY
 from reelseek.components.models.vlm import Vlm
-from reelseek.components.settings import Settings
+from reelseek.components.runtime.files import write_json
 
 
 def make_trainable(vlm: Vlm, settings: Settings, merged_rank: int | None = None) -> None:

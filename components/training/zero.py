@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from reelseek.components.config.settings import Compute
 from reelseek.components.models.vlm import Vlm
-from reelseek.components.settings import Compute
 
 _STAGES = {"zero2": 2, "zero3": 3}
 _BUCKET = 50_000_000

@@ -1,0 +1,1 @@
+"""Decodes videos, caches their frames and embeddings, and searches them and their subtitles."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.video.cache import cache_key
-from reelseek.components.video.identity import content_id
+from reelseek.components.runtime.cache import cache_key
+from reelseek.components.runtime.hashing import content_id
 
 NAMES = (
     "Set encoder.name to a SigLIP checkpoint (a Hugging Face name or a folder), "

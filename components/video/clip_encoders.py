@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from reelseek.components import plugins, settings
+from reelseek.components.config import settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.progress import progress
-from reelseek.components.video import records
-from reelseek.components.video.cache import cache_key, locked, writing
+from reelseek.components.runtime import plugins
+from reelseek.components.runtime.cache import cache_key, locked, writing
+from reelseek.components.runtime.progress import progress
+from reelseek.components.video import record_files
 from reelseek.components.video.clip_index import CLIP_S, cut
 from reelseek.components.video.embeddings import saved_batches
 from reelseek.components.video.grid import Grid, load_array, save_array
@@ -62,14 +63,14 @@ class ClipEmbedder(TextEmbedder):
 
     def _build(self, grid: Grid, path: Path) -> Vectors:
         log, clips = path.with_name("batches.bin"), cut(grid)
-        offsets = records.recover(log)
+        offsets = record_files.recover(log)
         done = sum(len(batch) for batch in saved_batches(log, offsets))
         waiting = islice(clips.values(), done, None)
         with progress(f"Embedding {grid.path.name}", len(clips), "clips", done) as bar:
             while batch := list(islice(waiting, max(self._config.batch_size // CLIP_S, 1))):
                 jpegs = [[grid.jpeg(i) for i in grid.indices[clip].tolist()] for clip in batch]
                 np.save(data := io.BytesIO(), self._encode_clips(jpegs))
-                offsets += records.append(log, [data.getvalue()])
+                offsets += record_files.append(log, [data.getvalue()])
                 bar.update(len(batch))
         vectors = np.concatenate(list(saved_batches(log, offsets)))
         save_array(path, vectors)

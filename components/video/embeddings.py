@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from reelseek.components import files
-from reelseek.components.progress import progress
-from reelseek.components.video import records
-from reelseek.components.video.cache import cache_key, locked, writing
+from reelseek.components.runtime import files
+from reelseek.components.runtime.cache import cache_key, locked, writing
+from reelseek.components.runtime.progress import progress
+from reelseek.components.video import record_files
 from reelseek.components.video.checkpoints import Checkpoint, locate
 from reelseek.components.video.duplicates import ChangeDetector
 from reelseek.components.video.grid import Grid, load_array, save_array
@@ -64,13 +64,13 @@ class Embedder(TextEmbedder):
 
     def _build(self, grid: Grid, folder: Path) -> Embeddings:
         log = folder / "batches.bin"
-        offsets = records.recover(log)
+        offsets = record_files.recover(log)
         done = sum(len(batch) for batch in saved_batches(log, offsets))
         rows: list[int] = []
         pictures = islice(self._new_pictures(grid, rows), done, None)
         while batch := list(islice(pictures, self._config.batch_size)):
             np.save(data := io.BytesIO(), self.encoder.images(batch))
-            offsets += records.append(log, [data.getvalue()])
+            offsets += record_files.append(log, [data.getvalue()])
         shape = (rows[-1] + 1, next(saved_batches(log, offsets)).shape[1])
         with files.atomic(folder / "vectors.npy") as scratch, scratch.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": shape}
@@ -102,4 +102,4 @@ def _load(folder: Path) -> Embeddings | None:
 
 
 def saved_batches(log: Path, offsets: list[int]) -> Iterator[Vectors]:
-    return (np.load(io.BytesIO(records.read(log, offset) or b"")) for offset in offsets)
+    return (np.load(io.BytesIO(record_files.read(log, offset) or b"")) for offset in offsets)

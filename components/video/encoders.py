@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.kernels import use_onednn
+from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.video import siglip
 from reelseek.components.video.checkpoints import NAMES, Checkpoint
 from reelseek.components.video.selection import Vectors

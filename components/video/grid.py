@@ -17,12 +17,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reelseek.components import files, settings
+from reelseek.components.config import settings
 from reelseek.components.errors import VideoError
-from reelseek.components.progress import progress
-from reelseek.components.video import records, timeline, watchdog
-from reelseek.components.video.cache import cache_key, locked, writing
-from reelseek.components.video.identity import content_id
+from reelseek.components.runtime import files
+from reelseek.components.runtime.cache import cache_key, locked, writing
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.runtime.progress import progress
+from reelseek.components.video import record_files, timeline, watchdog
 from reelseek.components.video.timeline import Indices, Times
 
 logger = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ class Grid:
 
     def _load(self) -> bool:
         table, native = (load_array(self.folder / name) for name in ("grid.npy", "timeline.npy"))
-        if table is None or native is None or records.read(self._frames, table[1, -1]) is None:
+        if table is None or native is None or record_files.read(self._frames, table[1, -1]) is None:
             return False
         self._timeline, self._offsets = native, table[1]
         self.indices: Indices = table[0]
@@ -79,10 +80,10 @@ class Grid:
         self._check_unchanged()
         self.indices, _ = self._choose()
         files.write_text(self._source, json.dumps({"path": str(self.path)}))
-        offsets = records.recover(self._frames)
+        offsets = record_files.recover(self._frames)
         jpegs = self._decode(self.indices[len(offsets) :], self._config.max_pixels)
         try:
-            offsets += records.append(self._frames, jpegs)
+            offsets += record_files.append(self._frames, jpegs)
         finally:
             jpegs.close()
             # However the work ended, frames of another video must not be left to resume from.
@@ -151,9 +152,9 @@ class Grid:
     def _cached(self, index: int, pixels: int) -> bytes | None:
         position = min(int(np.searchsorted(self.indices, index)), len(self.indices) - 1)
         on_grid = self.indices[position] == index and pixels == self._config.max_pixels
-        data = records.read(self._frames, self._offsets[position]) if on_grid else None
-        return data or records.read(self._exact(index, pixels), 0)
+        data = record_files.read(self._frames, self._offsets[position]) if on_grid else None
+        return data or record_files.read(self._exact(index, pixels), 0)
 
     def _keep(self, index: int, pixels: int, data: bytes) -> None:
         with writing(self.root), files.atomic(self._exact(index, pixels)) as scratch:
-            records.append(scratch, [data])
+            record_files.append(scratch, [data])

@@ -11,15 +11,15 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.settings import Settings
+from reelseek.components.runtime.cache import cache_root
+from reelseek.components.runtime.hashing import content_id
 from reelseek.components.types import Frame
-from reelseek.components.video.cache import cache_root
 from reelseek.components.video.clip_encoders import ClipEmbedder
 from reelseek.components.video.clip_index import ClipIndex, cut, mean_vectors
 from reelseek.components.video.embeddings import Embedder, Embeddings
 from reelseek.components.video.grid import Grid
-from reelseek.components.video.identity import content_id
 from reelseek.components.video.selection import Candidates, select
 from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.components.video.timeline import (

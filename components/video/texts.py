@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from reelseek.components import settings
-from reelseek.components.video.cache import cache_key
+from reelseek.components.config import settings
+from reelseek.components.runtime.cache import cache_key
 from reelseek.components.video.grid import load_array, save_array
 from reelseek.components.video.selection import Vectors
 

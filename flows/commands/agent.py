@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from reelseek.components.asking import Answer
+    from reelseek.components.inference.asking import Answer
 
 _UNANSWERED = {
     "turn_limit": "it used every search without answering",
@@ -44,7 +44,12 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _ask(args: argparse.Namespace) -> int:
-    from reelseek.components.asking import answer_of, question_about, run_one, searcher_for
+    from reelseek.components.inference.asking import (
+        answer_of,
+        question_about,
+        run_one,
+        searcher_for,
+    )
 
     sample = question_about(args.video, args.question, args.option, args.subtitles)
     searcher = searcher_for(sample, args.model, args.method)
@@ -52,7 +57,7 @@ def _ask(args: argparse.Namespace) -> int:
     answer = answer_of(episode)
     print(json.dumps(asdict(answer), ensure_ascii=False) if args.json else _as_text(answer))
     if args.html:
-        from reelseek.components.evaluation.report import write_report
+        from reelseek.components.report.page import write_report
 
         method = searcher.settings.method.name
         write_report(

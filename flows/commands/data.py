@@ -86,13 +86,13 @@ def _writing(flag: str, out: Path) -> Iterator[None]:
 
 
 def _import(args: argparse.Namespace) -> int:
-    from reelseek.components.data.annotations import Reader
-    from reelseek.components.data.checks import with_import_warnings
+    from reelseek.components.config.settings import Annotations
     from reelseek.components.data.fields import is_file
+    from reelseek.components.data.importers.annotations import Reader
     from reelseek.components.data.rows import Row
     from reelseek.components.data.samples import warn_of_problems, write_rows
     from reelseek.components.data.sources import media_files, read_aloud
-    from reelseek.components.settings import Annotations
+    from reelseek.components.data.validation.checks import with_import_warnings
 
     entry = Annotations(
         format=args.format, path=args.paths[0], videos=args.videos, columns=dict(args.column)
@@ -119,11 +119,11 @@ def _import(args: argparse.Namespace) -> int:
 
 def _check(args: argparse.Namespace) -> int:
     from reelseek.components.data.cells import shown
-    from reelseek.components.data.check_report import Entry, write_check_report
-    from reelseek.components.data.checks import check, counts
     from reelseek.components.data.rows import Problem
     from reelseek.components.data.samples import read_rows
     from reelseek.components.data.split import identify
+    from reelseek.components.data.validation.check_report import Entry, write_check_report
+    from reelseek.components.data.validation.checks import check, counts
 
     if args.html:
         _refuse_to_overwrite("--html", args.html, filter(None, [args.samples, args.against]))

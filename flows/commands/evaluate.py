@@ -55,8 +55,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _evaluate(args: argparse.Namespace) -> int:
-    from reelseek.components.evaluating import Options, evaluate_file
-    from reelseek.components.evaluation.table import scores_text
+    from reelseek.components.evaluation.standalone import Options, evaluate_file
+    from reelseek.components.metrics.text import scores_text
 
     flags = {"evaluation.attempts": args.attempts, "judge.model": args.judge}
     given = [f"{key}={json.dumps(value)}" for key, value in flags.items() if value is not None]

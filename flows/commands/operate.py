@@ -54,7 +54,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _workspace() -> Path:
-    from reelseek.components.workspace import require_workspace
+    from reelseek.components.config.workspace import require_workspace
 
     os.chdir(root := require_workspace())  # Paths in settings are relative to it.
     return root
@@ -65,9 +65,9 @@ def _serve(args: argparse.Namespace) -> int:
 
     prepare(root := _workspace(), [])
 
+    from reelseek.tasks.dvc.stages import link_command
+    from reelseek.tasks.prefect.servers import serve
     from reelseek.tasks.processes import interruptible
-    from reelseek.tasks.servers import serve
-    from reelseek.tasks.stages import link_command
 
     link_command(root)
     print("Starting.", file=sys.stderr)
@@ -78,8 +78,8 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _promote(args: argparse.Namespace) -> int:
+    from reelseek.components.config.workspace import load_settings
     from reelseek.components.operations.promotion import decide
-    from reelseek.components.workspace import load_settings
 
     settings = load_settings(root := _workspace())
     decision = decide(root, settings, args.version, args.force, args.reason, args.rollback)
@@ -88,8 +88,8 @@ def _promote(args: argparse.Namespace) -> int:
 
 
 def _reevaluate(args: argparse.Namespace) -> int:
+    from reelseek.components.config.workspace import load_settings
     from reelseek.components.operations.reevaluation import REPORT, reevaluate
-    from reelseek.components.workspace import load_settings
     from reelseek.tasks.processes import interruptible
 
     settings = load_settings(root := _workspace())

@@ -49,7 +49,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
 
 
 def _review(args: argparse.Namespace) -> int:
-    from reelseek.components.workspace import require_workspace
+    from reelseek.components.config.workspace import require_workspace
 
     if args.rows and not args.export:
         raise ReelseekError("--rows goes with --export FILE.")
@@ -67,7 +67,7 @@ def _review(args: argparse.Namespace) -> int:
 
 def _page(args: argparse.Namespace, root: Path) -> None:
     from reelseek.components.review.agreement import report_text
-    from reelseek.components.review.desk import Desk
+    from reelseek.components.review.queue import Desk
     from reelseek.components.review.server import listen, web_server
     from reelseek.tasks.processes import interruptible
 
@@ -83,9 +83,9 @@ def _page(args: argparse.Namespace, root: Path) -> None:
 
 
 def _status(args: argparse.Namespace, root: Path) -> None:
-    from reelseek.components.data.decisions import DecisionLog
-    from reelseek.components.data.review import DECISIONS
     from reelseek.components.review.agreement import report, report_text
+    from reelseek.components.review.decisions import DecisionLog
+    from reelseek.components.review.outcomes import DECISIONS
     from reelseek.components.review.questions import load_questions
 
     figures = report(load_questions(root), DecisionLog(root / DECISIONS))

@@ -45,8 +45,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _score(args: argparse.Namespace) -> int:
-    from reelseek.components.evaluation.table import scores_text
-    from reelseek.components.scoring import score
+    from reelseek.components.metrics.rescoring import score
+    from reelseek.components.metrics.text import scores_text
 
     scores = score(args.samples, args.predictions, args.judge, args.submission)
     print(json.dumps(scores, ensure_ascii=False) if args.json else scores_text(scores))
@@ -55,7 +55,7 @@ def _score(args: argparse.Namespace) -> int:
 
 def _compare(args: argparse.Namespace) -> int:
     from reelseek.components.evaluation.comparison import compare
-    from reelseek.components.evaluation.table import comparison_text
+    from reelseek.components.metrics.text import comparison_text
 
     result = compare(args.a, args.b)
     print(json.dumps(result, ensure_ascii=False) if args.json else comparison_text(result))

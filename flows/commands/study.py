@@ -31,8 +31,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _study(args: argparse.Namespace) -> int:
+    from reelseek.components.config.workspace import load_settings, require_workspace
     from reelseek.components.studies.design import read_study
-    from reelseek.components.workspace import load_settings, require_workspace
 
     root = require_workspace()
     settings = load_settings(root)
@@ -56,7 +56,7 @@ def _study(args: argparse.Namespace) -> int:
     from reelseek.components.errors import ReelseekError
     from reelseek.components.studies.tables import markdown
     from reelseek.tasks.processes import interruptible
-    from reelseek.tasks.study import results_folder, run_study
+    from reelseek.tasks.study.builds import results_folder, run_study
 
     with interruptible():
         results = run_study(root, study, runs, settings.tracking.experiment, args.jobs)

@@ -79,14 +79,14 @@ def _amount(text: str) -> float:
 
 
 def _library() -> "VideoLibrary":
+    from reelseek.components.config.workspace import current_settings
     from reelseek.components.video.library import VideoLibrary
-    from reelseek.components.workspace import current_settings
 
     return VideoLibrary(current_settings())
 
 
 def _index(args: argparse.Namespace) -> int:
-    from reelseek.components.progress import progress
+    from reelseek.components.runtime.progress import progress
 
     library, failed = _library(), 0
     with progress("Indexing", len(args.videos), "videos") as bar:
@@ -126,7 +126,7 @@ def _search(args: argparse.Namespace) -> int:
 
 
 def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> list[Path]:
-    from reelseek.components.video.sheet import contact_sheet
+    from reelseek.components.video.contact_sheet import contact_sheet
 
     paths = [folder / f"frame-{frame.time_s:09.3f}s.jpg" for frame in frames]
     sheet = contact_sheet(map(library.image, frames), [f"{f.time_s:.2f} s" for f in frames])
@@ -144,7 +144,7 @@ def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> l
 
 
 def _list(args: argparse.Namespace) -> int:
-    from reelseek.components.video.cache import cache_root, entries
+    from reelseek.components.runtime.cache import cache_root, entries
 
     found = entries(root := cache_root())
     total = sum(entry.size_bytes for entry in found)
@@ -161,7 +161,7 @@ def _list(args: argparse.Namespace) -> int:
 
 
 def _prune(args: argparse.Namespace) -> int:
-    from reelseek.components.video.cache import cache_root, prune
+    from reelseek.components.runtime.cache import cache_root, prune
 
     if not args.all and args.max_gb is None and args.unused_days is None:
         raise ReelseekError("Say what to remove: --max-gb GB, --unused-days N or --all.")

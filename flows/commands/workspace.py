@@ -73,20 +73,22 @@ def _init(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace) -> int:
-    from reelseek.components.workspace import require_workspace
+    from reelseek.components.config.workspace import require_workspace
     from reelseek.tasks.overrides import prepare
 
     root = require_workspace()
     prepare(root, args.overrides)  # A mistake is refused without waiting for imports or the lock.
 
-    from reelseek.components.fingerprint import fingerprints
-    from reelseek.tasks import locks, prefect_server, servers, stages
+    from reelseek.components.pipeline.fingerprint import fingerprints
+    from reelseek.tasks import locks
+    from reelseek.tasks.dvc import stages
+    from reelseek.tasks.prefect import prefect_server, servers
     from reelseek.tasks.processes import interruptible
     from reelseek.tasks.summary import summary
 
     names = stages.plan(root, args.stage)
     if args.dry_run:
-        from reelseek.tasks.dry_run import dry_run
+        from reelseek.tasks.dvc.dry_run import dry_run
 
         os.chdir(root)  # Paths in settings are relative to the workspace.
         print(dry_run(root, names, prepare(root, args.overrides)))
@@ -123,8 +125,8 @@ def _run_flow(target: str | None, overrides: list[str]) -> None:
 
 
 def _stage(args: argparse.Namespace) -> int:
-    from reelseek.components.workspace import require_workspace
-    from reelseek.tasks.execution import execute
+    from reelseek.components.config.workspace import require_workspace
+    from reelseek.tasks.dvc.execution import execute
     from reelseek.tasks.processes import interruptible
 
     root = require_workspace()

@@ -9,15 +9,15 @@ from __future__ import annotations
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from reelseek.components import telemetry
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime import telemetry
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
     from typing import Any
 
-    from reelseek.components.asking import Answer
+    from reelseek.components.inference.asking import Answer
     from reelseek.components.types import Frame, Sample
     from reelseek.components.video.library import Video, VideoLibrary
 
@@ -52,7 +52,7 @@ def ask(
     subtitles: str | Path | None = None,
 ) -> Answer:
     """Answers a question about a video, as `reelseek ask` does. Each call loads the model."""
-    from reelseek.components import asking
+    from reelseek.components.inference import asking
 
     sample = asking.question_about(video, question, options, subtitles)
     return asking.answer_of(asking.run_one(asking.searcher_for(sample, model, method), sample))
@@ -67,14 +67,14 @@ def read_samples(path: str | Path) -> list[Sample]:
 
 def score(samples: str | Path, predictions: str | Path) -> dict[str, Any]:
     """The scores of a predictions file, as `reelseek score --json` prints them."""
-    from reelseek.components import scoring
+    from reelseek.components.metrics import rescoring
 
-    return scoring.score(samples, predictions)
+    return rescoring.score(samples, predictions)
 
 
 def _library() -> VideoLibrary:
-    from reelseek.components.video.cache import cache_root
-    from reelseek.components.workspace import current_settings
+    from reelseek.components.config.workspace import current_settings
+    from reelseek.components.runtime.cache import cache_root
 
     sections = current_settings().model_dump_json(include={"video", "encoder", "search"})
     return _library_for(sections, cache_root())
@@ -83,7 +83,7 @@ def _library() -> VideoLibrary:
 @lru_cache(maxsize=1)
 def _library_for(sections: str, cache: Path) -> VideoLibrary:
     """Calls share one library, and so one encoder, until the settings or the cache change."""
-    from reelseek.components.settings import Settings
+    from reelseek.components.config.settings import Settings
     from reelseek.components.video.library import VideoLibrary
 
     return VideoLibrary(Settings.model_validate_json(sections))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from reelseek.components import tracking
+from reelseek.components.tracking import runs
 from reelseek.components.video.checkpoints import locate
 from reelseek.components.video.encoders import Encoder
 from reelseek.components.video.library import VideoLibrary
@@ -44,7 +44,7 @@ def test_the_pipeline_runs_under_zero3_and_vllm(tmp_path):
     compute = "compute={engine: vllm, deepspeed: zero3, processes: 1}"
     shell.run("reelseek", "run", "--set", small, "--set", compute, "--set", "sft.epochs=4")
     assert json.loads((tmp_path / "outputs" / "metrics.json").read_text())["rl"]["search_rate"] > 0
-    store = tracking.client(tmp_path)
+    store = runs.client(tmp_path)
     experiment = store.get_experiment_by_name("reelseek").experiment_id
     (run,) = store.search_runs([experiment], "attributes.run_name = 'rl'")
     assert run.data.metrics["logprob_gap"] < BFLOAT16_GAP

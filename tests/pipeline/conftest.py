@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from filelock import FileLock
 
-from reelseek.components import telemetry
+from reelseek.components.runtime import telemetry
 from tests.commands import CHECKOUT, Shell, install, read_until
 
 TOY_GRAPH = """\

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json
 from reelseek.components.methods.method import manifest_for
+from reelseek.components.runtime.files import write_json
 
 
 def run(context):

@@ -8,8 +8,8 @@ import time
 
 import psutil
 
-from reelseek.components import tracking
-from reelseek.components.graph import declarations
+from reelseek.components.pipeline.graph import declarations
+from reelseek.components.tracking import runs
 from tests.commands import Shell, differing, outputs, wait_until_gone
 
 # For each stage, a file that shows it to be under way, with work done where it saves any.
@@ -69,7 +69,7 @@ def test_kill_9_in_each_stage_in_turn_gives_the_unbroken_runs_bytes(tiny, copy):
     copy.run("dvc", "repro")
     assert not differing(outputs(tiny.root), outputs(copy.folder))
     (ours,), (unbroken,) = (
-        tracking.client(root).search_model_versions() for root in (copy.folder, tiny.root)
+        runs.client(root).search_model_versions() for root in (copy.folder, tiny.root)
     )
     assert ours.tags["model_hash"] == unbroken.tags["model_hash"]
 
@@ -96,7 +96,7 @@ def test_a_fresh_clone_retrains_nothing_and_an_experiment_only_what_the_dry_run_
     assert executed(output) == ["fingerprint", "rl", "rft", "evaluate", "register"]
     tokens = re.search(r"training +([\d,]+)", forecast)[1]
     assert "Memory estimate" in forecast and f"Worst case: {tokens} tokens" in output
-    (version,) = tracking.client(clone.folder).search_model_versions()
+    (version,) = runs.client(clone.folder).search_model_versions()
     assert version.tags["git_commit"].startswith(clone.run("git", "rev-parse", "HEAD").strip())
 
     assert '"sft" -> "rl"' in clone.run("dvc", "dag", "--dot")

@@ -9,7 +9,7 @@ from contextlib import closing
 import psutil
 import pytest
 
-from reelseek.components.workspace import load_settings
+from reelseek.components.config.workspace import load_settings
 from reelseek.tasks.locks import workspace_lock
 from tests.commands import ran, read_until, wait_until_gone
 
@@ -108,7 +108,7 @@ def test_an_edit_during_a_users_own_stage_is_not_recorded_or_restored_either(toy
     )
     (toy.folder / "dvc.yaml").write_text((toy.folder / "dvc.yaml").read_text() + stage)
     (toy.folder / "notes").write_text("old\n")
-    reproduce = ("python", "-m", "reelseek.tasks.repository", "mine")
+    reproduce = ("python", "-m", "reelseek.tasks.dvc.repository", "mine")
     assert "notes changed while mine was running" in toy.run(*reproduce, status=1)
     assert "mine" not in (toy.folder / "dvc.lock").read_text()
     toy.run(*reproduce)
@@ -132,7 +132,7 @@ def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
         pids = set(map(int, read_until(process, "holding")[-1].split()[1:]))
         family = psutil.Process(process.pid).children(recursive=True)
         assert pids < {member.pid for member in family}
-        assert any("reelseek.tasks.prefect_server" in member.cmdline() for member in family)
+        assert any("reelseek.tasks.prefect.prefect_server" in member.cmdline() for member in family)
         process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=120)[0]
     wait_until_gone(family)
@@ -144,7 +144,7 @@ def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
 
 
 def test_a_killed_runs_locks_are_cleared_though_its_process_number_lives_on(toy):
-    holder = {"pid": os.getpid(), "cmd": "/env/reelseek/tasks/repository.py first"}
+    holder = {"pid": os.getpid(), "cmd": "/env/reelseek/tasks/dvc/repository.py first"}
     locks = toy.folder / ".dvc" / "tmp" / "rwlock"
     locks.write_text(json.dumps({"write": {str(toy.folder / "outputs" / "first"): holder}}))
     with workspace_lock(toy.folder):

@@ -8,8 +8,8 @@ from contextlib import closing
 
 from filelock import FileLock
 
-from reelseek.components.data.review import DECISIONS, PENDING
-from reelseek.tasks.review import on_review
+from reelseek.components.review.outcomes import DECISIONS, PENDING
+from reelseek.tasks.prefect.review import on_review
 from tests.commands import SCRIPTS, ran
 
 GATE = """\

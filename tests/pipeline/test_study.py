@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from reelseek.components import tracking
 from reelseek.components.data.samples import write_samples
+from reelseek.components.tracking import runs as tracking
 from tests.commands import wait_until_gone
 from tests.scenes import scene
 

@@ -12,10 +12,11 @@ import pytest
 from safetensors.numpy import load_file
 
 import reelseek
-from reelseek.components import params, tracking
-from reelseek.components.code_hash import code_hashes
+from reelseek.components.config import params
 from reelseek.components.data.funnel import read_funnel
-from reelseek.components.video.identity import digest
+from reelseek.components.pipeline.code_hash import code_hashes
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.tracking import runs
 from reelseek.tasks.overrides import prepare
 from tests.commands import ran, wait_until_gone
 
@@ -28,7 +29,7 @@ STAGES = {
 @pytest.fixture
 def store(tiny, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    return tracking.client(tiny.root)
+    return runs.client(tiny.root)
 
 
 def run_of(store, stage):
@@ -84,7 +85,7 @@ def test_a_second_run_does_nothing_and_one_version_is_registered(tiny, copy):
     output = copy.run("reelseek", "run")
     assert {f"{stage}: up to date" for stage in STAGES} <= set(output.splitlines())
     assert (copy.folder / "dvc.lock").read_text() == (tiny.root / "dvc.lock").read_text()
-    versions = tracking.client(copy.folder).search_model_versions("name = 'reelseek'")
+    versions = runs.client(copy.folder).search_model_versions("name = 'reelseek'")
     assert [int(version.version) for version in versions] == [1]
 
 
@@ -119,7 +120,7 @@ def test_rl_under_zero3_leaves_no_process_after_kill_9_and_resumes_in_one_mlflow
     assert len(ranks) == 2
     wait_until_gone(ranks)
     copy.run("reelseek", "stage", "rl")
-    store = tracking.client(copy.folder)
+    store = runs.client(copy.folder)
     steps = [p.step for p in store.get_metric_history(run_of(store, "rl").info.run_id, "reward")]
     assert set(steps) == {1, 2, 3, 4} and steps.count(1) == steps.count(2) == 1
     trained, start = (
@@ -144,7 +145,7 @@ def test_the_registered_model_answers_elsewhere_as_the_workspaces_does(
     asked = json.loads(output.splitlines()[-1])
     assert {"answer", "stop_reason", "searched_s", "turns"} <= asked.keys()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking.store_uri(tiny.root))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", runs.store_uri(tiny.root))
     assert asdict(reelseek.ask(sample.video, sample.question, model="models:/reelseek/1")) == asked
     agent = mlflow.pyfunc.load_model("models:/reelseek/1")
     assert agent.predict([{"video": sample.video, "question": sample.question}]) == [asked]

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import httpx
 
-from reelseek.components import tracking
 from reelseek.components.data.samples import read_samples, write_samples
+from reelseek.components.tracking import runs
 from reelseek.tasks.locks import workspace_lock
 from reelseek.tasks.overrides import prepare
 from tests.commands import eventually
@@ -45,7 +45,7 @@ def scheduled_runs(served):
 
 
 def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
-    store = tracking.client(copy.folder)
+    store = runs.client(copy.folder)
     write_echo(copy)
     with serving(copy) as served:
         overrides = [{"setting": key, "value": value} for key, value in BARELY_TRAINED.items()]

@@ -13,18 +13,18 @@ from functools import partial
 import psutil
 import pytest
 
-from reelseek.components import telemetry
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Compute
-from reelseek.components.spreading import spread
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime import telemetry
+from reelseek.components.runtime.parallel import spread
 from reelseek.tasks.overrides import prepare
 from tests.commands import differing, outputs
 
 telemetry.switch_off()
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone.
 ray = pytest.importorskip("ray")
-ray_pool = importlib.import_module("reelseek.components.ray_pool")
+ray_pool = importlib.import_module("reelseek.components.runtime.ray_pool")
 STAGES = ("index", "filter_guessable", "filter_solvable", "evaluate")
 
 

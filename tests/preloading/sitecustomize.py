@@ -9,7 +9,7 @@ import socket
 import sys
 
 COMMANDS = ("stage", "ask", "eval", "promote", "reevaluate")
-MODULES = ("reelseek.components.stages.training", "reelseek.components.studies.trials")
+MODULES = ("reelseek.components.pipeline.trainers", "reelseek.components.studies.trials")
 
 
 def hand_over(arguments):

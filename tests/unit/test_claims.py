@@ -2,8 +2,8 @@ import errno
 
 import pytest
 
-from reelseek.components.claims import claim
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.locks import claim
 
 
 def test_storage_without_locks_is_named(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from reelseek.components.code_hash import ROOT, code_hashes, hashes_under
+from reelseek.components.pipeline.code_hash import ROOT, code_hashes, hashes_under
 
 STAGES = ("ingest", "curate", "index", "filter_guessable", "baseline", "sft", "rl", "evaluate")
 TRAINING = {"baseline", "sft", "rl"}

@@ -1,13 +1,13 @@
 import pytest
 
-from reelseek.components import tracking
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.files import read_records
-from reelseek.components.methods import searcher
+from reelseek.components.inference import loading
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.runtime.files import read_records
 from reelseek.components.stages import filter_guessable, filter_solvable
+from reelseek.components.tracking import runs
 from reelseek.components.types import Completion, Dropped, Episode, Sample
 from tests.scenes import answer, scene, settings
 
@@ -45,11 +45,11 @@ def test_filter_1_drops_what_is_guessed_and_a_failure_is_retried_not_judged(stag
             return [error if r.question_id == "bare" else Completion("Red.") for r in requests]
 
     context, asked = stage("filter_guessable", "index"), []
-    monkeypatch.setattr(searcher, "load_policies", lambda *_: lambda *_: Down())
+    monkeypatch.setattr(loading, "load_policies", lambda *_: lambda *_: Down())
     with pytest.raises(ReelseekError, match=r"1 of 3 questions could not be asked.*\n  bare: No"):
         filter_guessable.run(context)
     policy = ScriptedPolicy("up", lambda request: asked.append(request) or "Red.")
-    monkeypatch.setattr(searcher, "load_policies", lambda *_: lambda *_: policy)
+    monkeypatch.setattr(loading, "load_policies", lambda *_: lambda *_: policy)
     filter_guessable.run(context)
     assert [request.question_id for request in asked] == ["bare"]
     assert outcome(context) == (["missed", "bare"], {"found": "guessable"})
@@ -96,7 +96,7 @@ def test_hosted_teachers_choose_the_sft_and_rl_sets_and_a_rerun_pays_for_nothing
     assert sets == {"sft": ["found"], "rl": ["missed", "bare"]}
     reasons = {d.id: d.reason for d in read_records(context.out / "dropped-sft.jsonl", Dropped)}
     assert reasons == {"missed": "no_verdict", "bare": "unsolved"}
-    (run,) = (store := tracking.client(context.root)).search_runs(
+    (run,) = (store := runs.client(context.root)).search_runs(
         [store.get_experiment_by_name("reelseek").experiment_id]
     )
     assert run.data.metrics["api/input_tokens"] >= 6000 and run.data.metrics["tokens"] == 5050

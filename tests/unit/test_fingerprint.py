@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from reelseek.components import fingerprint, tracking
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
+from reelseek.components.pipeline import fingerprint
+from reelseek.components.tracking import runs
 from tests.commands import CHECKOUT
 
 READERS_OF_THE_MODEL = {
@@ -99,7 +100,7 @@ def test_a_hub_model_counts_by_its_revision(root, monkeypatch):
 def test_a_registry_alias_counts_by_the_version_behind_it(root, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(root)
-    store = tracking.client(root)
+    store = runs.client(root)
     store.create_registered_model("teacher")
     for number in "12":
         (folder := root / number / "data" / "model").mkdir(parents=True)

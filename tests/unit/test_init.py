@@ -1,6 +1,6 @@
 import pytest
 
-from reelseek.components.workspace import load_settings
+from reelseek.components.config.workspace import load_settings
 from tests.commands import Shell
 
 

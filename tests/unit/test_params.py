@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components import params
-from reelseek.components.defaults import params_text
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import current_settings, find_workspace, load_settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.graph import declarations
 from reelseek.components.methods.presets import method_names
-from reelseek.components.settings import Settings
-from reelseek.components.workspace import current_settings, find_workspace, load_settings
+from reelseek.components.pipeline.defaults import params_text
+from reelseek.components.pipeline.graph import declarations
 from reelseek.tasks.overrides import prepare
 from scripts.write_settings import reference
 from tests.commands import CHECKOUT
@@ -45,7 +45,9 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
     assert unread == {"format", *others, *(f"compute.{name}" for name in machines)}
 
 
-@pytest.mark.parametrize("profile", sorted((CHECKOUT / "components" / "profiles").glob("*.yaml")))
+@pytest.mark.parametrize(
+    "profile", sorted((CHECKOUT / "components" / "config" / "profiles").glob("*.yaml"))
+)
 def test_a_profile_replaces_its_own_settings_and_no_others(profile):
     written = params.validate(params.parse(params_text(profile.stem), "text"), "text")
     expected = params.flatten(Settings().model_dump()) | params.flatten(params.read(profile))

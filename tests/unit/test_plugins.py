@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from reelseek.components import plugins
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime import plugins
 from tests.packages import install
 
 

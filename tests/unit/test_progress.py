@@ -1,4 +1,4 @@
-from reelseek.components.progress import progress
+from reelseek.components.runtime.progress import progress
 
 
 def test_a_log_gets_the_last_line_of_a_bar_once(capsys, monkeypatch):

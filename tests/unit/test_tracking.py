@@ -4,10 +4,10 @@ import socket
 
 import pytest
 
-from reelseek.components import tracking
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Settings
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.tracking import runs
 
 
 @pytest.fixture(autouse=True)
@@ -21,13 +21,13 @@ def test_an_interrupted_stage_continues_its_run_and_a_finished_one_does_not(tmp_
     context = StageContext("rl", Settings(seed=7), root, root / ".progress" / "rl" / "key")
     root.mkdir()
     (root / "note.txt").write_text("kept")
-    with pytest.raises(KeyboardInterrupt), tracking.track(context) as first:
+    with pytest.raises(KeyboardInterrupt), runs.track(context) as first:
         first.log_metrics({"reward/format": 0.25}, step=1)
         raise KeyboardInterrupt
-    store = tracking.client(root)
+    store = runs.client(root)
     assert store.get_run(first.id).info.status == "KILLED"
 
-    with tracking.track(context) as resumed:
+    with runs.track(context) as resumed:
         resumed.log_metrics({"reward/format": 0.5}, step=2)
         resumed.log_artifact(root / "note.txt")
     run = store.get_run(first.id)
@@ -38,7 +38,7 @@ def test_an_interrupted_stage_continues_its_run_and_a_finished_one_does_not(tmp_
     assert [path.read_text() for path in (root / "mlruns").rglob("note.txt")] == ["kept"]
 
     shutil.rmtree(context.progress)
-    with tracking.track(context) as later:
+    with runs.track(context) as later:
         assert later.id != first.id
 
 
@@ -46,11 +46,11 @@ def test_the_users_own_store_wins_but_another_workspaces_does_not(tmp_path):
     import mlflow
 
     try:
-        tracking.use_store(tmp_path)
+        runs.use_store(tmp_path)
         assert mlflow.get_registry_uri() == f"sqlite:///{tmp_path}/mlruns/mlflow.db"
-        assert tracking.store_uri(tmp_path / "b") == f"sqlite:///{tmp_path}/b/mlruns/mlflow.db"
+        assert runs.store_uri(tmp_path / "b") == f"sqlite:///{tmp_path}/b/mlruns/mlflow.db"
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{tmp_path}/team.db"
-        assert tracking.store_uri(tmp_path) == f"sqlite:///{tmp_path}/team.db"
+        assert runs.store_uri(tmp_path) == f"sqlite:///{tmp_path}/team.db"
     finally:
         mlflow.set_tracking_uri(None)
         mlflow.set_registry_uri(None)
@@ -62,5 +62,5 @@ def test_a_server_that_is_not_there_is_named_without_its_password(tmp_path, sche
         unused.bind(("127.0.0.1", 0))
         os.environ["MLFLOW_TRACKING_URI"] = f"{scheme}me:secret@127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(ReelseekError, match=message) as raised:
-            tracking.client(tmp_path)
+            runs.client(tmp_path)
     assert "MLFLOW_TRACKING_URI" in str(raised.value) and "secret" not in str(raised.value)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.agent.dialects import DIALECTS, AnswerOnly, Tagged
-from reelseek.components.files import from_row, to_row
+from reelseek.components.runtime.files import from_row, to_row
 from reelseek.components.types import Completion, ToolCall, Turn
 
 CALL = '{"name": "seek", "arguments": {"query": "cat"}}'

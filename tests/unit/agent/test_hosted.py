@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
+from reelseek.components.config.settings import Api
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.methods.searcher import load_teacher
+from reelseek.components.inference.loading import load_teacher
 from reelseek.components.policies.api import usage
 from reelseek.components.policies.hosted import HostedPolicy
-from reelseek.components.settings import Api
 from reelseek.components.types import Message, Request
 from tests.api_stub import KEY
 from tests.scenes import SETTINGS, answer, ask_all, scene, search, settings

@@ -4,12 +4,12 @@ import pytest
 
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import PolicyError, ReelseekError
+from reelseek.components.inference.loading import Searcher
 from reelseek.components.methods.method import baseline_choice, build_agent, check_method
-from reelseek.components.methods.searcher import Searcher
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.rewards.terms import REWARDS
-from reelseek.components.settings import Settings
 from reelseek.components.types import Completion
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import (

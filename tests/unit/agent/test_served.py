@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from reelseek.components.methods.searcher import load_searcher
+from reelseek.components.config.settings import Settings
+from reelseek.components.inference.loading import load_searcher
 from reelseek.components.models.vlm import export
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
-from reelseek.components.settings import Settings
 from reelseek.components.types import Sample
 from tests.commands import Shell
 from tests.scenes import ask_all, scene, settings

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data.moves import next_window
-from reelseek.components.data.sample_set import COLOURS, generate
-from reelseek.components.data.teacher import query_for, tidied
-from reelseek.components.settings import SampleSet
+from reelseek.components.config.settings import SampleSet
+from reelseek.components.synthetic.sample_set import COLOURS, generate
+from reelseek.components.teacher.strategies import next_window
+from reelseek.components.teacher.template import query_for, tidied
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, play, scene, settings, taught
 

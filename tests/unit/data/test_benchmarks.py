@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data.annotations import Reader
-from reelseek.components.data.formats import choices
+from reelseek.components.config.settings import Annotations
+from reelseek.components.data.importers.annotations import Reader
+from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.sources import read_annotations
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Annotations
 from reelseek.components.types import LETTERS, Sample
 
 Q, OPTIONS = "Which kite?", ("Red", "B", "Teal")

@@ -5,11 +5,11 @@ from typing import get_args
 
 import pytest
 
-from reelseek.components.data.formats.catalog import BENCHMARKS
+from reelseek.components.config.settings import Format
+from reelseek.components.data.importers.benchmarks.catalog import BENCHMARKS
 from reelseek.components.data.samples import read_samples
-from reelseek.components.data.suites import RULES
+from reelseek.components.data.validation.expectations import RULES
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Format
 from reelseek.flows.commands import data
 from tests.browser import chromium
 

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.context import StageContext
-from reelseek.components.data.review import DECISIONS, PENDING, content_hash
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_rows, read_samples
 from reelseek.components.data.sources import named_files
 from reelseek.components.data.split import held_out
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import read_records
-from reelseek.components.settings import Settings
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.review.outcomes import DECISIONS, PENDING, content_hash
+from reelseek.components.runtime.files import read_records
 from reelseek.components.stages import curate, ingest
 from reelseek.components.types import Dropped, Sample
 

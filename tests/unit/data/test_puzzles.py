@@ -11,19 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.context import StageContext
-from reelseek.components.data.puzzle_set import ask, generate
+from reelseek.components.config.settings import SampleSet
 from reelseek.components.data.samples import read_samples
 from reelseek.components.data.split import for_validation, held_out
-from reelseek.components.data.teacher import template_teacher
-from reelseek.components.data.walkthroughs import Clue, Walkthrough, read_walkthroughs
 from reelseek.components.errors import ReelseekError
-from reelseek.components.generated.pictures import COLOURS
-from reelseek.components.generated.puzzles import KINDS
-from reelseek.components.generated.shots import PHOTOS, SHAPES, SIDE, plan_shots
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.rewards.matcher import is_correct, words
-from reelseek.components.settings import SampleSet
 from reelseek.components.stages import curate, index, ingest
+from reelseek.components.synthetic.pictures import COLOURS
+from reelseek.components.synthetic.puzzle_set import ask, generate
+from reelseek.components.synthetic.puzzles import KINDS
+from reelseek.components.synthetic.shots import PHOTOS, SHAPES, SIDE, plan_shots
+from reelseek.components.synthetic.solutions import Clue, Walkthrough, read_walkthroughs
+from reelseek.components.teacher.template import template_teacher
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, scene, settings
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from reelseek.components.data.annotations import Reader
-from reelseek.components.settings import Annotations
+from reelseek.components.config.settings import Annotations
+from reelseek.components.data.importers.annotations import Reader
 
 
 def read(root, name, path):

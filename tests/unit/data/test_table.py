@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from reelseek.components.data import cells
 from reelseek.components.data.fields import make_row
-from reelseek.components.data.table import read_table
+from reelseek.components.data.importers.table import read_table
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import Sample
 

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import convolve
 
-from reelseek.components.evaluation.attempts import majority_is_right, pass_at_k, score_attempts
-from reelseek.components.evaluation.grounding import iop, iou
-from reelseek.components.evaluation.metrics import score_predictions
-from reelseek.components.evaluation.predictions import Prediction
-from reelseek.components.evaluation.uncertainty import Scored, macro_mean, mean_interval
 from reelseek.components.evaluation.visual import Picture, likeness, ssim
+from reelseek.components.metrics.attempts import majority_is_right, pass_at_k, score_attempts
+from reelseek.components.metrics.grounding import iop, iou
+from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.scores import score_predictions
+from reelseek.components.metrics.uncertainty import Scored, macro_mean, mean_interval
 from reelseek.components.types import Sample
 
 CHOICE = Sample("q", "v.mp4", "Which?", ("cat", "dog", "owl"), "A")

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation import work
-from reelseek.components.evaluation.questions import excerpt, prepare
+from reelseek.components.evaluation import answering
+from reelseek.components.evaluation.questions import prepare
+from reelseek.components.inference.transcript import excerpt
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.video.subtitles import Cue
 from reelseek.flows.commands import evaluate, score
@@ -97,7 +98,7 @@ class Model:
 
 @pytest.fixture
 def model(monkeypatch):
-    monkeypatch.setattr(work, "load_policies", (model := Model()).load)
+    monkeypatch.setattr(answering, "load_policies", (model := Model()).load)
     return model
 
 
@@ -141,7 +142,7 @@ def test_a_real_model_answers_alike_whole_resumed_and_sharded(run, samples, monk
     run("first", *how, "--shard", "1/2", model="tiny")
     run("second", *how, "--shard", "2/2", model="tiny")
     run("resumed", *how, "--merge", "second", model="tiny")
-    monkeypatch.setattr(work, "load_policies", None)
+    monkeypatch.setattr(answering, "load_policies", None)
     metrics = run("merged", *how, "--merge", "first", "second", model="tiny")
     assert metrics["tokens"]["prompt"] > 8 * 4 and 0 < metrics["tokens"]["reply"] <= 6
     for name in ("episodes.jsonl", "attempts.jsonl", "predictions.jsonl"):
@@ -204,7 +205,7 @@ def test_missing_videos_are_listed_before_a_model_loads(run, samples, model, cap
         return model.load()
 
     write_samples(Path("s.jsonl"), [*samples, *bad])
-    monkeypatch.setattr(work, "load_policies", load)
+    monkeypatch.setattr(answering, "load_policies", load)
     metrics = run("out")
     assert [metrics[key] for key in ("total", "errors", "coverage")] == [6, 2, 0.75]
 

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation.metrics import flatten, predictions, score_episodes
-from reelseek.components.evaluation.table import results_table
-from reelseek.components.evaluation.temporal import overlap
-from reelseek.components.evaluation.uncertainty import accuracy_interval
-from reelseek.components.files import write_jsonl
-from reelseek.components.scoring import score
+from reelseek.components.metrics.rescoring import score
+from reelseek.components.metrics.scores import flatten, predictions, score_episodes
+from reelseek.components.metrics.temporal import overlap
+from reelseek.components.metrics.text import results_table
+from reelseek.components.metrics.uncertainty import accuracy_interval
+from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import Completion, Episode, Frame, Observation, Sample, Turn
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
+from reelseek.components.config.settings import Annotations
 from reelseek.components.data.samples import write_samples
 from reelseek.components.data.sources import read_annotations
-from reelseek.components.evaluating import Options, evaluate_file
-from reelseek.components.evaluation import work
-from reelseek.components.evaluation.predictions import Prediction
-from reelseek.components.evaluation.submission import submission
+from reelseek.components.evaluation import answering
+from reelseek.components.evaluation.standalone import Options, evaluate_file
+from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.submission import submission
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.settings import Annotations
 from tests.scenes import answer, scene
 
 SETS = {
@@ -36,7 +36,7 @@ def test_a_model_that_knows_the_answers_scores_in_full(name, real_data, tmp_path
     samples = [replace(s, video=video) for s in read(real_data, name)]
     truth = {sample.id: sample.answer_text or "" for sample in samples}
     policy = ScriptedPolicy("oracle", lambda request: answer(truth[request.question_id]))
-    monkeypatch.setattr(work, "load_policies", lambda *_: lambda *_: policy)
+    monkeypatch.setattr(answering, "load_policies", lambda *_: lambda *_: policy)
     monkeypatch.chdir(tmp_path)
     write_samples(tmp_path / "s.jsonl", samples)
     metrics = evaluate_file(tmp_path / "s.jsonl", tmp_path / "out", Options("oracle"))

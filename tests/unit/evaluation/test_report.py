@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 
 from reelseek.components.data.funnel import Step
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.evaluation import charts, report_thumbnails
-from reelseek.components.evaluation.metrics import score_episodes
-from reelseek.components.evaluation.report import write_report
+from reelseek.components.metrics.scores import score_episodes
+from reelseek.components.report import charts, thumbnails
+from reelseek.components.report.page import write_report
 from reelseek.components.types import (
     Completion,
     Dropped,
@@ -297,7 +297,7 @@ def test_an_unreadable_frame_is_named_and_costs_only_its_thumbnail(show, caplog)
 
 
 def test_episodes_share_the_thumbnail_limit_and_evidence_comes_first(show, monkeypatch):
-    monkeypatch.setattr(report_thumbnails, "MOST_THUMBNAILS", 2)
+    monkeypatch.setattr(thumbnails, "MOST_THUMBNAILS", 2)
     runs = {"sft": [episode(found_s=(41, 42, 55))], "rl": [episode(found_s=(43, 56))]}
     page = show(runs)
     page.check("[name=expand]")
@@ -307,9 +307,9 @@ def test_episodes_share_the_thumbnail_limit_and_evidence_comes_first(show, monke
 
 
 def test_thumbnails_shrink_to_fit_their_bytes(monkeypatch):
-    monkeypatch.setattr(report_thumbnails, "MOST_BYTES", 20_000)
+    monkeypatch.setattr(thumbnails, "MOST_BYTES", 20_000)
     frames = [Frame("v", at, at) for at in range(20)]
-    pictures = report_thumbnails.make_thumbnails(Noise(), [frames]).pictures
+    pictures = thumbnails.make_thumbnails(Noise(), [frames]).pictures
     assert len(pictures) == 20
     assert 10_000 < sum(map(len, pictures)) <= 20_000
     assert Image.open(io.BytesIO(base64.b64decode(pictures[0]))).format == "WEBP"

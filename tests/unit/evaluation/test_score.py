@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_jsonl
-from reelseek.components.scoring import score
+from reelseek.components.metrics.rescoring import score
+from reelseek.components.runtime.files import write_jsonl
 
 SAMPLES = [
     {"id": "1", "options": ["A cap", "A helmet"], "answer": "B", "key_frames": [2937]},

@@ -5,15 +5,15 @@ import shutil
 
 import pytest
 
-from reelseek.components import tracking
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation import work
+from reelseek.components.evaluation import answering
 from reelseek.components.evaluation.comparison import compare
 from reelseek.components.methods.method import baseline_choice, manifest_for
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.stages import evaluate
+from reelseek.components.tracking import runs
 from reelseek.tasks.summary import summary
 from tests.scenes import answer, scene, settings
 
@@ -47,7 +47,7 @@ def loads(monkeypatch):
         return lambda *_: ScriptedPolicy(name, lambda request: reply)
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    monkeypatch.setattr(work, "load_policies", load)
+    monkeypatch.setattr(answering, "load_policies", load)
     return names
 
 
@@ -62,7 +62,7 @@ def test_a_named_set_is_scored_logged_and_shown_apart_from_the_held_out_one(tmp_
         "rl": 1,
     }
 
-    store = tracking.client(context.root)
+    store = runs.client(context.root)
     (run,) = store.search_runs([store.get_experiment_by_name("reelseek").experiment_id])
     logged = run.data.metrics
     assert (logged["sets.mine.rl.accuracy"], logged["sets.mine.rl.coverage"]) == (1, 0.5)

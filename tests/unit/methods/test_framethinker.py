@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from reelseek.components.agent.rollout import run_with_retries
-from reelseek.components.asking import answer_of
-from reelseek.components.files import from_row, to_row
+from reelseek.components.inference.asking import answer_of
 from reelseek.components.methods.method import baseline_choice, build_agent, frame_budget
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.runtime.files import from_row, to_row
 from reelseek.components.types import Episode
 from reelseek.components.video.library import VideoLibrary
 from reelseek.flows.commands.agent import _as_text

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data.moves import two_crop_odds
+from reelseek.components.config.settings import Rft
+from reelseek.components.pipeline.pass_counts import Tally, agreed
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import iou, recall
-from reelseek.components.settings import Rft
-from reelseek.components.stages.agreement import Tally, agreed
 from reelseek.components.stages.rft import select
+from reelseek.components.teacher.strategies import two_crop_odds
 from reelseek.components.types import Completion, Episode, Frame, Observation, ToolCall, Turn
 from tests.clips import Event, write_clip
 from tests.scenes import agent_of, answer, play, reward_of, settings, taught, text_of, times

@@ -2,11 +2,11 @@ import tomllib
 
 import pytest
 
-from reelseek.components import plugins
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, check_method, manifest_for
 from reelseek.components.methods.presets import preset_of
 from reelseek.components.methods.rewarding import reward_weights, shown_weights
+from reelseek.components.runtime import plugins
 from reelseek.components.types import ToolCall
 from tests.manual import example
 from tests.packages import install

@@ -7,18 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components import params
-from reelseek.components.data.scene_set import ask, generate
-from reelseek.components.defaults import params_text
-from reelseek.components.generated.pictures import COLOURS
-from reelseek.components.generated.scenes import KINDS, plan_scenes
+from reelseek.components.config import params
+from reelseek.components.config.settings import SampleSet
 from reelseek.components.methods.method import frame_budget, has_captions
-from reelseek.components.models.study.scene_lessons import lesson
-from reelseek.components.models.study.vocabulary import written
-from reelseek.components.rewards.formula import atoms, parse
-from reelseek.components.rewards.semantics import satisfies
-from reelseek.components.settings import SampleSet
+from reelseek.components.models.toy.scene_examples import lesson
+from reelseek.components.models.toy.vocabulary import written
+from reelseek.components.pipeline.defaults import params_text
+from reelseek.components.rewards.specs.formula import atoms, parse
+from reelseek.components.rewards.specs.semantics import satisfies
 from reelseek.components.studies.design import read_study
+from reelseek.components.synthetic.pictures import COLOURS
+from reelseek.components.synthetic.scene_set import ask, generate
+from reelseek.components.synthetic.scenes import KINDS, plan_scenes
 from reelseek.components.video.library import VideoLibrary
 from tests.commands import CHECKOUT
 from tests.scenes import SETTINGS, agent_of, taught

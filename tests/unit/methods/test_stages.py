@@ -7,15 +7,15 @@ import pytest
 from safetensors.torch import load_file
 
 import reelseek
+from reelseek.components.config.workspace import load_settings
 from reelseek.components.data.samples import read_samples
-from reelseek.components.evaluating import Options, evaluate_file
-from reelseek.components.files import read_records, write_records
-from reelseek.components.fingerprint import fingerprints
+from reelseek.components.evaluation.standalone import Options, evaluate_file
 from reelseek.components.models.manifest import own_manifest, training_history
-from reelseek.components.models.tiny import tiny_model_folder
+from reelseek.components.models.toy.tiny import tiny_model_folder
+from reelseek.components.pipeline.fingerprint import fingerprints
+from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.types import Episode
-from reelseek.components.workspace import load_settings
-from reelseek.tasks.execution import execute
+from reelseek.tasks.dvc.execution import execute
 from reelseek.tasks.overrides import prepare
 from reelseek.tasks.scaffold import create_workspace
 from tests.manual import example

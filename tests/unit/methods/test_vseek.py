@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import pytest
 
-from reelseek.components.evaluation.questions import prepare, question_of
+from reelseek.components.evaluation.questions import prepare
+from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.method import build_agent, frame_budget, switch_method
-from reelseek.components.rewards.evidence import Detector
+from reelseek.components.rewards.specs.evidence import Detector
 from reelseek.components.types import Completion, Sample
 from reelseek.components.video.library import VideoLibrary
 from tests.colours import ENCODER, install_colours, write_colours, write_srt

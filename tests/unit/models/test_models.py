@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.kernels import use_onednn
-from reelseek.components.models.decoding import Decoder
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.families import fit_to_area
-from reelseek.components.models.scoring import score_replies
+from reelseek.components.models.logprobs import score_replies
+from reelseek.components.models.sampling import Decoder
 from reelseek.components.models.vlm import export, load_vlm
 from reelseek.components.policies.local import LocalPolicy
+from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.training.weights import make_trainable
 from reelseek.components.types import Message, Request
 from reelseek.components.video.library import VideoLibrary

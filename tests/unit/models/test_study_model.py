@@ -7,14 +7,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.generated.pictures import COLOURS
-from reelseek.components.generated.shots import SHAPES, Shot
-from reelseek.components.models.study import recipe
-from reelseek.components.models.study.lessons import Exchange, lesson
-from reelseek.components.models.study.muon import Muon
-from reelseek.components.models.study.pretraining import Phase
-from reelseek.components.models.study.vocabulary import COMMON_WORDS, written
+from reelseek.components.models.toy import recipe
+from reelseek.components.models.toy.muon import Muon
+from reelseek.components.models.toy.pretraining import Phase
+from reelseek.components.models.toy.puzzle_examples import Exchange, lesson
+from reelseek.components.models.toy.vocabulary import COMMON_WORDS, written
 from reelseek.components.models.vlm import load_vlm
+from reelseek.components.synthetic.pictures import COLOURS
+from reelseek.components.synthetic.shots import SHAPES, Shot
 from reelseek.components.types import Completion, Message, ToolCall
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, scene, settings

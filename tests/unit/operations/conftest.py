@@ -8,13 +8,13 @@ from pathlib import Path
 import mlflow
 import pytest
 
-from reelseek.components import tracking
 from reelseek.components.data.samples import write_samples
-from reelseek.components.evaluation import work
+from reelseek.components.evaluation import answering
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.operations.promotion import decide
 from reelseek.components.operations.reevaluation import reevaluate
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.tracking import runs
 from tests.scenes import answer, scene, search, settings
 
 
@@ -30,7 +30,7 @@ class Registry:
         folder = self.root / "models" / str(number)
         manifest_for(settings(**own), "base").write(folder / "data" / "model")
         self.behave(number, right, searches)
-        with tracking.tracked(self.root, settings(), "register") as run:
+        with runs.tracked(self.root, settings(), "register") as run:
             self.store.create_model_version("reelseek", str(folder), run.id)
         if evaluate:
             self.reevaluate(str(number))
@@ -80,7 +80,7 @@ def empty_store(tmp_path_factory):
 def registry(tmp_path, empty_store, monkeypatch):
     variables = {k: v for k, v in os.environ.items() if not k.startswith("MLFLOW_TRACKING")}
     monkeypatch.setattr(os, "environ", variables)
-    monkeypatch.setattr(work, "load_policies", load)
+    monkeypatch.setattr(answering, "load_policies", load)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "dvc.yaml").write_text("# reelseek stage ")
     (tmp_path / "mlruns").mkdir()
@@ -89,6 +89,6 @@ def registry(tmp_path, empty_store, monkeypatch):
     sample, index = scene(videos), tmp_path / "outputs" / "index"
     write_samples(index / "test.jsonl", [replace(sample, id=str(n)) for n in range(4)])
     write_samples(index / "train.jsonl", [])
-    yield Registry(tmp_path, tracking.client(tmp_path))
+    yield Registry(tmp_path, runs.client(tmp_path))
     mlflow.set_tracking_uri(None)
     mlflow.set_registry_uri(None)

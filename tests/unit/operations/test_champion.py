@@ -5,13 +5,13 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelseek.components.config.settings import Promotion
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.comparison import Outcome
 from reelseek.components.evaluation.suites import HELD_OUT
 from reelseek.components.operations import gate
 from reelseek.components.operations.records import Record, SetResult
 from reelseek.components.operations.reevaluation import NothingToDo
-from reelseek.components.settings import Promotion
 
 
 def failures(decision):

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from reelseek.components.config.settings import Settings
+from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.runner import provenance
-from reelseek.components.evaluation.work import Candidate
+from reelseek.components.inference.loading import settings_for
 from reelseek.components.methods.method import build_agent
-from reelseek.components.methods.searcher import settings_for
-from reelseek.components.registry import model_hash
-from reelseek.components.settings import Settings
-from reelseek.components.video.identity import digest
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.tracking.registry import model_hash
 
 MODEL = Path(__file__).parent
 

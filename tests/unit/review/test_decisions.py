@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data.decisions import Decision, DecisionLog
-from reelseek.components.data.review import outcome
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.agreement import kappa
+from reelseek.components.review.decisions import Decision, DecisionLog
+from reelseek.components.review.outcomes import outcome
 from reelseek.components.types import Sample
 
 HASH = "0" * 32

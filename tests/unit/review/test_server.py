@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.review import desk
+from reelseek.components.review import queue
 from reelseek.components.review.questions import load_questions
 from reelseek.components.review.server import listen
 from tests.clips import number_of, write_clip, write_numbered
@@ -64,8 +64,8 @@ def test_reviewers_get_different_questions_and_second_opinions_are_compared(tmp_
         assert len({box["key"], wall["key"], side["key"]}) == 3
         assert box["media"] == side["media"] != wall["media"]
         assert post(client, "open", "test 4") is None
-        later_s = time.monotonic() + desk.HOLD_S
-        monkeypatch.setattr(desk, "monotonic", lambda: later_s)
+        later_s = time.monotonic() + queue.HOLD_S
+        monkeypatch.setattr(queue, "monotonic", lambda: later_s)
         assert post(client, "open", "test 4") == box
         assert post(client, "open", "test 4", second_opinion=True) is None
 

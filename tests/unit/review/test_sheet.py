@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data.review import DECISIONS
 from reelseek.components.errors import ReelseekError
+from reelseek.components.review.outcomes import DECISIONS
 from reelseek.components.review.sheet import defused, restored
 from reelseek.flows.cli import _parser
 from tests.unit.review.workspace import ROWS, curated, edit, logged, make_workspace

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from reelseek.components.data.review import DECISIONS, apply_reviews
 from reelseek.components.data.rows import Row
-from reelseek.components.review.desk import Desk
+from reelseek.components.review.outcomes import DECISIONS, apply_reviews
 from reelseek.components.review.questions import load_questions
+from reelseek.components.review.queue import Desk
 from reelseek.components.review.server import listen, web_server
 from tests.clips import Event, write_clip
 

@@ -2,13 +2,13 @@ import hashlib
 import json
 from dataclasses import replace
 
-from reelseek.components.data.review import DECISIONS, apply_reviews, content_hash
+from reelseek.components.data.importers.table import read_table
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import read_rows, write_rows, write_samples
-from reelseek.components.data.table import read_table
 from reelseek.components.operations.lineage import _data_version
+from reelseek.components.review.outcomes import DECISIONS, apply_reviews, content_hash
+from reelseek.components.runtime.hashing import content_id
 from reelseek.components.types import Sample
-from reelseek.components.video.identity import content_id
 
 
 def test_a_bad_formula_is_named_with_its_row_until_it_is_typed_again(tmp_path):

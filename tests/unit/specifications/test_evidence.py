@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from reelseek.components.rewards.calibration import Trial, best_threshold, calibrate
-from reelseek.components.rewards.evidence import Detector
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
+from reelseek.components.rewards.specs.calibration import Trial, best_threshold, calibrate
+from reelseek.components.rewards.specs.evidence import Detector
 from reelseek.components.types import Completion, Episode, Frame, Observation, Sample, Turn
 from reelseek.components.video.library import VideoLibrary
 from tests.colours import ENCODER, install_colours, write_colours, write_srt

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reelseek.components.rewards.formula import Atom, FormulaError, Operation, atoms, parse
-from reelseek.components.rewards.semantics import holds, satisfies
+from reelseek.components.rewards.specs.formula import Atom, FormulaError, Operation, atoms, parse
+from reelseek.components.rewards.specs.semantics import holds, satisfies
 
 A, B, C = ATOMS = Atom("a"), Atom("b"), Atom("c")
 

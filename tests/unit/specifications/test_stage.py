@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from reelseek.components import tracking
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Api, Settings, Specs
 from reelseek.components.data.samples import read_samples, write_samples
-from reelseek.components.data.vetl import GENERATOR, Compiled, compile_question
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import read_records
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.api import Client
-from reelseek.components.settings import Api, Settings, Specs
+from reelseek.components.runtime.files import read_records
 from reelseek.components.stages import specs
+from reelseek.components.teacher.vetl import GENERATOR, Compiled, compile_question
+from reelseek.components.tracking import runs
 from reelseek.components.types import Sample
 from tests.colours import ENCODER
 
@@ -123,7 +123,7 @@ def test_the_stage_resumes_keeps_what_is_supplied_and_logs_its_cost(stage, serve
     compiled = read_records(context.out / specs.COMPILED, Compiled)
     assert {each.id: each.score for each in compiled} == {"blue": 6, "twin": 6, "odd": 6}
     assert specs.read_threshold(context.out) == pytest.approx((0.707 + 1) / 2, abs=0.01)
-    run = tracking.client(context.root).get_run((context.progress / "mlflow-run").read_text())
+    run = runs.client(context.root).get_run((context.progress / "mlflow-run").read_text())
     assert run.data.metrics.items() >= {"tokens": 4040, "supplied": 1, "compiled": 3}.items()
     assert run.data.metrics["api/usd"] > 0
 

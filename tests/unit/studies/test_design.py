@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Settings
 from reelseek.components.studies.design import read_study
 from reelseek.components.studies.plan import outlook, plan, refuse_changed_code
 from tests.commands import CHECKOUT

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.evaluation import uncertainty
+from reelseek.components.metrics import uncertainty
 from reelseek.components.studies.intervals import DIFFERENCE, SHARE, estimate
 
 VIDEOS = list("abcd")

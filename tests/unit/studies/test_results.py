@@ -6,12 +6,12 @@ from statistics import fmean
 import pytest
 from PIL import Image
 
-from reelseek.components.evaluation import uncertainty
-from reelseek.components.evaluation.metrics import score_episodes
+from reelseek.components.config.settings import Settings
 from reelseek.components.evaluation.questions import prepare
 from reelseek.components.evaluation.runner import Result
-from reelseek.components.files import write_json
-from reelseek.components.settings import Settings
+from reelseek.components.metrics import uncertainty
+from reelseek.components.metrics.scores import score_episodes
+from reelseek.components.runtime.files import write_json
 from reelseek.components.studies import plots
 from reelseek.components.studies.design import Arm, Study
 from reelseek.components.studies.plan import Build, Run
@@ -19,7 +19,7 @@ from reelseek.components.studies.results import FIGURES, Failure, Outcome, finis
 from reelseek.components.studies.tables import markdown
 from reelseek.components.studies.trials import MARKS, Mark, marks
 from reelseek.components.types import Episode
-from reelseek.tasks.study import cause_of
+from reelseek.tasks.study.builds import cause_of
 from tests import scenes
 
 ROOT = Path("/workspace")

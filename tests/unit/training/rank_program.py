@@ -9,7 +9,7 @@ import torch
 from accelerate.state import AcceleratorState
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
-from reelseek.components.process import tune_process
+from reelseek.components.runtime.process import tune_process
 from reelseek.components.training import ranks
 from reelseek.components.types import Sample
 from tests.gym import COLOURS, Dice, Gym

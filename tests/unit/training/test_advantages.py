@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelseek.components.config.settings import Rl, Settings
 from reelseek.components.data.mixing import shares
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import write_rows
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json, write_records
 from reelseek.components.methods.rewarding import reward_weights
-from reelseek.components.settings import Rl, Settings
+from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.training.advantages import ReplayBuffer, advantages
 from reelseek.components.training.collapse import collapse_warnings
 from reelseek.components.training.plan import rollouts_per_pass, schedule, step_count

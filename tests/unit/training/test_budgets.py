@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components import params
 from reelseek.components.agent.preview import Preview, frame_overhead
-from reelseek.components.defaults import params_text
+from reelseek.components.config import params
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, check_method, evaluation_choice
 from reelseek.components.models.published import paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
+from reelseek.components.pipeline.defaults import params_text
 from reelseek.components.training.memory import estimate_bytes
 from reelseek.components.training.plan import rollouts_per_rank
 from reelseek.components.training.tokens import check_room, worst_case

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
-from reelseek.components.models.tiny import tiny_model_folder
-from reelseek.components.settings import Compute
+from reelseek.components.models.toy.tiny import tiny_model_folder
 from reelseek.components.training.ranks import launch
 from tests.commands import CHECKOUT
 from tests.gym import scenes

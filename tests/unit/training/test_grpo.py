@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.models.scoring import score_replies
+from reelseek.components.models.logprobs import score_replies
 from reelseek.components.training.advantages import advantages
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.loop import last_checkpoint

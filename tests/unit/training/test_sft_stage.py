@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from reelseek.components.context import StageContext
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import write_json, write_records
 from reelseek.components.models.manifest import training_history
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.stages import sft
 from tests.scenes import answer, play, search, settings
 

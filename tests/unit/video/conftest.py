@@ -2,7 +2,7 @@ import importlib.util
 
 import pytest
 
-from reelseek.components.settings import Settings
+from reelseek.components.config.settings import Settings
 from reelseek.components.video.library import VideoLibrary
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.video import records, watchdog
+from reelseek.components.video import record_files, watchdog
 from tests.clips import number_of, write_clip, write_numbered, write_pictures
 
 
@@ -113,7 +113,7 @@ def test_a_decoder_that_hangs_or_dies_costs_one_video(
     """A stopped process stands in for a spinning decoder: it too obeys only SIGKILL."""
     noise = np.random.default_rng(0).integers(0, 255, (40, 240, 320, 3), np.uint8)
     bad = write_pictures(tmp_path / "bad.mp4", noise, fps=2, options={"preset": "ultrafast"})
-    library, append, children = make_library(timeout_s=2), records.append, []
+    library, append, children = make_library(timeout_s=2), record_files.append, []
 
     def interfering(path, jpegs):
         first = next(jpegs)
@@ -122,7 +122,7 @@ def test_a_decoder_that_hangs_or_dies_costs_one_video(
         return append(path, [first, *jpegs])
 
     with monkeypatch.context() as patch:
-        patch.setattr(records, "append", interfering)
+        patch.setattr(record_files, "append", interfering)
         for _ in range(2):
             with pytest.raises(VideoError, match=f"bad.mp4 made the decoder {cause}"):
                 library.open(bad)

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from reelseek.components.errors import VideoError
-from reelseek.components.video import identity, records, watchdog
+from reelseek.components.runtime import hashing
+from reelseek.components.runtime.cache import entries, locked, prune
 from reelseek.components.video import library as library_module
-from reelseek.components.video.cache import entries, locked, prune
+from reelseek.components.video import record_files, watchdog
 from tests.clips import Event, number_of, write_clip, write_numbered
 
 
@@ -36,17 +37,17 @@ def decoded(monkeypatch):
 
 
 def test_a_hash_is_remembered_until_the_file_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(identity, "_SETTLED_NS", -(10**9))
+    monkeypatch.setattr(hashing, "_SETTLED_NS", -(10**9))
     path = tmp_path / "a.mp4"
     path.write_bytes(b"one")
-    first, status = identity.content_id(path), path.stat()
+    first, status = hashing.content_id(path), path.stat()
     with monkeypatch.context() as patch:
-        patch.delattr(identity.hashlib, "file_digest")
-        assert identity.content_id(path) == first
+        patch.delattr(hashing.hashlib, "file_digest")
+        assert hashing.content_id(path) == first
     while path.stat().st_ctime_ns == status.st_ctime_ns:
         path.write_bytes(b"two")
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert identity.content_id(path) != first
+    assert hashing.content_id(path) != first
 
 
 def test_a_copy_shares_the_cache_and_exact_frames_decode_once(tmp_path, make_library, decoded):
@@ -67,7 +68,7 @@ def test_the_cache_follows_a_replaced_video(tmp_path, library):
 
 
 def test_interrupted_decoding_resumes(tmp_path, monkeypatch, make_library, cache, decoded):
-    path, append = write_numbered(tmp_path / "a.mp4", 21, fps=10), records.append
+    path, append = write_numbered(tmp_path / "a.mp4", 21, fps=10), record_files.append
 
     def interrupted(log, jpegs):
         append(log, islice(jpegs, 3))
@@ -75,7 +76,7 @@ def test_interrupted_decoding_resumes(tmp_path, monkeypatch, make_library, cache
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(records, "append", interrupted)
+        patch.setattr(record_files, "append", interrupted)
         make_library().open(path)
     make_library().open(path)
     assert decoded == [[0, 5, 10, 15, 20], [10, 15, 20]]
@@ -85,7 +86,7 @@ def test_interrupted_decoding_resumes(tmp_path, monkeypatch, make_library, cache
 
 
 def test_interrupted_embedding_resumes(tmp_path, monkeypatch, make_library, image_passes):
-    path, append = write_numbered(tmp_path / "a.mp4", 21, fps=10), records.append
+    path, append = write_numbered(tmp_path / "a.mp4", 21, fps=10), record_files.append
     video = make_library({"batch_size": 2}).open(path)
 
     def interrupted(log, batch):
@@ -93,7 +94,7 @@ def test_interrupted_embedding_resumes(tmp_path, monkeypatch, make_library, imag
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(records, "append", interrupted)
+        patch.setattr(record_files, "append", interrupted)
         video.embed()
     results = []
     for folder in ("cache", "unbroken"):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.settings import Settings
 from reelseek.components.video.clips import search_clips, search_subtitles
 from reelseek.components.video.library import VideoLibrary
 from tests.colours import ENCODER, SOURCE, install_colours, write_colours, write_srt

@@ -124,7 +124,7 @@ def test_a_repeated_search_loads_no_model(tmp_path, library):
     expected = times(library.open(path).search("a red box", count=2))
     script = (
         "import json, sys\n"
-        "from reelseek.components.settings import Settings\n"
+        "from reelseek.components.config.settings import Settings\n"
         "from reelseek.components.video.library import VideoLibrary\n"
         "video = VideoLibrary(Settings(encoder={'name': 'tiny'})).open(sys.argv[1])\n"
         "found = [frame.time_s for frame in video.search('a red box', count=2)]\n"

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 import reelseek
-from reelseek.components.context import StageContext
+from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.files import read_records
-from reelseek.components.settings import Settings
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.files import read_records
 from reelseek.components.stages import index
 from reelseek.components.types import Dropped, Sample
 from reelseek.flows.commands import video

@@ -1,0 +1,48 @@
+"""A workspace is a folder whose dvc.yaml runs reelseek's stages. Its settings are params.yaml."""
+
+from pathlib import Path
+
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
+from reelseek.components.errors import ReelseekError
+
+# What belongs to one machine and not in Git or DVC: the lock, timings and Prefect's database.
+LOCAL_FOLDER = ".reelseek"
+RUN_LOCK = Path(LOCAL_FOLDER, "run.lock")
+
+
+def usage_file(root: Path, stage: str) -> Path:
+    """The stage's wall time and peak memory when it last ran here."""
+    return root / LOCAL_FOLDER / "usage" / f"{stage}.json"
+
+
+def is_workspace(folder: Path) -> bool:
+    graph = folder / "dvc.yaml"
+    return graph.is_file() and b"reelseek stage " in graph.read_bytes()
+
+
+def find_workspace() -> Path | None:
+    """The current folder or the nearest one above it that is a workspace."""
+    here = Path.cwd()
+    return next(filter(is_workspace, (here, *here.parents)), None)
+
+
+def require_workspace() -> Path:
+    root = find_workspace()
+    if root is None:
+        raise ReelseekError(
+            f"{Path.cwd()} is not in a reelseek workspace. "
+            "Make one with `reelseek init DIR`, then `cd DIR`."
+        )
+    return root
+
+
+def load_settings(root: Path) -> Settings:
+    path = root / "params.yaml"
+    return params.validate(params.read(path), str(path))
+
+
+def current_settings() -> Settings:
+    """The current workspace's settings, or the `cpu` profile outside one."""
+    root = find_workspace()
+    return load_settings(root) if root else Settings()

@@ -1,1 +1,0 @@
-"""Readers of public benchmarks, in the layouts in which they are downloaded."""

@@ -1,0 +1,1 @@
+"""One reader for each public benchmark, in the layout in which it is downloaded."""

@@ -1,0 +1,1 @@
+"""Loads an agent and has it answer questions, singly or in batches."""

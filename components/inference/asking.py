@@ -1,0 +1,113 @@
+"""One question about one video."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from reelseek.components.agent.rollout import run_with_retries
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import current_settings, find_workspace
+from reelseek.components.errors import ReelseekError
+from reelseek.components.inference.loading import Searcher, load_searcher, settings_for
+from reelseek.components.inference.transcript import question_of
+from reelseek.components.methods.presets import BASELINE
+from reelseek.components.models.manifest import read_manifest
+from reelseek.components.tracking.registry import current_model, local_reference
+from reelseek.components.types import LETTERS, Episode, Sample
+from reelseek.components.video.library import VideoLibrary
+from reelseek.components.video.subtitles import read_subtitles
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answer:
+    answer: str | None
+    """None if the model never answered; `stop_reason` says why."""
+    stop_reason: str
+    searched_s: list[float]
+    """Times of the frames that its searches returned."""
+    preview_s: list[float]
+    """Times of the evenly spaced frames that it was shown first."""
+    turns: list[dict[str, Any]]
+    """For each turn: `response`, `thought`, `calls` and the `searched_s` that they returned.
+
+    `told` is any text that a tool replied. `stopped` says why an attempt ended there unanswered.
+    """
+
+
+def choose_model(model: str | None, method: str | None) -> tuple[str, Settings]:
+    """The reference to load and its settings. By default, the workspace's trained model."""
+    settings, root = current_settings(), find_workspace()
+    if model is None and root and read_manifest(trained := current_model(root, settings)):
+        model = str(trained)
+    if model is None:
+        model, method = settings.model.name, method or BASELINE
+        logger.warning(
+            "No trained model is here, so the base model answers, by the method %s. "
+            "To search, train one with `reelseek run` or name one with --model.",
+            method,
+        )
+    model = local_reference(model)
+    return model, settings_for(model, settings, method)
+
+
+def question_about(
+    video: str | Path, question: str, options: Sequence[str], subtitles: str | Path | None = None
+) -> Sample:
+    if not question.strip():
+        raise ReelseekError("The question is empty.")
+    if isinstance(options, str) or len(options) not in (0, *range(2, len(LETTERS) + 1)):
+        raise ReelseekError(f"Give a list of 2 to {len(LETTERS)} options, or none.")
+    sample = Sample("question", str(Path(video).absolute()), question, tuple(options))
+    if subtitles is None:
+        return sample
+    read_subtitles(subtitles)
+    return replace(sample, subtitles=str(Path(subtitles).absolute()))
+
+
+def searcher_for(sample: Sample, model: str | None, method: str | None) -> Searcher:
+    reference, settings = choose_model(model, method)
+    VideoLibrary(settings).open(sample.video)  # A bad video should not wait for a model to load.
+    return load_searcher(reference, settings)
+
+
+def run_one(searcher: Searcher, sample: Sample) -> Episode:
+    assert searcher.sampling
+    agent, library, policy = searcher.agent, searcher.library, searcher.new_policy()
+    shown = 0 if agent.captions else searcher.settings.evaluation.subtitle_characters
+    question = question_of(sample, library.open(sample.video).duration_s, shown)
+    (episode,) = run_with_retries([question], agent, policy, searcher.sampling, library)
+    if episode.error:
+        raise ReelseekError(episode.error)
+    return episode
+
+
+def answer_of(episode: Episode) -> Answer:
+    return Answer(
+        answer=episode.answer,
+        stop_reason=episode.stop_reason,
+        searched_s=sorted({frame.time_s for frame in episode.searched}),
+        preview_s=[frame.time_s for frame in episode.preview],
+        turns=[turn for attempt in (*episode.earlier, episode) for turn in _turns(attempt)],
+    )
+
+
+def _turns(attempt: Episode) -> list[dict[str, Any]]:
+    turns: list[dict[str, Any]] = []
+    for turn in attempt.turns:
+        told = " ".join(filter(None, (seen.error or seen.text for seen in turn.observations)))
+        turns.append(
+            {
+                "response": turn.completion.text,
+                "thought": turn.thought,
+                "calls": [{"name": c.name, "arguments": dict(c.arguments)} for c in turn.calls],
+                "searched_s": [f.time_s for seen in turn.observations for f in seen.frames],
+                **({"told": told} if told else {}),
+            }
+        )
+    if attempt.stop_reason != "answered":
+        turns[-1]["stopped"] = attempt.violation or attempt.stop_reason
+    return turns

@@ -1,0 +1,154 @@
+"""Scores a predictions file against a samples file. Loads no model and opens no video."""
+
+import logging
+import reprlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from reelseek.components.data import cells
+from reelseek.components.data.samples import json_lines, read_samples
+from reelseek.components.errors import PolicyError, ReelseekError
+from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.scores import score_predictions, some
+from reelseek.components.metrics.submission import submission
+from reelseek.components.runtime.files import write_json
+from reelseek.components.types import Sample, Span
+
+logger = logging.getLogger(__name__)
+
+
+def _ordered(span: Span) -> Span:
+    if span[0] > span[1]:
+        raise ValueError
+    return span
+
+
+_Time = Annotated[float, Field(ge=0)]
+_Span = Annotated[tuple[_Time, _Time], AfterValidator(_ordered)]
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    id: str = Field(description="the id of a sample")
+    response: str | None = Field(description="the reply as text, or null if there was none")
+    searched_s: tuple[_Time, ...] | None = Field(
+        None, description="a list of times in seconds, such as [12.5, 40]"
+    )
+    fps: float | None = Field(None, gt=0, description="a frame rate above 0")
+    grounded_s: tuple[_Span, ...] | None = Field(
+        None, description="a list of [start, end] in seconds, such as [[10, 25.5]]"
+    )
+    verdict: bool | None = Field(None, description="true or false, as the judge decided")
+    judge: str | None = Field(None, description="the name of the judge that gave the verdict")
+    frame_budget: int | None = Field(None, gt=0, description="the most frames allowed, above 0")
+    error: Any = None
+    judge_error: Any = None
+
+
+def score(
+    samples_path: str | Path,
+    predictions_path: str | Path,
+    judge: str | None = None,
+    submission_path: Path | None = None,
+) -> dict[str, Any]:
+    """The scores of the saved replies in a predictions file, as `reelseek score --json` prints."""
+    samples = read_samples(samples_path)
+    if not samples or (not submission_path and all(s.answer is None for s in samples)):
+        raise ReelseekError(f'No sample in {samples_path} has an "answer" to score against.')
+    replies = read_predictions(Path(predictions_path))
+    known = {sample.id for sample in samples}
+    unknown = [cells.shown(reply.id) for reply in replies if reply.id not in known]
+    if len(unknown) == len(replies):
+        raise ReelseekError(
+            f"No id in {predictions_path} is in {samples_path}: the first are {unknown[0]} and "
+            f"{cells.shown(samples[0].id)}. Give each prediction its sample's id."
+        )
+    if unknown:
+        logger.warning(
+            "%s: ignored ids that are not in %s (%d): %s.",
+            *(predictions_path, samples_path, len(unknown), some(unknown)),
+        )
+    replies = [reply for reply in replies if reply.id in known]
+    if submission_path:
+        _export(samples, replies, submission_path)
+    return score_predictions(samples, _judged(samples, replies, judge) if judge else replies)
+
+
+def _export(samples: Sequence[Sample], replies: Sequence[Prediction], path: Path) -> None:
+    if not (entries := submission(samples, replies)):
+        raise ReelseekError(
+            "A submission needs samples from `reelseek import videomme` alone, or from "
+            "`reelseek import longvideobench` alone."
+        )
+    try:
+        write_json(path, entries)
+    except OSError as error:
+        raise ReelseekError(f"Cannot write {path}: {error.strerror}. Check the path.") from error
+    logger.info("Wrote %s.", path)
+
+
+def _judged(
+    samples: Sequence[Sample], replies: Sequence[Prediction], name: str
+) -> list[Prediction]:
+    """The replies with this judge's verdicts in place of any earlier ones."""
+    from reelseek.components.config import params
+    from reelseek.components.config.workspace import current_settings
+    from reelseek.components.rewards.judge import load_judge
+
+    values = current_settings().model_dump(mode="json") | {"judge": {"model": name}}
+    judge = load_judge(params.validate(values, "--judge"))
+    assert judge is not None
+    by_id = {r.id: replace(r, verdict=None, judge=judge.name, judge_error=None) for r in replies}
+    asked = [s for s in samples if s.id in by_id and by_id[s.id].response]
+    verdicts = judge.grade(asked, [by_id[sample.id].response or "" for sample in asked])
+    for sample, verdict in zip(asked, verdicts, strict=True):
+        if isinstance(verdict, PolicyError):
+            by_id[sample.id] = replace(by_id[sample.id], judge_error=f"The judge {verdict}")
+        else:
+            by_id[sample.id] = replace(by_id[sample.id], verdict=verdict)
+    return list(by_id.values())
+
+
+def read_predictions(path: Path) -> list[Prediction]:
+    replies = []
+    first_lines: dict[str, int] = {}
+    for number, values in json_lines(path):
+        reply = _prediction(values, f"{path}, line {number}")
+        if first_lines.setdefault(reply.id, number) != number:
+            raise ReelseekError(
+                f"{path}, line {number}: the id {cells.shown(reply.id)} is also on line "
+                f"{first_lines[reply.id]}. Keep one reply for each sample."
+            )
+        replies.append(reply)
+    if not replies:
+        raise ReelseekError(f'{path} is empty. Each line needs an "id" and a "response".')
+    return replies
+
+
+def _prediction(values: dict[str, Any], place: str) -> Prediction:
+    try:
+        line = _Line.model_validate({key.strip().lower(): value for key, value in values.items()})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        found = (
+            "is missing"
+            if problem["type"] == "missing"
+            else f"has {reprlib.repr(problem['input'])}"
+        )
+        raise ReelseekError(
+            f'{place}: "{key}" {found}. It must be {_Line.model_fields[key].description}.'
+        ) from error
+    if line.verdict is not None and not line.judge:
+        raise ReelseekError(f'{place}: "verdict" needs "judge", the name of whoever gave it.')
+    return replace(
+        Prediction(**vars(line)),
+        id=cells.text(line.id),
+        error=str(line.error) if line.error else None,
+        judge_error=str(line.judge_error) if line.judge_error else None,
+    )

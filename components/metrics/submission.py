@@ -1,0 +1,53 @@
+"""The files that Video-MME's and LongVideoBench's leaderboards take."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.scores import some
+from reelseek.components.rewards.matcher import extract
+from reelseek.components.types import LETTERS, Sample
+
+logger = logging.getLogger(__name__)
+
+
+def _videomme(samples: Sequence[Sample], letters: Mapping[str, str]) -> list[dict[str, Any]]:
+    videos: dict[str, dict[str, Any]] = {}
+    for sample in samples:
+        number = sample.id.partition("-")[0]
+        tags = {tag: sample.tags.get(tag) for tag in ("duration", "domain", "sub_category")}
+        video = videos.setdefault(number, {"video_id": number, **tags, "questions": []})
+        video["questions"].append(
+            {
+                "question_id": sample.id,
+                "task_type": sample.tags.get("task_type"),
+                "question": sample.question,
+                "options": list(map("{}. {}".format, LETTERS, sample.options)),
+                "answer": sample.answer,
+                "response": letters[sample.id],
+            }
+        )
+    return list(videos.values())
+
+
+_LAYOUTS = {"videomme": _videomme, "longvideobench": lambda samples, letters: letters}
+
+
+def submission(samples: Sequence[Sample], replies: Sequence[Prediction]) -> Any:
+    """None unless all the samples are of one benchmark that takes submissions.
+
+    It holds matched letters, because the official scorers misread whole replies.
+    """
+    benchmarks = {sample.benchmark or "" for sample in samples}
+    if len(benchmarks) != 1 or not (layout := _LAYOUTS.get(benchmarks.pop())):
+        return None
+    responses = {reply.id: reply.response for reply in replies}
+    letters = {s.id: extract(s, responses.get(s.id) or "") or "" for s in samples}
+    if blank := [key for key, letter in letters.items() if not letter]:
+        logger.warning(
+            "%d of the submission's %d answers are blank, for want of a reply that names an "
+            "option: %s.",
+            *(len(blank), len(letters), some(blank)),
+        )
+    return layout(samples, letters)

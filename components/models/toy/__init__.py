@@ -1,0 +1,1 @@
+"""Small models that are built or pretrained here, for the `tiny` and `study` profiles."""

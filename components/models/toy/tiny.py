@@ -1,0 +1,94 @@
+"""Small untrained Qwen models, built from a config, that go through the production code."""
+
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from filelock import FileLock
+from tokenizers import pre_tokenizers
+
+from reelseek.components.runtime.cache import cache_root
+
+CONTROLS = [
+    "<|im_start|>",
+    "<|im_end|>",
+    "<|vision_start|>",
+    "<|vision_end|>",
+    "<|image_pad|>",
+    "<|video_pad|>",
+]
+TAGS = [f"<{slash}{name}>" for name in ("think", "tool_call", "answer") for slash in ("", "/")]
+
+
+def tiny_model_folder() -> Path:
+    folder = cache_root() / "models" / "tiny-qwen2.5-vl-1"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            scratch = Path(tempfile.mkdtemp(dir=folder.parent))
+            build_tiny_qwen(scratch)
+            scratch.rename(folder)
+    return folder
+
+
+def build_tiny_qwen(folder: Path, model_type: str = "qwen2_5_vl", shape: Any = None) -> None:
+    """Saves a two-layer model with a byte-level tokenizer. Its weights are seeded.
+
+    `shape` is a configuration whose sizes to take instead.
+    """
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = transformers.Qwen2Tokenizer(
+        vocab={symbol: number for number, symbol in enumerate(alphabet)}, merges=[]
+    )
+    tokenizer.add_special_tokens({"additional_special_tokens": CONTROLS, "eos_token": "<|im_end|>"})
+    tokenizer.add_tokens(TAGS)
+    token = dict(zip(CONTROLS, tokenizer.convert_tokens_to_ids(CONTROLS), strict=True))
+    text = {
+        "vocab_size": len(tokenizer),
+        "hidden_size": 64,
+        "intermediate_size": 128,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 2,
+        "head_dim": 16,
+        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 2, 2]},
+        "bos_token_id": None,
+        "eos_token_id": token["<|im_end|>"],
+    }
+    vision: dict[str, Any] = {
+        "depth": 2,
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_heads": 2,
+        "out_hidden_size": 64,
+    }
+    if model_type == "qwen2_5_vl":
+        vision |= {"patch_size": 14, "fullatt_block_indexes": [1]}
+        processor_class, videos = (
+            transformers.Qwen2_5_VLProcessor,
+            transformers.Qwen2VLVideoProcessor,
+        )
+    else:
+        vision |= {"patch_size": 16, "deepstack_visual_indexes": [0]}
+        processor_class, videos = transformers.Qwen3VLProcessor, transformers.Qwen3VLVideoProcessor
+    config = transformers.AutoConfig.for_model(
+        model_type,
+        text_config=shape.text_config.to_dict() if shape else text,
+        vision_config=shape.vision_config.to_dict() if shape else vision,
+        vision_start_token_id=token["<|vision_start|>"],
+        vision_end_token_id=token["<|vision_end|>"],
+        image_token_id=token["<|image_pad|>"],
+        video_token_id=token["<|video_pad|>"],
+    )
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    processor_class(
+        image_processor=transformers.Qwen2VLImageProcessor(patch_size=vision["patch_size"]),
+        video_processor=videos(),
+        tokenizer=tokenizer,
+        chat_template=(files("trl") / "chat_templates" / f"{model_type}.jinja").read_text("utf-8"),
+    ).save_pretrained(folder)

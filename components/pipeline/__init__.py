@@ -1,0 +1,1 @@
+"""What the stages share: their context, the DVC graph, fingerprints, filters and trainers."""

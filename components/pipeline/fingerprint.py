@@ -1,0 +1,135 @@
+"""Hashes of what a stage uses and DVC cannot see: installed code, and files named in settings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from reelseek.components.config.settings import Annotations, Settings
+from reelseek.components.errors import VideoError
+from reelseek.components.methods.presets import ingredients, pinned, preset_of
+from reelseek.components.models.manifest import read_manifest
+from reelseek.components.pipeline.code_hash import code_hashes
+from reelseek.components.pipeline.graph import Declaration, declarations
+from reelseek.components.runtime import plugins
+from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.runtime.progress import progress
+from reelseek.components.tracking.registry import local_reference
+from reelseek.components.video.checkpoints import hub_revision, local_files
+
+FINGERPRINT_FORMAT = 2
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith(".") and child.name != "__pycache__":
+            yield from _files_under(child)
+
+
+def _file_id(path: Path) -> str | None:
+    """None stands for a file that cannot be read. The stage that needs it says why."""
+    try:
+        return content_id(path)
+    except VideoError:
+        return None
+
+
+def content(path: Path) -> str:
+    """A file or a folder, wherever it is kept."""
+    return digest(
+        {file.relative_to(path).as_posix(): _file_id(file) for file in _files_under(path)}
+    )
+
+
+def _named_by(entries: Sequence[Annotations], root: Path, label: str) -> dict[str, str]:
+    from reelseek.components.data.sources import named_files
+
+    annotations, media = named_files(entries, root)
+    ids: dict[str, list[tuple[str, str | None]]] = {"annotations": [], "videos": []}
+    with progress(label, len(annotations) + len(media), "files") as bar:
+        for found, files in zip(ids.values(), (annotations, media), strict=True):
+            for path in files:
+                found.append((path.name, _file_id(path)))
+                bar.update()
+    return {kind: digest(found) for kind, found in ids.items()}
+
+
+def sources(settings: Settings, root: Path) -> dict[str, str]:
+    """The user's annotation files, and the videos and subtitles that they name."""
+    ids: dict[str, str] = {}
+    if settings.data.sources:
+        ids |= _named_by(settings.data.sources, root, "Hashing sources")
+    if sets := settings.evaluation.sets:
+        ids["evaluation.sets"] = digest(_named_by(sets, root, "Hashing evaluation sets"))
+    return ids
+
+
+def model_identity(reference: str, root: Path) -> str | None:
+    """What a model's name leads to today: a hash of its files, or its revision on the hub.
+
+    None for a hosted model, and for one that our own code builds.
+    """
+    reference = local_reference(reference)
+    path = root / Path(local_files(reference, root) or reference).expanduser()
+    if not path.exists():
+        return hub_revision(reference)
+    manifest = read_manifest(path)
+    if manifest and manifest.weights != "full":
+        return digest([content(path), model_identity(manifest.model.name, root)])
+    return content(path)
+
+
+def inputs(
+    stage: Declaration, settings: Settings, root: Path, source_ids: dict[str, str]
+) -> dict[str, str]:
+    """A replaced video leaves every list of samples as it was, so each reader of frames has it."""
+    reads = {
+        "annotations": stage.reads("data.sources"),
+        "videos": stage.reads("data.sources") or stage.reads("video"),
+        "evaluation.sets": stage.reads("evaluation.sets"),
+    }
+    used = {kind: found for kind, found in source_ids.items() if reads[kind]}
+    models = {
+        "model.name": settings.model.name,
+        "encoder.name": settings.encoder.name,
+        "filter.teacher": settings.filter.teacher or "",
+        "filter.rl_teacher": settings.filter.rl_teacher or "",
+    }
+    for setting, name in models.items():
+        if name and stage.reads(setting) and (found := model_identity(name, root)):
+            used[setting] = found
+    return used | _added(stage, settings, root)
+
+
+def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]:
+    """The method's preset or file, and the parts that other packages add."""
+    added = {}
+    if stage.reads("method"):
+        choice = pinned(settings.method, root)
+        preset = preset_of(choice)
+        rewarded = stage.reads("rl.rewards") or stage.reads("evaluation")
+        unused = set() if rewarded else {"rewards", "paper_rewards"}
+        definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
+        added["method.name"] = digest(ingredients(choice) | {"": definition})
+        named = {*preset.rewards, *(preset.paper_rewards or ()), *settings.rl.rewards}
+        for name in named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl") else ():
+            added[f"the reward {name}"] = plugins.identity(plugins.REWARDS, name)
+    if (encoder := settings.encoder.clip_encoder) and stage.reads("encoder"):
+        added["encoder.clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, encoder)
+    return added
+
+
+def fingerprints(settings: Settings, root: Path) -> dict[Path, dict[str, Any]]:
+    """What each fingerprint file that dvc.yaml depends on should hold."""
+    source_ids = sources(settings, root)
+    return {
+        root / path: {
+            "format": FINGERPRINT_FORMAT,
+            "code": code_hashes(stage.name),
+            "inputs": inputs(stage, settings, root, source_ids),
+        }
+        for stage in declarations(root).values()
+        if (path := f"outputs/fingerprint/{stage.name}.json") in stage.deps
+    }

@@ -1,0 +1,64 @@
+"""What dvc.yaml declares about reelseek's own stages. Stages that a user adds are left to DVC."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
+from pathlib import Path
+from typing import Any
+
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
+from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.presets import phases_of
+from reelseek.components.methods.rewarding import needs_specifications
+
+
+@dataclass(frozen=True)
+class Declaration:
+    name: str
+    deps: tuple[str, ...]
+    settings: tuple[str, ...]
+    """Dotted names of sections or single settings."""
+    outs: tuple[str, ...]
+
+    def reads(self, setting: str) -> bool:
+        return any(f"{setting}.".startswith(f"{name}.") for name in self.settings)
+
+    def values(self, settings: Settings) -> dict[str, Any]:
+        everything = settings.model_dump(mode="json")
+        try:
+            return {name: reduce(getitem, name.split("."), everything) for name in self.settings}
+        except KeyError as error:
+            raise ReelseekError(
+                f"In dvc.yaml, the params of {self.name} name {error}, which is not a setting."
+            ) from error
+
+
+def _paths(entries: list[Any]) -> tuple[str, ...]:
+    """An entry is a path, or a mapping from the path to its options."""
+    return tuple(entry if isinstance(entry, str) else next(iter(entry)) for entry in entries)
+
+
+def declarations(root: Path) -> dict[str, Declaration]:
+    return {
+        name: Declaration(
+            name,
+            deps=_paths(stage.get("deps", [])),
+            settings=tuple(entry for entry in stage.get("params", []) if isinstance(entry, str)),
+            outs=_paths([*stage.get("outs", []), *stage.get("metrics", [])]),
+        )
+        for name, stage in params.read(root / "dvc.yaml").get("stages", {}).items()
+        if isinstance(stage, Mapping) and f"reelseek stage {name}" in str(stage.get("cmd"))
+    }
+
+
+def check_graph(settings: Settings, root: Path) -> None:
+    """A workspace from before a stage had work to do would not run it again after a change."""
+    needed = {"specs": needs_specifications(settings), "rft": "rft" in phases_of(settings)}
+    for name, stage in declarations(root).items():
+        if needed.get(name) and not stage.reads(name):
+            raise ReelseekError(
+                f"{settings.method.name} uses the stage {name}, whose settings {root / 'dvc.yaml'} "
+                "does not list. Run `reelseek init DIR`, and copy DIR/dvc.yaml over it."
+            )

@@ -1,0 +1,196 @@
+"""The report's tables of scores. A figure that no model has is left out."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reelseek.components.methods.presets import BASELINE
+from reelseek.components.metrics.aggregation import groups_of
+from reelseek.components.metrics.text import Scores, chance_of, interval, number, percent
+from reelseek.components.metrics.uncertainty import Scored, mean_interval
+from reelseek.components.report.episode_view import Run
+from reelseek.components.types import Sample
+
+_count = "{:,.0f}".format
+_seconds = "{:.2f} s".format
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    """Its place in a model's metrics, with dots between levels."""
+    label: str
+    meaning: str
+    show: Callable[[Any], str] = percent
+
+    def cell(self, scores: Scores) -> tuple[str, str] | None:
+        """The value and its interval, which may be empty."""
+        value, bounds = _at(scores, self.key), _at(scores, f"{self.key}_interval")
+        bounds = bounds or scores.get(f"{self.key.replace('.', '_')}_interval")
+        return None if value is None else (self.show(value), interval(bounds) if bounds else "")
+
+
+_NEAR = "within 5 s of the truth. A question without a search scores 0."
+_COLUMNS = (
+    Figure("macro_accuracy", "M-Avg", "the unweighted mean of the tasks' accuracies."),
+    Figure("frames", "Frames", "the mean number shown, with the preview.", number),
+    Figure("search_turns", "Search turns", "the mean number of tool calls.", number),
+    Figure("evidence_recall", "Evidence found", "a searched frame lies in the true evidence."),
+    Figure("temporal.f1", "Temporal F1", f"of searched frames {_NEAR}"),
+    Figure("completeness", "Complete", "the searched frames alone give the right answer."),
+    Figure("consistency", "Consistent", "the final thought supports the answer."),
+)
+_SSIM = {
+    "official": "by the official scorer's SSIM, which compares with published figures.",
+    "corrected": "by SSIM over height and width, which does not compare with published figures.",
+}
+_ROWS = (
+    Figure("unparsed", "Unparsed replies", "replies with no single answer.", _count),
+    Figure("errors", "Errors", "questions left unscored by a failure.", _count),
+    Figure("search_rate", "Search rate", "a search returned a frame."),
+    Figure("temporal.precision", "Temporal precision", f"of searched frames {_NEAR}"),
+    Figure("temporal.recall", "Temporal recall", f"of searched frames {_NEAR}"),
+    Figure(
+        "temporal.f1_searched_only",
+        "Temporal F1, as published",
+        "skips the questions without a search.",
+    ),
+    Figure("evidence_iou", "Evidence IoU", "of the last search window and the true evidence."),
+    *(
+        Figure(f"visual.{form}.{name.lower()}", f"Visual {name}, {form}", meaning)
+        for form, meaning in _SSIM.items()
+        for name in ("precision", "recall", "F1")
+    ),
+    Figure("attempts.majority_vote", "Majority vote", "accuracy of the commonest sampled answer."),
+)
+_COSTS = (
+    Figure("tokens.prompt", "Prompt tokens", "per question, over all turns.", _count),
+    Figure("tokens.reply", "Reply tokens", "per question, over all turns.", _count),
+    Figure("latency.search_s", "Search time", "per question.", _seconds),
+    Figure("latency.generation_s", "Generation time", "per question.", _seconds),
+    Figure("latency.total_s", "Total time", "per question.", _seconds),
+)
+
+
+def points(share: float) -> str:
+    """A difference of shares, in percentage points."""
+    value = round(100 * share, 1)
+    return f"{value:+.1f}".replace("-", "\N{MINUS SIGN}") if value else "0.0"
+
+
+def results(
+    metrics: Mapping[str, Scores],
+    samples: Sequence[Sample] = (),
+    runs: Mapping[str, Mapping[str, Run]] = {},
+) -> dict[str, Any]:
+    """Without `runs`, differences are not paired. Without `samples`, groups have no sizes."""
+
+    def filled(figures: Sequence[Figure]) -> list[tuple[Figure, dict[str, Any]]]:
+        rows = [(f, {name: f.cell(scores) for name, scores in metrics.items()}) for f in figures]
+        return [(figure, cells) for figure, cells in rows if any(cells.values())]
+
+    conditions = defaultdict(list)
+    for name, scores in metrics.items():
+        conditions[_conditions(scores), bool(scores.get("errors"))].append(name)
+    return {
+        "metrics": metrics,
+        "chance": chance_of(metrics),
+        "paired": BASELINE in runs,
+        "differences": {
+            name: difference
+            for name in metrics
+            if name != BASELINE and (difference := _difference(name, metrics, runs))
+        },
+        "columns": filled(_COLUMNS),
+        "rows": filled([*_ROWS, *dict.fromkeys(_own_figures(metrics)), *_COSTS]),
+        "breakdowns": _breakdowns(metrics, samples),
+        "conditions": [(names, line, partial) for (line, partial), names in conditions.items()],
+        "scored_by": "; ".join(dict.fromkeys(map(_scored_by, metrics.values()))) + ".",
+    }
+
+
+def _at(scores: Scores, key: str) -> Any:
+    value: Any = scores
+    for name in key.split("."):
+        value = value.get(name) if isinstance(value, Mapping) else None
+    return value
+
+
+def _own_figures(metrics: Mapping[str, Scores]) -> Iterator[Figure]:
+    """The figures whose names depend on the run."""
+    for scores in metrics.values():
+        for k in _at(scores, "attempts.pass_at_k") or ():
+            yield Figure(f"attempts.pass_at_k.{k}", f"pass@{k}", f"any of {k} attempts is right.")
+        for benchmark, figures in (scores.get("grounding") or {}).items():
+            for name in figures:
+                label = name.replace("_at_", "@").replace("_", " ")
+                yield Figure(
+                    f"grounding.{benchmark}.{name}",
+                    f"{benchmark} {label.replace('iou', 'IoU').replace('iop', 'IoP')}",
+                    "as the benchmark's own scorer defines it.",
+                )
+
+
+def _scored_by(scores: Scores) -> str:
+    judge = f"judge {scores['judge']}" if scores.get("judge") else "no judge"
+    return f"Scorer {scores.get('scorer', 'unnamed')}, {judge}"
+
+
+def _conditions(scores: Scores) -> str:
+    parts = [_scored_by(scores)]
+    if scores.get("consistency") is not None and scores.get("consistency_rule"):
+        parts.append(f"consistency by {scores['consistency_rule']}")
+    if scores.get("frame_budget") is not None:
+        parts.append(f"budget of {scores['frame_budget']:,} frames")
+    if scores.get("subtitles") is not None:
+        parts.append(f"subtitles for {scores['subtitles']:,}")
+    if scores.get("coverage") is not None:
+        total, asked = scores["total"], scores["total"] + scores["errors"]
+        parts.append(f"coverage {percent(scores['coverage'])} ({total:,} of {asked:,})")
+    return " · ".join(parts)
+
+
+def _difference(
+    name: str, metrics: Mapping[str, Scores], runs: Mapping[str, Mapping[str, Run]]
+) -> dict[str, Any] | None:
+    own, base = (metrics.get(model, {}).get("accuracy") for model in (name, BASELINE))
+    if own is None or base is None:
+        return None
+    if name not in runs or BASELINE not in runs:
+        return {"share": own - base, "interval": None, "sign": "", "won": None, "lost": None}
+    changes = [
+        Scored(run.sample.video, run.right - before.right)
+        for key, run in runs[name].items()
+        if (before := runs[BASELINE].get(key)) and run.right is not None
+        if before.right is not None
+    ]
+    if not (bounds := mean_interval(changes, lowest=-1)):
+        return None
+    counts = Counter(change.value for change in changes)
+    return {
+        "share": (counts[1] - counts[-1]) / len(changes),
+        "interval": bounds,
+        "sign": "better" if bounds[0] > 0 else "worse" if bounds[1] < 0 else "",
+        "won": counts[1],
+        "lost": counts[-1],
+    }
+
+
+def _breakdowns(
+    metrics: Mapping[str, Scores], samples: Sequence[Sample]
+) -> dict[str, list[dict[str, Any]]]:
+    counts = Counter(pair for s in samples if s.answer is not None for pair in groups_of(s))
+    by = {name: scores.get("by", {}) for name, scores in metrics.items()}
+    groups = {(tag, value) for tags in by.values() for tag in tags for value in tags[tag]}
+    rows = defaultdict(list)
+    for tag, value in sorted(groups, key=lambda group: (group[0], _padded(group[1]), group[1])):
+        scores = {name: tags.get(tag, {}).get(value) for name, tags in by.items()}
+        rows[tag].append({"value": value, "count": counts[tag, value], "scores": scores})
+    return rows
+
+
+def _padded(text: str) -> str:
+    """Sorts 60 before 600 and 3600."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), text)

@@ -1,0 +1,1 @@
+"""Videos and questions that reelseek makes itself, with their evidence known."""

@@ -1,0 +1,41 @@
+"""How each generated question is solved. Only the template teacher reads this."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from reelseek.components.runtime.files import read_records
+from reelseek.components.types import Span
+
+WALKTHROUGHS = "walkthroughs.jsonl"
+
+
+@dataclass(frozen=True)
+class Clue:
+    """Nothing here but `finding` and `span_s` rests on more than a solver could have seen."""
+
+    query: str
+    """It uses only the question, `premise` and the findings of earlier clues."""
+    finding: str
+    span_s: Span
+    premise: str = ""
+    """What an overview of the whole video shows, if the query needs that."""
+    spoken: bool = False
+    """Whether the query is something said, not seen."""
+    cue_s: Span | None = None
+    """One frame from this stretch is enough to know that `window_s` is the place to look."""
+    window_s: Span | None = None
+
+    def is_in(self, times_s: Iterable[float]) -> bool:
+        return any(self.span_s[0] <= time_s <= self.span_s[1] for time_s in times_s)
+
+
+@dataclass(frozen=True)
+class Walkthrough:
+    id: str
+    clues: tuple[Clue, ...]
+
+
+def read_walkthroughs(ingested: Path) -> list[Walkthrough]:
+    path = ingested / WALKTHROUGHS
+    return read_records(path, Walkthrough) if path.exists() else []

@@ -1,0 +1,1 @@
+"""Writes what a student learns from: search traces and specifications."""

@@ -1,0 +1,189 @@
+"""The template teacher's next call, with each tool that it knows.
+
+With a text search, the evidence never says where to look. A tool that only takes times has no
+other guide in a user's question, so there it does, as in the traces of LongVT's paper.
+"""
+
+import math
+import random
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from reelseek.components.agent import tools
+from reelseek.components.agent.agent import Agent
+from reelseek.components.synthetic.solutions import Clue
+from reelseek.components.types import Episode, Frame, Span, ToolCall
+from reelseek.components.video.library import Video
+
+_CLOCK = re.compile(r"(?<![\d:])\d[\d:]*:\d\d(?![\d:])", re.ASCII)
+_TWO_CROPS_FROM_S, _TWO_CROPS_ALWAYS_S = 900, 1200
+
+
+@dataclass(frozen=True)
+class Hunt:
+    """The search for one clue, as far as it has come."""
+
+    question: str
+    clue: Clue
+    guided: bool
+    """Whether the clue's span may say where to look, as no walkthrough does."""
+    misses: Sequence[Frame]
+    """Frames that were returned since this clue became the one to find."""
+    episode: Episode
+    agent: Agent
+    video: Video
+    seed: int
+
+    @property
+    def seen(self) -> list[Frame]:
+        return [*self.episode.preview, *self.episode.searched]
+
+    @property
+    def clock(self) -> tuple[str, int] | None:
+        """The time that the question names, until it has been tried."""
+        for text in [] if self.episode.searched else _CLOCK.findall(self.question):
+            if (time_s := tools.seconds_of(text)) is not None and time_s < self.video.duration_s:
+                return text, time_s
+        return None
+
+    @property
+    def cue(self) -> Frame | None:
+        """A frame that shows where to look, until that has been tried."""
+        span = None if self.misses else self.clue.cue_s
+        return next((f for f in self.seen if span and span[0] <= f.time_s <= span[1]), None)
+
+
+Move = tuple[str, ToolCall]
+"""What the thought adds, and the call."""
+
+
+def next_window(times_s: Sequence[float], duration_s: float) -> Span:
+    """The longest stretch with no frame yet, kept a little clear of the misses at its ends."""
+    start_s, end_s = max(pairwise(sorted([0.0, *times_s, duration_s])), key=lambda s: s[1] - s[0])
+    margin_s = (end_s - start_s) / 20
+    first = math.ceil(start_s + margin_s) if start_s else 0
+    last = math.floor(end_s - margin_s) if end_s < duration_s else math.ceil(duration_s)
+    return (first, last) if first < last else (round(start_s, 1), round(end_s, 1))
+
+
+def two_crop_odds(duration_s: float) -> float:
+    share = (duration_s - _TWO_CROPS_FROM_S) / (_TWO_CROPS_ALWAYS_S - _TWO_CROPS_FROM_S)
+    return min(max(share, 0.0), 1.0)
+
+
+def _around(time_s: float) -> Span:
+    return max(0, math.floor(time_s) - 1), math.ceil(time_s) + 1
+
+
+def _told(hunt: Hunt) -> tuple[str, Span] | None:
+    """The window that the question or a frame points to, and the words for why."""
+    if clock := hunt.clock:
+        return "{} is {}.".format(*clock), _around(clock[1])
+    if (cue := hunt.cue) and (window_s := hunt.clue.window_s):
+        return f"I see {hunt.clue.query} at {cue.time_s:.0f}.", _whole(window_s)
+    return None
+
+
+def _whole(span: Span) -> Span:
+    return max(0, math.floor(span[0])), max(math.ceil(span[1]), math.floor(span[0]) + 1)
+
+
+def _bracket(hunt: Hunt) -> Span:
+    """From the last frame seen before the evidence, to the first one after it."""
+    (start_s, end_s), times_s = hunt.clue.span_s, [frame.time_s for frame in hunt.seen]
+    before = max((time_s for time_s in times_s if time_s < start_s), default=0.0)
+    return before, min((t for t in times_s if t > end_s), default=hunt.video.duration_s)
+
+
+def _unseen(hunt: Hunt) -> Span:
+    return next_window([frame.time_s for frame in hunt.seen], hunt.video.duration_s)
+
+
+def _times(window_s: Span) -> dict[str, float]:
+    return {"start_time": window_s[0], "end_time": window_s[1]}
+
+
+def _seek(hunt: Hunt) -> Move:
+    reason, window = "", {}
+    if told := _told(hunt):
+        reason, window = told[0], _times(told[1])
+    elif hunt.misses:
+        window = _times(next_window([f.time_s for f in hunt.misses], hunt.video.duration_s))
+    return reason, ToolCall(tools.SEEK.name, {"query": hunt.clue.query, **window})
+
+
+def _video_search(hunt: Hunt) -> Move | None:
+    """Each kind of search once, the most promising first."""
+    modes = ["subtitle", "base"] if hunt.clue.spoken else ["base", "subtitle"]
+    modes = [mode for mode in modes if mode == "base" or hunt.video.cues]
+    calls = [{"mode": mode, "query": hunt.clue.query} for mode in modes]
+    calls.insert(0 if hunt.clock or lacks_overview(hunt) else len(calls), {"mode": "summary"})
+    made = [call.arguments for turn in hunt.episode.turns for call in turn.calls]
+    fresh = [ToolCall(tools.VIDEO_SEARCH.name, call) for call in calls if call not in made]
+    return ("", fresh[0]) if fresh else None
+
+
+def lacks_overview(hunt: Hunt) -> bool:
+    return bool(hunt.clue.premise) and not hunt.seen
+
+
+def _choose_frames(hunt: Hunt) -> Move | None:
+    """Looks a named time up first. Otherwise each choice narrows the one before."""
+    episode, video = hunt.episode, hunt.video
+    most, last = hunt.agent.frames_for(video.duration_s), video.frame_count - 1
+    found = episode.observations[-1].frame_number if episode.observations else None
+    if hunt.clock and not episode.observations and tools.GET_FRAME_NUMBER.name in hunt.agent.tools:
+        return "", ToolCall(tools.GET_FRAME_NUMBER.name, {"time": hunt.clock[0]})
+    reason = ""
+    if found is not None:
+        reach = max(most // 2 + 1, round(video.frame_count / video.duration_s))
+        reason, start, end = f"It is frame {found}.", found - reach, found + reach
+    else:
+        told = _told(hunt)
+        window_s = told[1] if told else _bracket(hunt) if hunt.guided else _unseen(hunt)
+        start, end = (f.index for f in video.frames_at(min(t, video.duration_s) for t in window_s))
+        if told:  # The tool leaves out both ends.
+            start, end = start - 1, end + 1
+            reason = f"I see {hunt.clue.query} at {hunt.cue.index}." if hunt.cue else told[0]
+    start = max(0, min(start, last - most - 1))
+    end = min(last, max(end, start + most + 1))
+    call = ToolCall(tools.CHOOSE_FRAMES.name, {"start_frame": start, "end_frame": end})
+    if end - start <= most or any(call in turn.calls for turn in episode.turns):
+        return None
+    return f"{reason} I choose {start} to {end}.".strip(), call
+
+
+def _crop(hunt: Hunt) -> Move:
+    """The longer the video, the likelier a wide crop comes before the close one."""
+    clue, rng = hunt.clue, random.Random(f"{hunt.seed}/{hunt.episode.id}")
+    glimpse = next((frame for frame in hunt.episode.preview if clue.is_in([frame.time_s])), None)
+    if told := _told(hunt):
+        reason, window_s = told
+    elif hunt.guided:
+        reason, window_s = "", _whole(clue.span_s)
+    elif glimpse and not hunt.misses:
+        reason, window_s = f"I see {clue.query} at {glimpse.time_s:.0f}.", _around(glimpse.time_s)
+    else:
+        reason, window_s = "", _unseen(hunt)
+    twice = hunt.agent.max_searches > 1 and rng.random() < two_crop_odds(hunt.video.duration_s)
+    if twice and not hunt.episode.turns:
+        margin_s = 2 * (window_s[1] - window_s[0])
+        end_s = min(window_s[1] + margin_s, hunt.video.duration_s)
+        reason, window_s = WIDE_FIRST, _whole((window_s[0] - margin_s, end_s))
+    elif hunt.episode.turns and WIDE_FIRST in hunt.episode.turns[-1].thought:
+        reason = "Now I look closer."
+    return reason, ToolCall(tools.CROP_VIDEO.name, _times(window_s))
+
+
+WIDE_FIRST = "The video is long, so I look widely first."
+MOVES: dict[str, Callable[[Hunt], Move | None]] = {
+    tools.SEEK.name: _seek,
+    tools.VIDEO_SEARCH.name: _video_search,
+    tools.CHOOSE_FRAMES.name: _choose_frames,
+    tools.CROP_VIDEO.name: _crop,
+}
+"""Each gives None if it has nothing left to try."""
+TRUSTS_PREVIEW = {tools.CHOOSE_FRAMES.name}
+"""With these, evidence in the preview is answered at once, as in FrameThinker's first template."""

@@ -1,0 +1,121 @@
+"""The template teacher: search traces from known evidence, for when no model can teach.
+
+It plays through the ordinary rollout loop, so its searches really run, and it answers only once
+they have shown the evidence. moves.py chooses its calls.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, takewhile
+
+from reelseek.components.agent.agent import Agent
+from reelseek.components.agent.dialects import Dialect
+from reelseek.components.agent.rollout import open_for
+from reelseek.components.errors import ReelseekError
+from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.synthetic.solutions import Clue, Walkthrough
+from reelseek.components.teacher.strategies import (
+    MOVES,
+    TRUSTS_PREVIEW,
+    WIDE_FIRST,
+    Hunt,
+    lacks_overview,
+)
+from reelseek.components.types import Completion, Episode, Frame, Policy, Request, Sample, Span
+from reelseek.components.video.library import VideoLibrary
+
+TEMPLATE = "template"
+KEY_TIME_TOLERANCE_S = 1.0
+_UNSEARCHABLE = frozenset(
+    re.findall(
+        r"\w+",
+        """what which who whom whose where when why how many much is are was were be been do does
+        did has have had can could a an the this that these those it its his her their there of
+        as to at in on around colour color kind type video picture image shown appear appears""",
+    )
+)
+
+
+def evidence_of(sample: Sample) -> list[Span]:
+    around = [(t - KEY_TIME_TOLERANCE_S, t + KEY_TIME_TOLERANCE_S) for t in sample.key_times_s]
+    return list(sample.evidence_s) or around
+
+
+def query_for(question: str) -> str:
+    words = re.findall(r"\w[\w'-]*", question)
+    return " ".join([word for word in words if word.lower() not in _UNSEARCHABLE] or words)
+
+
+def teaching_tool(agent: Agent) -> str:
+    """The first of the agent's tools that the template teacher can use."""
+    if known := [name for name in agent.tools if name in MOVES]:
+        return known[0]
+    raise ReelseekError(
+        f"The template teacher cannot use {' or '.join(agent.tools)}. Add one of "
+        f"{', '.join(MOVES)} to the method's tools, or set filter.teacher to a model."
+    )
+
+
+def template_teacher(
+    samples: Mapping[str, Sample],
+    agent: Agent,
+    library: VideoLibrary,
+    walkthroughs: Sequence[Walkthrough] = (),
+    seed: int = 0,
+) -> Policy:
+    tool = teaching_tool(agent)
+    given = {walkthrough.id: walkthrough.clues for walkthrough in walkthroughs}
+
+    def script(request: Request) -> str:
+        """It says what it has seen, and searches for the first clue that it has not."""
+        sample, episode = samples[request.question_id], request.episode
+        assert episode
+        answer, query = str(sample.answer_text), query_for(sample.question)
+        guided = sample.id not in given
+        clues = given.get(sample.id) or [Clue(query, answer, s) for s in evidence_of(sample)]
+        batches = [seen.frames for seen in episode.observations]
+        found = _found(clues, batches, episode.preview if tool in TRUSTS_PREVIEW else ())
+        if episode.turns[-1:] and WIDE_FIRST in episode.turns[-1].thought:
+            found = [0] * len(found)
+        known = [f"The {clue.query} is {clue.finding}." for clue in clues[: found[-1]]]
+        if found[-1] == len(clues):
+            thought = f"I see {query}: {answer}." if guided else f"{' '.join(known)} So {answer}."
+            return agent.dialect.write(thought, answer)
+        clue, began = clues[found[-1]], found.index(found[-1])
+        misses = [frame for frames in batches[0 if guided else began :] for frame in frames]
+        video = open_for(sample.without_target(), agent, library)
+        hunt = Hunt(sample.question, clue, guided, misses, episode, agent, video, seed)
+        if len(batches) >= agent.max_searches or not (move := MOVES[tool](hunt)):
+            return agent.dialect.write("I have not found it.", "I don't know")
+        if guided:
+            said = ["" if move[0] else "I must look elsewhere." if misses else "I will search."]
+        elif lacks_overview(hunt):
+            said = ["I need an overview."]
+        else:
+            said = [*known, clue.premise, f"I need the {clue.query}."]
+        return agent.dialect.write(" ".join(filter(None, [*said, move[0]])), move[1])
+
+    return ScriptedPolicy(TEMPLATE, script)
+
+
+def _found(
+    clues: Sequence[Clue], batches: Sequence[Sequence[Frame]], preview: Sequence[Frame]
+) -> list[int]:
+    """How many clues, in order, had been seen before the first call and after each."""
+    shown = accumulate(batches, lambda old, new: [*old, *new], initial=preview)
+    times = ([frame.time_s for frame in frames] for frames in shown)
+    return [len(list(takewhile(partial(Clue.is_in, times_s=own), clues))) for own in times]
+
+
+def tidied(trace: Episode, dialect: Dialect) -> Episode:
+    """Writes each turn out afresh, so that a student learns the format from a loose teacher."""
+    turns = []
+    for turn in trace.turns:
+        action = turn.calls[0] if turn.calls else turn.answer
+        if action is not None:
+            completion = Completion(dialect.write(turn.thought, action))
+            turn = replace(turn, completion=completion, well_formed=True)
+        turns.append(turn)
+    return replace(trace, turns=tuple(turns))

@@ -1,0 +1,116 @@
+"""Models in MLflow's registry: adding a workspace's model, and fetching one by reference."""
+
+import hashlib
+import json
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+
+from reelseek.components.config.settings import Settings, identifying
+from reelseek.components.config.workspace import find_workspace
+from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.presets import evaluated_models
+from reelseek.components.models.manifest import OWN_FOLDER, Manifest, own_manifest
+from reelseek.components.runtime.addresses import without_password
+from reelseek.components.runtime.cache import cache_key, cache_root, writing
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.tracking.runs import Run, external_uri, use_store
+from reelseek.components.video.checkpoints import local_files
+from reelseek.components.video.library import VideoLibrary
+
+REGISTERED = "models:/"
+LOADER = "reelseek.components.pyfunc"
+"""Registered models store this name, so the module must stay where it is."""
+
+
+def current_model(root: Path, settings: Settings) -> Path:
+    """The folder of the workspace's most trained model, whether or not it exists yet."""
+    return root / "outputs" / list(evaluated_models(settings).values())[-1]
+
+
+def model_hash(folder: Path) -> str:
+    manifest = own_manifest(folder)
+    weights = sorted((folder / manifest.location).glob("*.safetensors"))
+    sections = {"method": identifying(manifest.method), "encoder": identifying(manifest.encoder)}
+    described = manifest.model_dump(mode="json", exclude={"location"}) | sections
+    parts = [described, *map(content_id, weights)]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _with_own_encoder(manifest: Manifest, folder: Path) -> Manifest:
+    """An encoder that no hub has must travel with the model."""
+    name = manifest.encoder.name
+    if not (path := local_files(name)):
+        return manifest
+    source, copy = Path(path).expanduser(), Path("encoder")
+    if source.is_dir():
+        shutil.copytree(source, folder / copy, ignore=shutil.ignore_patterns(".git"))
+    else:
+        (folder / copy).mkdir()
+        shutil.copyfile(source, folder / (copy := copy / source.name))
+    return manifest.with_encoder(f"{name.removesuffix(path)}{OWN_FOLDER}/{copy}")
+
+
+def log_model(folder: Path, settings: Settings, run: Run, scratch: Path) -> Any:
+    """Logs the model with its adapter merged in, so that it needs no base model."""
+    import mlflow
+
+    from reelseek.components.models.vlm import export
+
+    manifest, merged = own_manifest(folder), scratch / "model"
+    # reelseek itself is left out: by name, an installer would look for it in an index.
+    requirements = [f"{name}=={version(name)}" for name in ("torch", "transformers")]
+    shutil.rmtree(merged, ignore_errors=True)
+    export(str(folder), manifest.apply_to(settings), VideoLibrary(settings), merged)
+    manifest = _with_own_encoder(manifest, merged)
+    manifest.model_copy(update={"weights": "full", "location": "."}).write(merged)
+    with mlflow.start_run(run_id=run.id):
+        return mlflow.pyfunc.log_model(
+            name="agent",
+            loader_module=LOADER,
+            data_path=str(merged),
+            conda_env={"dependencies": ["python=3.11", "pip", {"pip": requirements}]},
+        )
+
+
+def _fetch(reference: str) -> Path:
+    """A server's copy is downloaded once, into the cache. A version's files never change."""
+    from mlflow.artifacts import download_artifacts
+    from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+
+    stored = ModelsArtifactRepository.get_underlying_uri(reference)
+    if urlsplit(stored).scheme in ("", "file"):
+        return Path(download_artifacts(stored))
+    folder = cache_root() / "registry" / cache_key(stored)
+    with writing(folder.parent):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            shutil.rmtree(part := folder.with_suffix(".part"), ignore_errors=True)
+            Path(download_artifacts(stored, dst_path=str(part))).rename(folder)
+    return folder
+
+
+def local_reference(reference: str) -> str:
+    """Turns `models:/NAME/VERSION` or `models:/NAME@ALIAS` into a folder. Others are unchanged."""
+    if not reference.startswith(REGISTERED):
+        return reference
+    root = find_workspace()
+    if root is None and not external_uri():
+        raise ReelseekError(
+            f"{reference} needs a registry. Run this in a workspace, or set MLFLOW_TRACKING_URI."
+        )
+    use_store(root or Path.cwd())
+    import mlflow
+
+    try:
+        return str(_fetch(reference) / "data" / "model")
+    except mlflow.MlflowException as error:
+        raise ReelseekError(
+            f"Cannot fetch {reference}: {without_password(error.message)} Versions are named "
+            "models:/NAME/1, models:/NAME/latest or models:/NAME@ALIAS."
+        ) from None

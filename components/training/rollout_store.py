@@ -1,0 +1,33 @@
+"""RL's right rollouts, kept for the fine-tuning that may follow it."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reelseek.components.rewards.terms import graded_accuracy
+from reelseek.components.runtime.files import atomic, write_records
+from reelseek.components.training.rollouts import Rollout
+
+HARVEST = "rollouts.jsonl"
+
+
+@dataclass(frozen=True)
+class Harvest:
+    folder: Path
+
+    def add(self, step: int, rank: int, rollouts: Sequence[Rollout]) -> None:
+        """A step that is taken again after a restart replaces its file.
+
+        Previews are left out, as they are most of an episode's size and can be made again.
+        """
+        right = (r.episode for r in rollouts if graded_accuracy(r.sample, r.episode) == 1)
+        kept = (replace(episode.without_tokens(), preview=()) for episode in right)
+        write_records(self.folder / f"{step:09}-{rank:05}.jsonl", kept)
+
+    def collect(self, path: Path) -> None:
+        """Earliest first."""
+        with atomic(path) as scratch, scratch.open("wb") as whole:
+            for part in sorted(self.folder.glob("[0-9]*.jsonl")):
+                with part.open("rb") as file:
+                    shutil.copyfileobj(file, whole)

@@ -1,0 +1,1 @@
+"""Plans, executes and reproduces stages through DVC."""

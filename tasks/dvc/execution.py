@@ -1,0 +1,99 @@
+"""Executes one stage in this process, as `reelseek stage NAME` does on DVC's behalf."""
+
+import importlib
+import json
+import resource
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from reelseek.components.config import params
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import load_settings, usage_file
+from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.presets import pinned
+from reelseek.components.pipeline import fingerprint
+from reelseek.components.pipeline.code_hash import code_hashes
+from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.graph import Declaration, declarations
+from reelseek.components.runtime.files import write_json
+from reelseek.components.runtime.hashing import digest
+
+USAGE_FORMAT = 1
+
+
+def _peak_memory_bytes() -> int:
+    """Of the largest single process: this one, or a child that has ended."""
+    scopes = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(scope).ru_maxrss for scope in scopes)
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def _files_read(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]:
+    hashes = {dep: fingerprint.content(root / dep) for dep in stage.deps}
+    uses_sources = stage.reads("data.sources") or stage.reads("video")
+    source_ids = fingerprint.sources(settings, root) if uses_sources else {}
+    return hashes | fingerprint.inputs(stage, settings, root, source_ids)
+
+
+def _refuse_old_fingerprint(stage: Declaration, files: dict[str, str], root: Path) -> None:
+    """DVC would record these outputs as made from the videos and models that it names."""
+    if (path := f"outputs/fingerprint/{stage.name}.json") in stage.deps:
+        then = json.loads((root / path).read_bytes())["inputs"]
+        now = {name: found for name, found in files.items() if name not in stage.deps}
+        if changed := [name for name in then | now if then.get(name) != now.get(name)]:
+            raise ReelseekError(
+                f"{', '.join(changed)} changed after the fingerprint stage ran. "
+                "`reelseek run` takes the change into account."
+            )
+
+
+def _clear_outputs(stage: Declaration, context: StageContext) -> None:
+    for path in (context.root / out for out in stage.outs):
+        if path.is_dir():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        if path == context.out:
+            path.mkdir(parents=True)
+
+
+def execute(root: Path, name: str) -> None:
+    started_s = time.monotonic()
+    stages = declarations(root)
+    if name not in stages:
+        raise ReelseekError(f"{name!r} is not a stage. {params.suggestion(name, list(stages))}")
+    stage, settings = stages[name], load_settings(root)
+    if missing := [dep for dep in stage.deps if not (root / dep).exists()]:
+        raise ReelseekError(
+            f"{name} needs {', '.join(missing)}. `reelseek run {name}` runs the earlier stages too."
+        )
+    values, files = params.flatten(stage.values(settings)), _files_read(stage, settings, root)
+    _refuse_old_fingerprint(stage, files, root)
+    key = digest([values, files, code_hashes(name)])
+    # Other processes and machines then need no copy of a user's method file.
+    whole = settings.model_copy(update={"method": pinned(settings.method, root)})
+    context = StageContext(name, whole, root, root / ".progress" / name / key)
+    _clear_outputs(stage, context)
+    context.progress.mkdir(parents=True, exist_ok=True)
+
+    importlib.import_module(f"reelseek.components.stages.{name}").run(context)
+
+    # DVC hashes a stage's inputs after it ends, and would record these outputs as made from them.
+    files_now = _files_read(stage, settings, root)
+    if files_now != files:
+        shutil.rmtree(context.progress)  # It may mix the old content with the new.
+    before, now = values | files, params.flatten(stage.values(load_settings(root))) | files_now
+    if changed := [what for what in before | now if before.get(what) != now.get(what)]:
+        _clear_outputs(stage, context)
+        raise ReelseekError(
+            f"{', '.join(changed)} changed while {name} was running, so its outputs were "
+            "discarded. Run it again."
+        )
+    shutil.rmtree(context.progress.parent)
+    usage = {
+        "format": USAGE_FORMAT,
+        "wall_s": round(time.monotonic() - started_s, 3),
+        "peak_memory_bytes": _peak_memory_bytes(),
+    }
+    write_json(usage_file(root, name), usage)

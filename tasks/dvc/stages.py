@@ -1,0 +1,112 @@
+"""Brings stages up to date. DVC decides what is stale, and runs it in a child process."""
+
+import json
+import logging
+import sysconfig
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from graphlib import TopologicalSorter
+from pathlib import Path
+from typing import Any, Literal
+
+from reelseek.components.config.params import suggestion
+from reelseek.components.config.workspace import LOCAL_FOLDER, usage_file
+from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.files import atomic
+from reelseek.tasks.dvc.repository import repository
+from reelseek.tasks.processes import tethered_module
+from reelseek.tasks.relay import Relay
+
+logger = logging.getLogger(__name__)
+
+Outcome = Literal["ran", "checked", "restored", "up to date", "awaiting review"]
+
+
+class StageFailed(ReelseekError):
+    def __init__(self, message: str, cause: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.cause = cause
+        """In the stage's own words, which the terminal has shown already."""
+
+
+def plan(root: Path, target: str | None) -> list[str]:
+    """The target and its ancestors, or every stage, each after the stages that it needs."""
+    with repository(root) as repo:
+        graph = repo.index.graph
+        needs = {
+            stage.addressing: [other.addressing for other in graph[stage] if other.cmd]
+            for stage in repo.index.stages
+            if stage.cmd
+        }
+    if target is not None and target not in needs:
+        raise ReelseekError(f"{target!r} is not a stage. {suggestion(target, list(needs))}")
+    wanted = list(needs) if target is None else [target]
+    for name in wanted:
+        wanted += [need for need in needs[name] if need not in wanted]
+    graph_of_wanted = {name: needs[name] for name in needs if name in wanted}
+    return list(TopologicalSorter(graph_of_wanted).static_order())
+
+
+def state_of(repo: Any, name: str) -> Literal["always", "stale", "current"]:
+    stage = repo.stage.get_target(name)
+    if stage.always_changed or stage.is_callback:
+        return "always"
+    with repo.lock:
+        return "stale" if stage.changed() else "current"
+
+
+def is_current(root: Path, names: list[str], fingerprints: dict[Path, dict[str, Any]]) -> bool:
+    """Whether a run would have nothing to do but the stages that always run."""
+    for path, fingerprint in fingerprints.items():
+        if not path.is_file() or json.loads(path.read_bytes()) != fingerprint:
+            return False
+    return not stale(root, names)
+
+
+def stale(root: Path, names: Sequence[str]) -> list[str]:
+    with repository(root) as repo:
+        return [name for name in names if state_of(repo, name) == "stale"]
+
+
+def link_command(root: Path) -> None:
+    """Puts this installation's `reelseek` where dvc.yaml looks when it is not on the PATH."""
+    with atomic(root / LOCAL_FOLDER / "bin" / "reelseek") as link:  # Runs may start together.
+        link.symlink_to(Path(sysconfig.get_path("scripts")) / "reelseek")
+
+
+def _duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+
+
+def _last_execution_ns(root: Path, name: str) -> int | None:
+    path = usage_file(root, name)
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
+    """Unless its output is `logged`, the stage writes straight to the terminal, with live bars."""
+    with repository(root) as repo:
+        state = state_of(repo, name)
+    if state == "current":
+        logger.info("%s: up to date", name)
+        return "up to date"
+    if state == "stale":
+        logger.info("%s: starting", name)
+    started_s, last_ns = time.monotonic(), _last_execution_ns(root, name)
+    relay = Relay()
+    with (
+        relay.pipe() if logged else nullcontext() as output,
+        tethered_module("reelseek.tasks.dvc.repository", name, root, output) as child,
+    ):
+        failed = child.wait()
+    if failed:
+        remedy = "Finished work is kept, and `reelseek run` continues from it."
+        raise StageFailed(f"{name} failed. {remedy}", relay.cause)
+    if last_ns is not None and last_ns == _last_execution_ns(root, name):
+        logger.info("%s: restored from an earlier run", name)
+        return "restored"
+    outcome: Outcome = "checked" if state == "always" else "ran"
+    logger.info("%s: %s in %s", name, outcome, _duration(time.monotonic() - started_s))
+    return outcome

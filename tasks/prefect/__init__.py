@@ -1,0 +1,1 @@
+"""Prefect's and MLflow's servers, and the state and artifacts of flow runs."""

@@ -1,0 +1,1 @@
+"""Builds a study's models in private workspaces."""
