@@ -15,7 +15,7 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.review import media
 from reelseek.components.review.outcomes import DECISIONS
 from reelseek.components.review.questions import Item
-from reelseek.components.review.queue import Desk
+from reelseek.components.review.queue import ReviewQueue
 from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import Sample
 
@@ -37,19 +37,19 @@ def queue(root: Path) -> None:
     settings = {"data": {"sources": [{"path": "q.csv", "review": True}]}}
     (root / "params.yaml").write_text(json.dumps(settings))
     with timed(f"Start with {QUESTIONS:,} questions"):
-        desk = Desk(root)
-    half = list(desk.questions.items.values())[: QUESTIONS // 2]
+        queue = ReviewQueue(root)
+    half = list(queue.questions.items.values())[: QUESTIONS // 2]
     made_up = {"reviewer": "benchmark", "verdict": "answered", "answer": "word"}
     lines = (made_up | {"id": item.sample.id, "content_hash": item.content_hash} for item in half)
     write_jsonl(root / DECISIONS, lines)
     with timed(f"Read {len(half):,} decisions"):
-        key = desk.open("benchmark", False, None, None)["question"]["key"]
+        key = queue.open("benchmark", False, None, None)["question"]["key"]
     with timed("Save an answer and open the next question", REPEATS):
         for _ in range(REPEATS):
-            desk.decide("benchmark", key, "answered", "word")
-            key = desk.open("benchmark", False, None, key)["question"]["key"]
+            queue.decide("benchmark", key, "answered", "word")
+            key = queue.open("benchmark", False, None, key)["question"]["key"]
     with timed("Agreement"):
-        desk.report()
+        queue.report()
 
 
 def playback(path: str) -> None:

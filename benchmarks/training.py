@@ -22,14 +22,14 @@ from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.encoding import Sampled
 from reelseek.components.models.features import VisionFeatures
 from reelseek.components.models.published import PAPER_MODEL, paper_config
-from reelseek.components.models.sampling import Decoder
+from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.toy.tiny import build_tiny_qwen
 from reelseek.components.models.vlm import load_vlm
 from reelseek.components.policies.local import LocalPolicy
 from reelseek.components.runtime.process import tune_process
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.loop import Job
-from reelseek.components.training.rollouts import Environment
+from reelseek.components.training.rollouts import RolloutCollector
 from reelseek.components.training.weights import make_trainable
 from reelseek.components.types import Sample, ToolCall
 from reelseek.components.video.library import VideoLibrary
@@ -111,7 +111,7 @@ class PlainSampler:
 
 class Ours(SearchTrainer):
     def sampler(self, seed):
-        return Decoder(self._vlm, 1.0, seed)
+        return TokenGenerator(self._vlm, 1.0, seed)
 
     def _sample(self, samples, seed):
         encoder, environment = self._vlm.encoder, self._environment
@@ -162,7 +162,7 @@ def main(cache):
     sample = Sample("q", str(footage()), "What colour is the rocket?", (), "white")
     for query in QUERIES:
         library.open(sample.video).search(query)
-    environment = Environment(build_agent(settings.method), library, reward_weights(settings))
+    environment = RolloutCollector(build_agent(settings.method), library, reward_weights(settings))
     job = Job("rl", cache / "checkpoints", 0, settings.compute, print, print)
 
     def trainer(kind):

@@ -8,12 +8,12 @@ import pandas as pd
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.inference.asking import answer_of, question_about, run_one
-from reelseek.components.inference.loading import load_searcher, settings_for
+from reelseek.components.inference.loading import load_agent, settings_for
 
 
 class _Agent:
     def __init__(self, folder: str) -> None:
-        self._searcher = load_searcher(folder, settings_for(folder, Settings()))
+        self._searcher = load_agent(folder, settings_for(folder, Settings()))
 
     def predict(self, model_input: Any, params: Any = None) -> list[dict[str, Any]]:
         """Takes rows of `video`, `question` and optionally `options` and `subtitles`."""

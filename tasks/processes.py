@@ -16,7 +16,7 @@ _WATCHDOG = "trap '' INT TERM HUP; echo; read _ || { kill -s TERM 0; sleep 2; };
 
 
 @contextmanager
-def tethered(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def child_process(command: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs the command in a process group that is asked to stop, then killed, on leaving."""
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
@@ -39,7 +39,7 @@ def tethered(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pop
                 child.wait()
 
 
-def tethered_module(
+def child_module(
     module: str, argument: str, root: Path, output: int | IO[bytes] | None
 ) -> AbstractContextManager["subprocess.Popen[bytes]"]:
     """One of our modules that runs stages, with this installation's commands first on its PATH."""
@@ -47,7 +47,7 @@ def tethered_module(
     # -P keeps the user's own files in the workspace from shadowing installed modules.
     command = [sys.executable, "-P", "-m", module, argument]
     variables = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
-    return tethered(command, cwd=root, env=variables, stdout=output, stderr=output)
+    return child_process(command, cwd=root, env=variables, stdout=output, stderr=output)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from reelseek.components.models.vlm import load_vlm
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.loop import Job, train
-from reelseek.components.training.rollouts import Environment
+from reelseek.components.training.rollouts import RolloutCollector
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.training.weights import make_trainable
 from reelseek.components.types import ToolCall, Turn
@@ -36,7 +36,7 @@ class Dice:
 
 
 @dataclass
-class Gym:
+class TrainingHarness:
     samples: list
     folder: Path
     sections: dict = field(default_factory=dict)
@@ -75,7 +75,7 @@ class Gym:
     def rl_trainer(self, kind=SearchTrainer):
         gym, agent = self, replace(build_agent(self.settings.method), dialect=self.dialect)
 
-        class Watched(Environment):
+        class Watched(RolloutCollector):
             def roll_out(self, samples, policy, encoder):
                 gym.asked.append([sample.id for sample in samples])
                 gym.rollouts = super().roll_out(samples, policy, encoder)

@@ -2,7 +2,7 @@
 
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Settings
-from reelseek.components.inference.batches import sweep
+from reelseek.components.inference.batches import run_batched
 from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.rewarding import reward_terms, reward_weights
 from reelseek.components.policies.scripted import ScriptedPolicy
@@ -55,7 +55,9 @@ def play(sample, *turns, library=None, agent=AGENT):
 
 
 def ask_all(searcher, samples, journal):
-    return sweep("test", lambda: searcher, samples, journal, searcher.settings.model.batch_size)
+    return run_batched(
+        "test", lambda: searcher, samples, journal, searcher.settings.model.batch_size
+    )
 
 
 def conversation_of(sample, *turns, library):
@@ -85,7 +87,7 @@ def reward_of(name, sample, episode, detector=None, **rl):
     return sum(w * terms[term](sample, episode) for term, w in reward_weights(own).items())
 
 
-def taught(sample, agent, walkthroughs=(), library=None):
+def taught(sample, agent, solutions=(), library=None):
     library = library or VideoLibrary(SETTINGS)
-    teacher = template_teacher({sample.id: sample}, agent, library, walkthroughs)
+    teacher = template_teacher({sample.id: sample}, agent, library, solutions)
     return run_episodes([sample.without_target()], agent, teacher, library)[0]

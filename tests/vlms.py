@@ -67,4 +67,4 @@ def plain_logprobs(vlm, conversation, library):
     logits = vlm.model(**inputs).logits[0, :-1].clone()
     logits[:, vlm.family.placeholders] = -torch.inf
     logprobs = logits.log_softmax(-1).gather(1, inputs["input_ids"][0, 1:, None])[:, 0]
-    return logprobs[torch.tensor(vlm.encoder.encode(conversation).trained[1:])]
+    return logprobs[torch.tensor(vlm.encoder.encode(conversation).loss_mask[1:])]

@@ -180,7 +180,7 @@ class Model(Section):
     batch_size: int = Field(default=16, ge=1, description="Episodes generated together.")
 
 
-class MethodChoice(Section):
+class MethodConfig(Section):
     name: str = Field(
         default="timesearch-r",
         description="`timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of "
@@ -545,7 +545,7 @@ class Settings(Section):
     encoder: Encoder = Encoder()
     search: Search = Search()
     model: Model = Model()
-    method: MethodChoice = MethodChoice()
+    method: MethodConfig = MethodConfig()
     filter: Filter = Filter()
     specs: Specs = Specs()
     baseline: Baseline = Baseline()

@@ -18,7 +18,7 @@ from reelseek.components.types import Sample
 logger = logging.getLogger(__name__)
 
 
-def read_aloud(reader: Reader, paths: Sequence[str] = ()) -> list[Row]:
+def read_and_warn(reader: Reader, paths: Sequence[str] = ()) -> list[Row]:
     """Reads, and logs what concerns whole files."""
     rows = reader.read(paths)
     for note in reader.notes:
@@ -28,7 +28,7 @@ def read_aloud(reader: Reader, paths: Sequence[str] = ()) -> list[Row]:
 
 def read_annotations(entry: Annotations, root: Path) -> list[Sample]:
     """Every row of one entry, with a warning for the dirty. Relative paths start at `root`."""
-    rows = read_aloud(Reader(entry, root))
+    rows = read_and_warn(Reader(entry, root))
     warn_of_problems(map(with_import_warnings, rows))
     return [row.sample for row in rows]
 
@@ -38,7 +38,7 @@ def read_sources(sources: Sequence[Source], root: Path) -> list[Row]:
     stems: Counter[str] = Counter()
     owners: dict[str, str] = {}
     for source in sources:
-        for row in read_aloud(Reader(source, root, stems)):
+        for row in read_and_warn(Reader(source, root, stems)):
             sample, owner = row.sample, row.sample.benchmark or "table"
             # CG-Bench, LVBench and Video-Holmes each number their questions from the start.
             if owners.setdefault(sample.id, owner) != owner:

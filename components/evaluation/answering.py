@@ -19,7 +19,7 @@ from reelseek.components.methods.method import build_agent
 from reelseek.components.policies.references import Policies, cluster_for, load_policies
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Completion, Episode, Observation, Policy, Request, Sample
 from reelseek.components.video.library import Video, VideoLibrary
@@ -54,23 +54,23 @@ class _Batch:
 
 
 @dataclass(frozen=True)
-class Work:
+class TimedEpisode:
     episode: Episode
     seconds: Mapping[str, float]
     """The episode's equal share of its batch's time: "generation", "search" and "total"."""
 
 
-def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[list[Work]]:
+def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[list[TimedEpisode]]:
     """Each sample's greedy episode, then one such list for each sampled attempt.
 
     What `journal` holds is not asked again. Failures are not saved, so they are retried.
     """
-    settings, saved = candidate.settings, Journal(journal, Work)
+    settings, saved = candidate.settings, Journal(journal, TimedEpisode)
     sampled = settings.evaluation.attempts if settings.evaluation.attempts > 1 else 0
     draws = [(settings.seed, settings.evaluation.temperature, n) for n in range(sampled)]
     suffixes = ["", *(f"-{digest(draw)}" for draw in draws)]
     _say_what_is_kept(questions, saved)
-    works: dict[tuple[str, str], Work] = {}
+    works: dict[tuple[str, str], TimedEpisode] = {}
     waiting: list[_Batch] = []
     size = settings.model.batch_size
     shown = settings.evaluation.subtitle_characters * questions.subtitles
@@ -89,7 +89,9 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
 
     total, fruitless = len(questions.samples) * len(suffixes), 0
     compute = cluster_for(candidate.reference, settings)
-    results = spread(lambda: candidate, _run, waiting, compute, lambda one: one.samples[0].video)
+    results = map_unordered(
+        lambda: candidate, _run, waiting, compute, lambda one: one.samples[0].video
+    )
     with progress(f"Evaluating {candidate.name}", total, "episodes", len(works)) as bar:
         for batch, (unreadable, asked) in results:
             for work in (*unreadable, *asked):
@@ -106,7 +108,7 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     return [[works[sample.id, suffix] for sample in questions.samples] for suffix in suffixes]
 
 
-def _say_what_is_kept(questions: Questions, saved: Journal[Work]) -> None:
+def _say_what_is_kept(questions: Questions, saved: Journal[TimedEpisode]) -> None:
     known = {work.episode.id for work in saved.done.values()} & questions.keys.keys()
     kept = sum(questions.keys[name] in saved.done for name in known)
     if kept:
@@ -118,11 +120,11 @@ def _say_what_is_kept(questions: Questions, saved: Journal[Work]) -> None:
         )
 
 
-def _failed(sample: Sample, cause: str) -> Work:
-    return Work(Episode(sample.id, "error", error=cause), {})
+def _failed(sample: Sample, cause: str) -> TimedEpisode:
+    return TimedEpisode(Episode(sample.id, "error", error=cause), {})
 
 
-def _run(candidate: Candidate, batch: _Batch) -> tuple[list[Work], list[Work]]:
+def _run(candidate: Candidate, batch: _Batch) -> tuple[list[TimedEpisode], list[TimedEpisode]]:
     """Samples whose video does not open, and those asked. Without a seed, replies are greedy."""
     evaluation, seed, unreadable, asked = candidate.settings.evaluation, batch.seed, [], []
     for sample in batch.samples:
@@ -147,10 +149,10 @@ def _run(candidate: Candidate, batch: _Batch) -> tuple[list[Work], list[Work]]:
     if seed is None:
         episodes = add_reanswers(asked, episodes, agent, policy)
     seconds = {name: spent_s / len(asked) for name, spent_s in clock.spent_s.items()}
-    return unreadable, [Work(episode.without_tokens(), seconds) for episode in episodes]
+    return unreadable, [TimedEpisode(episode.without_tokens(), seconds) for episode in episodes]
 
 
-def latency(works: Sequence[Work]) -> dict[str, float | None]:
+def latency(works: Sequence[TimedEpisode]) -> dict[str, float | None]:
     """Mean seconds for a question."""
     timed = [work.seconds for work in works if not work.episode.error]
     return {

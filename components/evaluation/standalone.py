@@ -13,7 +13,7 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
-from reelseek.components.evaluation.answering import Candidate, Work
+from reelseek.components.evaluation.answering import Candidate, TimedEpisode
 from reelseek.components.evaluation.provenance import (
     SETTINGS,
     Provenance,
@@ -29,7 +29,7 @@ from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.locks import claim
+from reelseek.components.runtime.locks import try_lock
 
 PROGRESS = "progress"
 _RESULTS = (*runner.RESULTS, "timing.json", "report.html")
@@ -114,7 +114,7 @@ def _claimed(out: Path) -> AbstractContextManager[object]:
     busy = ReelseekError(
         f"Another evaluation is writing to {out}. Give each run, and each shard, its own --out."
     )
-    return claim(progress / "lock", progress, busy)
+    return try_lock(progress / "lock", progress, busy)
 
 
 def _resume(out: Path, now: Provenance, options: Options) -> None:
@@ -131,7 +131,7 @@ def _resume(out: Path, now: Provenance, options: Options) -> None:
         _refuse_changes(out, now, "Choose another --out, or add --restart to discard them.")
     now.write(progress)
     for folder in options.merge:
-        _take_over(folder / PROGRESS / runner.ANSWERS, progress, Work)
+        _take_over(folder / PROGRESS / runner.ANSWERS, progress, TimedEpisode)
         _take_over(folder / PROGRESS / runner.LIKENESSES, progress, Likeness)
 
 

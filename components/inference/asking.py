@@ -10,7 +10,7 @@ from reelseek.components.agent.rollout import run_with_retries
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import current_settings, find_workspace
 from reelseek.components.errors import ReelseekError
-from reelseek.components.inference.loading import Searcher, load_searcher, settings_for
+from reelseek.components.inference.loading import LoadedAgent, load_agent, settings_for
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.presets import BASELINE
 from reelseek.components.models.manifest import read_manifest
@@ -68,13 +68,13 @@ def question_about(
     return replace(sample, subtitles=str(Path(subtitles).absolute()))
 
 
-def searcher_for(sample: Sample, model: str | None, method: str | None) -> Searcher:
+def searcher_for(sample: Sample, model: str | None, method: str | None) -> LoadedAgent:
     reference, settings = choose_model(model, method)
     VideoLibrary(settings).open(sample.video)  # A bad video should not wait for a model to load.
-    return load_searcher(reference, settings)
+    return load_agent(reference, settings)
 
 
-def run_one(searcher: Searcher, sample: Sample) -> Episode:
+def run_one(searcher: LoadedAgent, sample: Sample) -> Episode:
     assert searcher.sampling
     agent, library, policy = searcher.agent, searcher.library, searcher.new_policy()
     shown = 0 if agent.captions else searcher.settings.evaluation.subtitle_characters

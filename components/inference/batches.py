@@ -7,10 +7,10 @@ from pathlib import Path
 
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Compute
-from reelseek.components.inference.loading import Searcher
+from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.policies.api import LASTING
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Episode, Question, Sample
 
@@ -33,14 +33,14 @@ def bundles(samples: Sequence[Sample], size: int) -> list[list[Sample]]:
     return packed
 
 
-def _ask(searcher: Searcher, questions: Sequence[Question]) -> list[Episode]:
+def _ask(searcher: LoadedAgent, questions: Sequence[Question]) -> list[Episode]:
     episodes = run_episodes(questions, searcher.agent, searcher.new_policy(), searcher.library)
     return [episode.without_tokens() for episode in episodes]
 
 
-def sweep(
+def run_batched(
     label: str,
-    load: Callable[[], Searcher],
+    load: Callable[[], LoadedAgent],
     samples: Sequence[Sample],
     journal: Path,
     batch_size: int,
@@ -53,7 +53,9 @@ def sweep(
         left = [sample.without_target() for sample in bundle if sample.id not in finished.done]
         batches += [left[at : at + batch_size] for at in range(0, len(left), batch_size)]
     with progress(label, len(samples), "questions", len(samples) - sum(map(len, batches))) as bar:
-        for _, episodes in spread(load, _ask, batches, compute, lambda batch: batch[0].video):
+        for _, episodes in map_unordered(
+            load, _ask, batches, compute, lambda batch: batch[0].video
+        ):
             for episode in episodes:
                 if episode.error:
                     failed[episode.id] = episode

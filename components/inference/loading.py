@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import RETRY_TEMPERATURE
-from reelseek.components.config.settings import MethodChoice, Settings
+from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.methods.method import build_agent, switch_method
 from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import read_manifest
@@ -20,7 +20,7 @@ UNTRAINED_TURN_TOKENS = 512
 
 
 @dataclass(frozen=True)
-class Searcher:
+class LoadedAgent:
     settings: Settings
     agent: Agent
     new_policy: Callable[[], Policy]
@@ -40,24 +40,24 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
     return settings.model_copy(update={"method": choice})
 
 
-def load_searcher(reference: str, settings: Settings, agent: Agent | None = None) -> Searcher:
+def load_agent(reference: str, settings: Settings, agent: Agent | None = None) -> LoadedAgent:
     """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
     agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
     policies = load_policies(reference, settings, library)
     greedy, sampling = partial(policies, 0.0, 0), partial(policies, RETRY_TEMPERATURE)
-    return Searcher(settings, agent, greedy, library, sampling)
+    return LoadedAgent(settings, agent, greedy, library, sampling)
 
 
-def load_teacher(reference: str, settings: Settings) -> Searcher:
+def load_teacher(reference: str, settings: Settings) -> LoadedAgent:
     """The teacher keeps its own prompts, but searches as its student will, with the same frames."""
     own = settings_for(reference, settings, settings.method.name)
     kept = {
         name: getattr(own.method, name) for name in ("prompt_style", "prompts", "max_turn_tokens")
     }
     update = {"model": own.model, "method": settings.method.model_copy(update=kept)}
-    return load_searcher(reference, settings.model_copy(update=update))
+    return load_agent(reference, settings.model_copy(update=update))
 
 
-def _for_untrained(choice: MethodChoice) -> MethodChoice:
+def _for_untrained(choice: MethodConfig) -> MethodConfig:
     tokens = max(choice.max_turn_tokens, UNTRAINED_TURN_TOKENS)
     return choice.model_copy(update={"prompt_style": "full", "max_turn_tokens": tokens})

@@ -12,7 +12,7 @@ from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
 from reelseek.components.config import params
-from reelseek.components.config.settings import Evaluation, MethodChoice, Settings
+from reelseek.components.config.settings import Evaluation, MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import (
     BASELINE,
@@ -29,7 +29,7 @@ from reelseek.components.runtime import plugins
 _MUST_SHOW = {"frames", "question", "options", "subtitles", "text"}
 
 
-def build_agent(choice: MethodChoice) -> Agent:
+def build_agent(choice: MethodConfig) -> Agent:
     preset = preset_of(choice)
     own = preset.prompts.get(choice.prompt_style, {})
     for setting, given in ((f"{choice.name}, prompts", own), ("method.prompts", choice.prompts)):
@@ -87,11 +87,11 @@ def _tool(name: str, preset: Preset, origin: str) -> Tool:
     return TOOLS.get(name) or added_tool(name)
 
 
-def has_captions(choice: MethodChoice) -> bool:
+def has_captions(choice: MethodConfig) -> bool:
     return preset_of(choice).captions if choice.captions is None else choice.captions
 
 
-def frame_budget(choice: MethodChoice) -> int:
+def frame_budget(choice: MethodConfig) -> int:
     """The most frames that one attempt can see."""
     sizes = [(choice.preview_frames, choice.frames_per_search)]
     sizes += [(choice.long_video_frames,) * 2] if choice.long_video_s else []
@@ -99,7 +99,7 @@ def frame_budget(choice: MethodChoice) -> int:
     return max(first * previews + choice.max_searches * each for first, each in sizes)
 
 
-def switch_method(choice: MethodChoice, name: str) -> MethodChoice:
+def switch_method(choice: MethodConfig, name: str) -> MethodConfig:
     """The same budgets under another method, which does not inherit this one's prompts."""
     if name == choice.name and not (is_file_name(name) and Path(name).is_file()):
         return choice
@@ -109,7 +109,7 @@ def switch_method(choice: MethodChoice, name: str) -> MethodChoice:
     return choice if (name, other.definition) == (choice.name, choice.definition) else other
 
 
-def baseline_choice(choice: MethodChoice) -> MethodChoice:
+def baseline_choice(choice: MethodConfig) -> MethodConfig:
     """Evenly spaced frames, as many as the searcher could ever see, and the same captions."""
     if choice.name == BASELINE:
         return choice
@@ -123,12 +123,12 @@ def baseline_choice(choice: MethodChoice) -> MethodChoice:
     return choice.model_copy(update=same)
 
 
-def training_choice(settings: Settings) -> MethodChoice:
+def training_choice(settings: Settings) -> MethodConfig:
     """For the teacher and for rollouts, whose thoughts are held to a stricter check."""
     return settings.method.model_copy(update={"fidelity": settings.rl.fidelity})
 
 
-def evaluation_choice(choice: MethodChoice, evaluation: Evaluation) -> MethodChoice:
+def evaluation_choice(choice: MethodConfig, evaluation: Evaluation) -> MethodConfig:
     """Evaluation has no backward pass to fit in memory, so its budgets may be larger."""
     budgets = {"preview_tokens", "preview_min_tokens", "max_turn_tokens"}
     return choice.model_copy(update=evaluation.model_dump(include=budgets, exclude_none=True))
@@ -136,7 +136,7 @@ def evaluation_choice(choice: MethodChoice, evaluation: Evaluation) -> MethodCho
 
 def guessing_agent(frames: int) -> Agent:
     """Filter 1's question: a brief answer from a few evenly spaced frames."""
-    agent = build_agent(MethodChoice(name=BASELINE, prompt_style="brief"))
+    agent = build_agent(MethodConfig(name=BASELINE, prompt_style="brief"))
     return replace(agent, preview=Preview(frames), max_turn_tokens=24)
 
 

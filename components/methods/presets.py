@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, field_validator
 from ruamel.yaml import YAML
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import MethodChoice, Section, Settings
+from reelseek.components.config.settings import MethodConfig, Section, Settings
 from reelseek.components.config.workspace import find_workspace
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import plugins
@@ -81,7 +81,7 @@ def _built_in(name: str, setting: str) -> Preset:
     return Preset.model_validate(_read(name))
 
 
-def pinned(choice: MethodChoice, root: Path | None = None) -> MethodChoice:
+def pinned(choice: MethodConfig, root: Path | None = None) -> MethodConfig:
     """With the content of the user's file, if it names one, so that it no longer needs the file."""
     if choice.definition is not None or not is_file_name(choice.name):
         return choice
@@ -98,7 +98,7 @@ def pinned(choice: MethodChoice, root: Path | None = None) -> MethodChoice:
     return choice.model_copy(update={"definition": own})
 
 
-def preset_of(choice: MethodChoice) -> Preset:
+def preset_of(choice: MethodConfig) -> Preset:
     if (definition := pinned(choice).definition) is None:
         return _built_in(choice.name, "method.name")
     whole = definition.keys() == Preset.model_fields.keys()  # It has inherited all that it will.
@@ -128,7 +128,7 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
     return Preset.model_validate(values)
 
 
-def ingredients(choice: MethodChoice) -> dict[str, Any]:
+def ingredients(choice: MethodConfig) -> dict[str, Any]:
     """What a user's file and other packages' tools put into the agent. Empty for our own."""
     if (definition := pinned(choice).definition) is None:
         return {}

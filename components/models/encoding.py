@@ -33,7 +33,7 @@ class Picture:
 @dataclass(frozen=True, eq=False)
 class Encoded:
     ids: list[int]
-    trained: list[bool]
+    loss_mask: list[bool]
     """True at the tokens that the assistant wrote, the only ones that carry loss."""
     pictures: dict[int, Picture]
     """Each picture, under the offset of its first placeholder token."""

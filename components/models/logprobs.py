@@ -15,7 +15,7 @@ def policy_logprobs(vlm: Vlm, logits: torch.Tensor, temperature: float) -> torch
     return (logits.float() / temperature).index_fill_(-1, banned, -1e9).log_softmax(-1)
 
 
-def score_replies(
+def token_logprobs(
     vlm: Vlm,
     model: Any,
     sequences: Sequence[Encoded],
@@ -54,7 +54,7 @@ def score_replies(
         mask = mask.tril()[None, None].to(device)
 
     # The token at offset i is predicted at offset i - 1.
-    trained = [torch.tensor(sequence.trained).nonzero()[:, 0] for sequence in sequences]
+    trained = [torch.tensor(sequence.loss_mask).nonzero()[:, 0] for sequence in sequences]
     predictors = torch.cat([route[at - 1] for route, at in zip(paths, trained, strict=True)])
     targets = torch.cat([torch.tensor(s.ids)[at] for s, at in zip(sequences, trained, strict=True)])
     needed, rows = (part.to(device) for part in predictors.unique(return_inverse=True))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from reelseek.components.config.settings import (
     Encoder,
-    MethodChoice,
+    MethodConfig,
     Model,
     Search,
     Settings,
@@ -31,7 +31,7 @@ class Manifest(BaseModel):
     location: str = "."
     """Where the weights are, relative to this file. A stage that trains nothing points back."""
     model: Model
-    method: MethodChoice
+    method: MethodConfig
     """Holds the prompts in full, so that the model is always asked as it was trained."""
     video: Video
     encoder: Encoder

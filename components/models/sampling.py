@@ -70,7 +70,7 @@ class _States:
         return self._nodes[node][..., :length, :]
 
 
-class Decoder:
+class TokenGenerator:
     """Valid for one set of weights: make another after an update."""
 
     def __init__(self, vlm: Vlm, temperature: float, seed: int) -> None:

@@ -19,7 +19,7 @@ from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.hashing import digest
-from reelseek.components.runtime.locks import claim
+from reelseek.components.runtime.locks import try_lock
 from reelseek.components.tracking.registry import local_reference
 from reelseek.components.tracking.runs import Run, tracked
 
@@ -70,7 +70,7 @@ def reevaluate(
 ) -> Reevaluation:
     """Call it with the workspace as the current folder."""
     busy = NothingToDo("Another re-evaluation is running in this workspace.")
-    with claim(root / FOLDER / "lock", root / FOLDER, busy), registered(root, settings) as model:
+    with try_lock(root / FOLDER / "lock", root / FOLDER, busy), registered(root, settings) as model:
         version = model.get(wanted) if wanted else model.find(CHAMPION)
         if version is None:
             raise NothingToDo("There is no champion yet. Name one with `reelseek promote`.")

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import MethodChoice, Settings
+from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import is_file_name, preset_of
 
@@ -25,7 +25,7 @@ def profile_values(profile: str, method: str | None = None) -> dict[str, Any]:
     values = params.flatten(params.read(_PROFILES / f"{profile}.yaml"))
     if not method:
         return values
-    preset = preset_of(MethodChoice(name=method))
+    preset = preset_of(MethodConfig(name=method))
     own = params.read(_PROFILES / "methods" / "changes.yaml").get(preset.extends or method, {})
     return values | params.flatten(own.get(profile, {})) | {"method.name": method}
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from reelseek.components.data.funnel import COST
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.inference.batches import sweep
-from reelseek.components.inference.loading import Searcher
+from reelseek.components.inference.batches import run_batched
+from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.policies.api import LASTING, usage
 from reelseek.components.policies.references import cluster_for
@@ -55,14 +55,14 @@ class Filter:
         label: str,
         name: str,
         reference: str,
-        load: Callable[[], Searcher],
+        load: Callable[[], LoadedAgent],
         samples: Sequence[Sample],
         judge: Judge | None,
     ) -> list[Episode]:
         """An episode that still has a failure is one that no rerun would mend."""
         settings, journal = self.context.settings, self.context.progress / name
         size, compute = settings.model.batch_size, cluster_for(reference, settings)
-        episodes = sweep(label, load, samples, journal, size, compute)
+        episodes = run_batched(label, load, samples, journal, size, compute)
         if judge:
             episodes = judge.review(samples, episodes, consistency=False)
         stop_on_failures(episodes)

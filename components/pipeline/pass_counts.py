@@ -28,7 +28,7 @@ from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.runtime.logs import set_up_logs
-from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.process import tune_process
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Dropped, Episode, Sample
@@ -39,7 +39,7 @@ _DROPPED = "dropped.jsonl"
 
 
 @dataclass(frozen=True)
-class Tally:
+class PassCount:
     right: int
     scored: int
 
@@ -49,7 +49,7 @@ def dropped_ids(context: StageContext) -> set[str]:
     return {drop.id for drop in read_records(path, Dropped)} if path.exists() else set()
 
 
-def agreed(tallies: Mapping[str, Tally]) -> list[Dropped]:
+def agreed(tallies: Mapping[str, PassCount]) -> list[Dropped]:
     """A rollout that a judge could not score is no evidence either way."""
     return [
         Dropped(name, "rl", f"always_{verdict}", f"All {own.scored} rollouts were {verdict}.")
@@ -78,8 +78,8 @@ def drop_agreed(context: StageContext) -> None:
     write_records(context.out / _DROPPED, dropped)
 
 
-def _journal(context: StageContext) -> Journal[Tally]:
-    return Journal(context.progress / "agreement.jsonl", Tally)
+def _journal(context: StageContext) -> Journal[PassCount]:
+    return Journal(context.progress / "agreement.jsonl", PassCount)
 
 
 _Sampler = tuple[Settings, Agent, Policies, VideoLibrary]
@@ -106,7 +106,9 @@ def tally(context: StageContext) -> None:
     left = [part for part in parts if part[-1].id not in saved.done]
     batches = [[sample for sample in part for _ in range(group)] for part in left]
     load = partial(_load, str(context.outputs_of("sft")), settings)
-    results = spread(load, _roll_out, batches, settings.compute, lambda batch: batch[0].video)
+    results = map_unordered(
+        load, _roll_out, batches, settings.compute, lambda batch: batch[0].video
+    )
     done = len(samples) - sum(map(len, left))
     with progress("Sampling each question before RL", len(samples), "questions", done) as bar:
         for batch, sampled in results:
@@ -115,7 +117,7 @@ def tally(context: StageContext) -> None:
             for at in range(0, len(batch), group):
                 scored = [e for e in episodes[at : at + group] if not failure_of(e)]
                 right = sum(accuracy(batch[at], episode) == 1 for episode in scored)
-                saved.add(batch[at].id, Tally(right, len(scored)))
+                saved.add(batch[at].id, PassCount(right, len(scored)))
                 bar.update()
 
 

@@ -6,7 +6,7 @@ from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.models.sampling import Decoder
+from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.local import LocalPolicy
@@ -30,7 +30,7 @@ def validator(context: StageContext, vlm: Vlm, agent: Agent, library: VideoLibra
     def validate() -> float:
         episodes: list[Episode] = []
         for start in range(0, len(questions), size):
-            policy = LocalPolicy(context.name, vlm.encoder, Decoder(vlm, 0.0, 0))
+            policy = LocalPolicy(context.name, vlm.encoder, TokenGenerator(vlm, 0.0, 0))
             episodes += run_episodes(questions[start : start + size], agent, policy, library)
         if failed := next((episode for episode in episodes if episode.error), None):
             raise ReelseekError(

@@ -26,7 +26,7 @@ def load_policies(
         hosted = partial(HostedPolicy, reference.removeprefix(HOSTED), frames, settings.api)
         return lru_cache(maxsize=1)(hosted)
 
-    from reelseek.components.models.sampling import Decoder
+    from reelseek.components.models.sampling import TokenGenerator
     from reelseek.components.models.vllm_engine import VllmSampler, start_vllm
     from reelseek.components.models.vlm import load_vlm
     from reelseek.components.policies.local import LocalPolicy
@@ -38,4 +38,4 @@ def load_policies(
         return lambda *how: LocalPolicy(name, greedy.encoder, sampler(*how), greedy.context)
     vlm = load_vlm(reference, settings, frames)
     vlm.merge_adapter()
-    return lambda *how: LocalPolicy(name, vlm.encoder, Decoder(vlm, *how))
+    return lambda *how: LocalPolicy(name, vlm.encoder, TokenGenerator(vlm, *how))

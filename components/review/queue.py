@@ -28,7 +28,7 @@ class Changed(Refused):
     """The question on the page is no longer in the data set."""
 
 
-class Desk:
+class ReviewQueue:
     def __init__(self, root: Path) -> None:
         self._root, self._turn = root, threading.Lock()
         self._log = DecisionLog(root / DECISIONS)
@@ -66,7 +66,7 @@ class Desk:
         return self._by_key.get(key or "")
 
     def media(self, key: str) -> Item | None:
-        """Does not wait for the desk, so a video plays on while the tables are read again."""
+        """Does not wait for the queue, so a video plays on while the tables are read again."""
         return self._videos.get(key) or self._by_key.get(key)
 
     def report(self) -> View:

@@ -19,7 +19,7 @@ from reelseek.components.review import media
 from reelseek.components.review.decisions import MAX_NAME_CHARACTERS
 from reelseek.components.review.guard import Guard
 from reelseek.components.review.questions import Item
-from reelseek.components.review.queue import Changed, Desk, View
+from reelseek.components.review.queue import Changed, ReviewQueue, View
 from reelseek.components.review.rules import Refused
 from reelseek.components.video.subtitles import read_subtitles
 from reelseek.components.video.timeline import MAX_DURATION_S, duration_s
@@ -60,7 +60,7 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail}, 503)
 
 
-def create_app(desk: Desk) -> FastAPI:
+def create_app(queue: ReviewQueue) -> FastAPI:
     searches = media.Searches()
 
     @asynccontextmanager
@@ -74,25 +74,25 @@ def create_app(desk: Desk) -> FastAPI:
         app.add_exception_handler(kind, _explain)
 
     def find_media(key: str) -> Item:
-        if item := desk.media(key):
+        if item := queue.media(key):
             return item
         raise HTTPException(404, "That is not one of this data set's videos.")
 
     @app.post("/api/open")
     def open_question(body: _Open) -> View:
-        return desk.open(body.reviewer, body.second_opinion, body.key, body.after)
+        return queue.open(body.reviewer, body.second_opinion, body.key, body.after)
 
     @app.post("/api/decide")
     def decide(body: _Decide) -> View:
-        return desk.decide(body.reviewer, body.key, body.verdict, body.answer)
+        return queue.decide(body.reviewer, body.key, body.verdict, body.answer)
 
     @app.post("/api/undo")
     def undo(body: _Named) -> View:
-        return desk.undo(body.reviewer)
+        return queue.undo(body.reviewer)
 
     @app.get("/api/report")
     def report() -> View:
-        return desk.report()
+        return queue.report()
 
     @app.get("/media/{key}/video")
     def video(item: Annotated[Item, Depends(find_media)]) -> FileResponse:
@@ -102,7 +102,7 @@ def create_app(desk: Desk) -> FastAPI:
 
     @app.get("/media/{key}/timeline")
     def timeline(item: Annotated[Item, Depends(find_media)]) -> View:
-        times_s = media.frame_times_s(item, desk.questions.settings)
+        times_s = media.frame_times_s(item, queue.questions.settings)
         return {
             "duration_s": duration_s(times_s),
             "strip_s": media.STRIP_S,
@@ -114,7 +114,7 @@ def create_app(desk: Desk) -> FastAPI:
         item: Annotated[Item, Depends(find_media)],
         number: Annotated[int, Query(ge=0, le=MAX_DURATION_S)],
     ) -> list[media.Picture]:
-        return media.strip(item, desk.questions.settings, number)
+        return media.strip(item, queue.questions.settings, number)
 
     @app.get("/media/{key}/subtitles")
     def subtitles(item: Annotated[Item, Depends(find_media)]) -> list[tuple[float, float, str]]:
@@ -126,7 +126,7 @@ def create_app(desk: Desk) -> FastAPI:
 
     @app.post("/media/{key}/search")
     def search(item: Annotated[Item, Depends(find_media)], body: _Search) -> list[media.Picture]:
-        return searches.find(item, desk.questions.settings, body.query)
+        return searches.find(item, queue.questions.settings, body.query)
 
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
@@ -144,10 +144,10 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def web_server(desk: Desk) -> uvicorn.Server:
+def web_server(queue: ReviewQueue) -> uvicorn.Server:
     # A browser leaves its request for a paused video open, so shutting down cannot wait for it.
     config = uvicorn.Config(
-        create_app(desk), log_config=None, ws="none", timeout_graceful_shutdown=1
+        create_app(queue), log_config=None, ws="none", timeout_graceful_shutdown=1
     )
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
     server = uvicorn.Server(config)

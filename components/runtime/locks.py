@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 from reelseek.components.errors import ReelseekError
 
 
-def claim(lock: Path, folder: Path, busy: ReelseekError) -> AbstractContextManager[object]:
+def try_lock(lock: Path, folder: Path, busy: ReelseekError) -> AbstractContextManager[object]:
     """Makes the work's folder, and holds `lock` until the block ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def spread(
+def map_unordered(
     load: Callable[[], State],
     work: Callable[[State, Job], Result],
     jobs: Sequence[Job],

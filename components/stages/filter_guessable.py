@@ -3,7 +3,7 @@
 from functools import partial
 
 from reelseek.components.data.samples import read_samples
-from reelseek.components.inference.loading import load_searcher
+from reelseek.components.inference.loading import load_agent
 from reelseek.components.methods.method import guessing_agent
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.filtering import NO_VERDICT, failure_of, filtering
@@ -24,7 +24,7 @@ def run(context: StageContext) -> None:
     with filtering(context, _REMEDIES) as own:
         if frames := settings.filter.guess_frames:
             base, label = settings.model.name, f"Guessing from {frames} frames"
-            load = partial(load_searcher, base, settings, guessing_agent(frames))
+            load = partial(load_agent, base, settings, guessing_agent(frames))
             episodes = own.attempt(label, "guesses", base, load, samples, load_judge(settings))
             for sample, episode in zip(samples, episodes, strict=True):
                 if failure := failure_of(episode):

@@ -7,15 +7,20 @@ from functools import partial
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
-from reelseek.components.inference.loading import Searcher, load_teacher
+from reelseek.components.inference.loading import LoadedAgent, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, failure_of, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.runtime.files import write_records
-from reelseek.components.synthetic.solutions import read_walkthroughs
-from reelseek.components.teacher.template import TEMPLATE, evidence_of, template_teacher, tidied
+from reelseek.components.synthetic.solutions import read_solutions
+from reelseek.components.teacher.template import (
+    TEMPLATE,
+    evidence_of,
+    normalize_trace,
+    template_teacher,
+)
 from reelseek.components.tracking.registry import local_reference
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -80,7 +85,7 @@ def _solve(
         if failure := failure_of(episode):
             dropped.append(Dropped(sample.id, stage, NO_VERDICT, failure))
         elif accuracy(sample, episode):
-            traces.append(replace(tidied(episode, agent.dialect), policy=teacher))
+            traces.append(replace(normalize_trace(episode, agent.dialect), policy=teacher))
         else:
             dropped.append(Dropped(sample.id, stage, "unsolved", _miss(episode)))
     return traces, dropped
@@ -90,11 +95,11 @@ def _strict(settings: Settings) -> Settings:
     return settings.model_copy(update={"method": training_choice(settings)})
 
 
-def _template(context: StageContext, samples: Sequence[Sample]) -> Searcher:
-    settings, known = _strict(context.settings), read_walkthroughs(context.outputs_of("ingest"))
+def _template(context: StageContext, samples: Sequence[Sample]) -> LoadedAgent:
+    settings, known = _strict(context.settings), read_solutions(context.outputs_of("ingest"))
     agent, library = build_agent(settings.method), VideoLibrary(settings)
     policy = template_teacher({s.id: s for s in samples}, agent, library, known, settings.seed)
-    return Searcher(settings, agent, lambda: policy, library)
+    return LoadedAgent(settings, agent, lambda: policy, library)
 
 
 def _miss(episode: Episode) -> str:

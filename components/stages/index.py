@@ -9,7 +9,7 @@ from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.files import write_records
-from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Dropped, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -62,7 +62,7 @@ def _index(videos: Sequence[str], context: StageContext) -> dict[str, str]:
     """Why each unusable video failed. The cache itself is what lets this stage resume."""
     load, failures = partial(VideoLibrary, context.settings), {}
     with progress("Indexing", len(videos), "videos") as bar:
-        for path, cause in spread(load, _embed, videos, context.settings.compute, str):
+        for path, cause in map_unordered(load, _embed, videos, context.settings.compute, str):
             if cause:
                 failures[path] = cause.replace(f"{context.root}{os.sep}", "")
                 logger.warning("Set aside: %s", failures[path])

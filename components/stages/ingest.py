@@ -10,7 +10,7 @@ from reelseek.components.data.split import for_validation, held_out, identify, r
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.files import write_json, write_records
-from reelseek.components.synthetic.solutions import WALKTHROUGHS
+from reelseek.components.synthetic.solutions import SOLUTIONS
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +66,8 @@ def _sample_set(context: StageContext, seed: int) -> list[Row]:
 
     settings, folder = context.settings.data.sample_set, context.out / "videos"
     if walked := {"puzzles": puzzle_set, "scenes": scene_set}.get(settings.task):
-        samples, walkthroughs = zip(*walked.generate(folder, settings, seed), strict=True)
-        write_records(context.out / WALKTHROUGHS, walkthroughs)
+        samples, solutions = zip(*walked.generate(folder, settings, seed), strict=True)
+        write_records(context.out / SOLUTIONS, solutions)
     else:
         samples = tuple(sample_set.generate(folder, settings, seed))
     return [Row(sample, f"sample set, {sample.id}", source="sample set") for sample in samples]

@@ -15,7 +15,7 @@ from reelseek.components.models.manifest import pass_through
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.rewards.terms import graded_accuracy, iou
 from reelseek.components.runtime.files import read_records, write_records
-from reelseek.components.teacher.template import tidied
+from reelseek.components.teacher.template import normalize_trace
 from reelseek.components.training.rollout_store import HARVEST
 from reelseek.components.types import Conversation, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
@@ -78,7 +78,7 @@ def train(context: StageContext, log: "Log") -> None:
     def example(trace: Episode) -> Conversation:
         question = samples[trace.id].without_target()
         whole = replace(trace, preview=preview_of(open_for(question, agent, library), agent))
-        return agent.conversation(question, tidied(whole, agent.dialect))
+        return agent.conversation(question, normalize_trace(whole, agent.dialect))
 
     start, ids = str(context.outputs_of("rl")), [trace.id for trace in traces]
     vlm, job = prepare(context, settings, start, library, log, ids)

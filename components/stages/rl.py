@@ -21,8 +21,8 @@ from reelseek.components.rewards.terms import WINDOWED
 from reelseek.components.stages.specs import read_threshold
 from reelseek.components.training import loop
 from reelseek.components.training.grpo import SearchTrainer
-from reelseek.components.training.rollout_store import HARVEST, Harvest
-from reelseek.components.training.rollouts import Environment
+from reelseek.components.training.rollout_store import HARVEST, RolloutStore
+from reelseek.components.training.rollouts import RolloutCollector
 from reelseek.components.training.tokens import check_room
 from reelseek.components.types import Sample
 from reelseek.components.video.library import VideoLibrary
@@ -50,8 +50,10 @@ def _questions(context: StageContext) -> list[Sample]:
     return [sample for sample in samples if sample.id not in dropped]
 
 
-def _harvest(context: StageContext) -> Harvest | None:
-    return Harvest(context.progress / "harvest") if "rft" in phases_of(context.settings) else None
+def _harvest(context: StageContext) -> RolloutStore | None:
+    return (
+        RolloutStore(context.progress / "harvest") if "rft" in phases_of(context.settings) else None
+    )
 
 
 def _warn_of_unearnable(samples: Sequence[Sample], weights: Mapping[str, float]) -> None:
@@ -72,7 +74,10 @@ def train(context: StageContext, log: loop.Log) -> None:
         detector = Detector(library, read_threshold(context.outputs_of("specs")))
     judge = rl_judge(settings)
     agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
-    environment, samples = Environment(agent, library, weights, judge, terms), _questions(context)
+    environment, samples = (
+        RolloutCollector(agent, library, weights, judge, terms),
+        _questions(context),
+    )
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)

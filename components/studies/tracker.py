@@ -19,7 +19,7 @@ from reelseek.components.tracking import runs as tracking
 _KEY, _PARENT = "reelseek.study_key", "mlflow.parentRunId"
 
 
-class Logbook:
+class StudyTracker:
     """Runs are found again by a hash of what they did, so a resumed study adds only what is new."""
 
     def __init__(self, root: Path, experiment: str, study: Study, runs: Sequence[Run]) -> None:

@@ -9,17 +9,17 @@ from reelseek.components.config.settings import SampleSet
 from reelseek.components.synthetic.puzzles import KINDS, Puzzle
 from reelseek.components.synthetic.shots import Shot, draw, plan_shots
 from reelseek.components.synthetic.slideshow import write_slideshow, write_videos
-from reelseek.components.synthetic.solutions import Clue, Walkthrough
+from reelseek.components.synthetic.solutions import Solution, SolutionStep
 from reelseek.components.types import Sample, Span
 
 FPS = 1
 _TRIES = 200
 
 
-def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample, Walkthrough]]:
+def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample, Solution]]:
     """Each question comes with its solution."""
 
-    def one(number: int) -> list[tuple[Sample, Walkthrough]]:
+    def one(number: int) -> list[tuple[Sample, Solution]]:
         rng = random.Random(f"puzzles/{seed}/{number}")
         path, shots = folder / f"puzzle-{number:02}.mp4", plan_shots(settings.duration_s, rng)
         write_slideshow(path, [(draw(s, rng), s.end_s - s.start_s) for s in shots], FPS)
@@ -30,7 +30,7 @@ def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample,
 
 def ask(
     video: Path, shots: Sequence[Shot], count: int, rng: random.Random
-) -> list[tuple[Sample, Walkthrough]]:
+) -> list[tuple[Sample, Solution]]:
     """The kinds take turns. One that has run out of shots to ask about loses its turn."""
     puzzles: dict[tuple[str, frozenset[Shot]], Puzzle] = {}
     for kind in islice(cycle(KINDS), count):
@@ -41,7 +41,9 @@ def ask(
                 break
     questions = []
     for number, ((kind, _), puzzle) in enumerate(puzzles.items()):
-        clues = tuple(Clue(step.query, step.finding, span_of(step.shot)) for step in puzzle.steps)
+        clues = tuple(
+            SolutionStep(step.query, step.finding, span_of(step.shot)) for step in puzzle.steps
+        )
         sample = Sample(
             id=f"{video.stem}-{number}",
             video=str(video),
@@ -51,7 +53,7 @@ def ask(
             tags={"kind": kind},
             specification=" AND ".join(f'EVENTUALLY "{_look(s.shot)}"' for s in puzzle.steps),
         )
-        questions.append((sample, Walkthrough(sample.id, clues)))
+        questions.append((sample, Solution(sample.id, clues)))
     return questions
 
 

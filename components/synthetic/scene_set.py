@@ -10,15 +10,15 @@ import pysubs2
 from reelseek.components.config.settings import SampleSet
 from reelseek.components.runtime.files import write_text
 from reelseek.components.synthetic.puzzle_set import FPS, span_of
-from reelseek.components.synthetic.scenes import KINDS, Riddle, Scene, plan_scenes
+from reelseek.components.synthetic.scenes import KINDS, Scene, SceneQuestion, plan_scenes
 from reelseek.components.synthetic.shots import draw
 from reelseek.components.synthetic.slideshow import write_slideshow, write_videos
-from reelseek.components.synthetic.solutions import Clue, Walkthrough
+from reelseek.components.synthetic.solutions import Solution, SolutionStep
 from reelseek.components.types import Sample
 
 
-def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample, Walkthrough]]:
-    def one(number: int) -> list[tuple[Sample, Walkthrough]]:
+def generate(folder: Path, settings: SampleSet, seed: int) -> list[tuple[Sample, Solution]]:
+    def one(number: int) -> list[tuple[Sample, Solution]]:
         rng = random.Random(f"scenes/{seed}/{number}")
         path, scenes = folder / f"scenes-{number:02}.mp4", plan_scenes(settings.duration_s, rng)
         stills = []
@@ -42,13 +42,13 @@ def _subtitles(scenes: Sequence[Scene]) -> str:
 
 def ask(
     video: Path, scenes: Sequence[Scene], count: int, rng: random.Random
-) -> list[tuple[Sample, Walkthrough]]:
+) -> list[tuple[Sample, Solution]]:
     """The kinds take turns, and each asks about a scene at most once."""
     by_kind = []
     for kind, riddle_about in KINDS.items():
         places = rng.sample(range(len(scenes)), len(scenes))
         by_kind.append([(kind, own) for at in places if (own := riddle_about(scenes, at, rng))])
-    questions: list[tuple[Sample, Walkthrough]] = []
+    questions: list[tuple[Sample, Solution]] = []
     for kind, riddle in list(filter(None, chain(*zip_longest(*by_kind))))[:count]:
         sample = Sample(
             id=f"{video.stem}-{len(questions)}",
@@ -60,11 +60,11 @@ def ask(
             tags={"kind": kind},
             specification=_specification(kind, riddle),
         )
-        questions.append((sample, Walkthrough(sample.id, (_clue(kind, riddle),))))
+        questions.append((sample, Solution(sample.id, (_clue(kind, riddle),))))
     return questions
 
 
-def _specification(kind: str, riddle: Riddle) -> str:
+def _specification(kind: str, riddle: SceneQuestion) -> str:
     """Names no colour: SigLIP cannot detect a 3 s border in the mean of a clip's frames."""
     scene, photo = riddle.scene, f'"{riddle.scene.photo}"'
     if riddle.neighbour:
@@ -73,15 +73,17 @@ def _specification(kind: str, riddle: Riddle) -> str:
     return f'"subtitle_{scene.word}" AND {photo}' if kind == "subtitle" else photo
 
 
-def _clue(kind: str, riddle: Riddle) -> Clue:
+def _clue(kind: str, riddle: SceneQuestion) -> SolutionStep:
     scene, colour, span_s = riddle.scene, riddle.scene.flash.colour, span_of(riddle.scene.flash)
     unplaced = {
-        "named time": Clue("border", colour, span_s),
-        "subtitle": Clue(scene.word, colour, span_s, spoken=True),
-        "needle": Clue(f"{colour} border", scene.photo, span_s),
+        "named time": SolutionStep("border", colour, span_s),
+        "subtitle": SolutionStep(scene.word, colour, span_s, spoken=True),
+        "needle": SolutionStep(f"{colour} border", scene.photo, span_s),
     }
     other = riddle.neighbour
     premise = f"So {riddle.relation} the {other.photo} is {scene.photo}." if other else ""
     cue_s = scene.start_s, scene.end_s - 0.5 / FPS
-    placed = Clue(scene.photo, colour, span_s, premise, cue_s=cue_s, window_s=scene.middle_s)
+    placed = SolutionStep(
+        scene.photo, colour, span_s, premise, cue_s=cue_s, window_s=scene.middle_s
+    )
     return unplaced.get(kind, placed)

@@ -44,7 +44,7 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Riddle:
+class SceneQuestion:
     question: str
     answer: str
     scene: Scene
@@ -77,21 +77,21 @@ def clock(time_s: int) -> str:
     return f"{time_s // 60:02}:{time_s % 60:02}"
 
 
-def _colour(scene: Scene, wordings: Sequence[str], name: str, rng: random.Random) -> Riddle:
-    return Riddle(rng.choice(wordings).format(name), scene.flash.colour, scene)
+def _colour(scene: Scene, wordings: Sequence[str], name: str, rng: random.Random) -> SceneQuestion:
+    return SceneQuestion(rng.choice(wordings).format(name), scene.flash.colour, scene)
 
 
-def close_look(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None:
+def close_look(scenes: Sequence[Scene], at: int, rng: random.Random) -> SceneQuestion | None:
     wordings = ("What colour does the {} flash?", "Name the colour that flashes around the {}.")
     return _colour(scenes[at], wordings, scenes[at].photo, rng)
 
 
-def named_time(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None:
+def named_time(scenes: Sequence[Scene], at: int, rng: random.Random) -> SceneQuestion | None:
     wordings = ("What colour is the border at {}?", "Name the colour that flashes at {}.")
     return _colour(scenes[at], wordings, clock(scenes[at].moment_s), rng)
 
 
-def subtitle(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None:
+def subtitle(scenes: Sequence[Scene], at: int, rng: random.Random) -> SceneQuestion | None:
     wordings = (
         "What colour is the border when someone says {}?",
         "Name the colour that flashes when {} is said.",
@@ -99,7 +99,7 @@ def subtitle(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | N
     return _colour(scenes[at], wordings, scenes[at].word, rng)
 
 
-def order(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None:
+def order(scenes: Sequence[Scene], at: int, rng: random.Random) -> SceneQuestion | None:
     sides = {"after": at - 1, "before": at + 1}
     relation = rng.choice([side for side, other in sides.items() if 0 <= other < len(scenes)])
     scene, neighbour = scenes[at], scenes[sides[relation]]
@@ -108,18 +108,18 @@ def order(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None
         "Name the colour that flashes in the scene {} the {}.",
     )
     question = rng.choice(wordings).format(relation, neighbour.photo)
-    return Riddle(question, scene.flash.colour, scene, neighbour, relation)
+    return SceneQuestion(question, scene.flash.colour, scene, neighbour, relation)
 
 
-def needle(scenes: Sequence[Scene], at: int, rng: random.Random) -> Riddle | None:
+def needle(scenes: Sequence[Scene], at: int, rng: random.Random) -> SceneQuestion | None:
     colour = scenes[at].flash.colour
     if sum(scene.flash.colour == colour for scene in scenes) > 1:
         return None
     wordings = ("Which picture flashes {}?", "Name the picture whose border turns {}.")
-    return Riddle(rng.choice(wordings).format(colour), scenes[at].photo, scenes[at])
+    return SceneQuestion(rng.choice(wordings).format(colour), scenes[at].photo, scenes[at])
 
 
-KINDS: dict[str, Callable[[Sequence[Scene], int, random.Random], Riddle | None]] = {
+KINDS: dict[str, Callable[[Sequence[Scene], int, random.Random], SceneQuestion | None]] = {
     "named time": named_time,
     "close look": close_look,
     "order": order,

@@ -7,11 +7,11 @@ from pathlib import Path
 from reelseek.components.runtime.files import read_records
 from reelseek.components.types import Span
 
-WALKTHROUGHS = "walkthroughs.jsonl"
+SOLUTIONS = "walkthroughs.jsonl"
 
 
 @dataclass(frozen=True)
-class Clue:
+class SolutionStep:
     """Nothing here but `finding` and `span_s` rests on more than a solver could have seen."""
 
     query: str
@@ -31,11 +31,11 @@ class Clue:
 
 
 @dataclass(frozen=True)
-class Walkthrough:
+class Solution:
     id: str
-    clues: tuple[Clue, ...]
+    clues: tuple[SolutionStep, ...]
 
 
-def read_walkthroughs(ingested: Path) -> list[Walkthrough]:
-    path = ingested / WALKTHROUGHS
-    return read_records(path, Walkthrough) if path.exists() else []
+def read_solutions(ingested: Path) -> list[Solution]:
+    path = ingested / SOLUTIONS
+    return read_records(path, Solution) if path.exists() else []

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 from reelseek.components.agent import tools
 from reelseek.components.agent.agent import Agent
-from reelseek.components.synthetic.solutions import Clue
+from reelseek.components.synthetic.solutions import SolutionStep
 from reelseek.components.types import Episode, Frame, Span, ToolCall
 from reelseek.components.video.library import Video
 
@@ -22,12 +22,12 @@ _TWO_CROPS_FROM_S, _TWO_CROPS_ALWAYS_S = 900, 1200
 
 
 @dataclass(frozen=True)
-class Hunt:
+class SearchState:
     """The search for one clue, as far as it has come."""
 
     question: str
-    clue: Clue
-    guided: bool
+    clue: SolutionStep
+    uses_gold_span: bool
     """Whether the clue's span may say where to look, as no walkthrough does."""
     misses: Sequence[Frame]
     """Frames that were returned since this clue became the one to find."""
@@ -77,7 +77,7 @@ def _around(time_s: float) -> Span:
     return max(0, math.floor(time_s) - 1), math.ceil(time_s) + 1
 
 
-def _told(hunt: Hunt) -> tuple[str, Span] | None:
+def _told(hunt: SearchState) -> tuple[str, Span] | None:
     """The window that the question or a frame points to, and the words for why."""
     if clock := hunt.clock:
         return "{} is {}.".format(*clock), _around(clock[1])
@@ -90,14 +90,14 @@ def _whole(span: Span) -> Span:
     return max(0, math.floor(span[0])), max(math.ceil(span[1]), math.floor(span[0]) + 1)
 
 
-def _bracket(hunt: Hunt) -> Span:
+def _bracket(hunt: SearchState) -> Span:
     """From the last frame seen before the evidence, to the first one after it."""
     (start_s, end_s), times_s = hunt.clue.span_s, [frame.time_s for frame in hunt.seen]
     before = max((time_s for time_s in times_s if time_s < start_s), default=0.0)
     return before, min((t for t in times_s if t > end_s), default=hunt.video.duration_s)
 
 
-def _unseen(hunt: Hunt) -> Span:
+def _unseen(hunt: SearchState) -> Span:
     return next_window([frame.time_s for frame in hunt.seen], hunt.video.duration_s)
 
 
@@ -105,7 +105,7 @@ def _times(window_s: Span) -> dict[str, float]:
     return {"start_time": window_s[0], "end_time": window_s[1]}
 
 
-def _seek(hunt: Hunt) -> Move:
+def _seek(hunt: SearchState) -> Move:
     reason, window = "", {}
     if told := _told(hunt):
         reason, window = told[0], _times(told[1])
@@ -114,7 +114,7 @@ def _seek(hunt: Hunt) -> Move:
     return reason, ToolCall(tools.SEEK.name, {"query": hunt.clue.query, **window})
 
 
-def _video_search(hunt: Hunt) -> Move | None:
+def _video_search(hunt: SearchState) -> Move | None:
     """Each kind of search once, the most promising first."""
     modes = ["subtitle", "base"] if hunt.clue.spoken else ["base", "subtitle"]
     modes = [mode for mode in modes if mode == "base" or hunt.video.cues]
@@ -125,11 +125,11 @@ def _video_search(hunt: Hunt) -> Move | None:
     return ("", fresh[0]) if fresh else None
 
 
-def lacks_overview(hunt: Hunt) -> bool:
+def lacks_overview(hunt: SearchState) -> bool:
     return bool(hunt.clue.premise) and not hunt.seen
 
 
-def _choose_frames(hunt: Hunt) -> Move | None:
+def _choose_frames(hunt: SearchState) -> Move | None:
     """Looks a named time up first. Otherwise each choice narrows the one before."""
     episode, video = hunt.episode, hunt.video
     most, last = hunt.agent.frames_for(video.duration_s), video.frame_count - 1
@@ -142,7 +142,7 @@ def _choose_frames(hunt: Hunt) -> Move | None:
         reason, start, end = f"It is frame {found}.", found - reach, found + reach
     else:
         told = _told(hunt)
-        window_s = told[1] if told else _bracket(hunt) if hunt.guided else _unseen(hunt)
+        window_s = told[1] if told else _bracket(hunt) if hunt.uses_gold_span else _unseen(hunt)
         start, end = (f.index for f in video.frames_at(min(t, video.duration_s) for t in window_s))
         if told:  # The tool leaves out both ends.
             start, end = start - 1, end + 1
@@ -155,13 +155,13 @@ def _choose_frames(hunt: Hunt) -> Move | None:
     return f"{reason} I choose {start} to {end}.".strip(), call
 
 
-def _crop(hunt: Hunt) -> Move:
+def _crop(hunt: SearchState) -> Move:
     """The longer the video, the likelier a wide crop comes before the close one."""
     clue, rng = hunt.clue, random.Random(f"{hunt.seed}/{hunt.episode.id}")
     glimpse = next((frame for frame in hunt.episode.preview if clue.is_in([frame.time_s])), None)
     if told := _told(hunt):
         reason, window_s = told
-    elif hunt.guided:
+    elif hunt.uses_gold_span:
         reason, window_s = "", _whole(clue.span_s)
     elif glimpse and not hunt.misses:
         reason, window_s = f"I see {clue.query} at {glimpse.time_s:.0f}.", _around(glimpse.time_s)
@@ -178,7 +178,7 @@ def _crop(hunt: Hunt) -> Move:
 
 
 WIDE_FIRST = "The video is long, so I look widely first."
-MOVES: dict[str, Callable[[Hunt], Move | None]] = {
+MOVES: dict[str, Callable[[SearchState], Move | None]] = {
     tools.SEEK.name: _seek,
     tools.VIDEO_SEARCH.name: _video_search,
     tools.CHOOSE_FRAMES.name: _choose_frames,

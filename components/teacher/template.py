@@ -15,12 +15,12 @@ from reelseek.components.agent.dialects import Dialect
 from reelseek.components.agent.rollout import open_for
 from reelseek.components.errors import ReelseekError
 from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.synthetic.solutions import Clue, Walkthrough
+from reelseek.components.synthetic.solutions import Solution, SolutionStep
 from reelseek.components.teacher.strategies import (
     MOVES,
     TRUSTS_PREVIEW,
     WIDE_FIRST,
-    Hunt,
+    SearchState,
     lacks_overview,
 )
 from reelseek.components.types import Completion, Episode, Frame, Policy, Request, Sample, Span
@@ -62,34 +62,40 @@ def template_teacher(
     samples: Mapping[str, Sample],
     agent: Agent,
     library: VideoLibrary,
-    walkthroughs: Sequence[Walkthrough] = (),
+    solutions: Sequence[Solution] = (),
     seed: int = 0,
 ) -> Policy:
     tool = teaching_tool(agent)
-    given = {walkthrough.id: walkthrough.clues for walkthrough in walkthroughs}
+    given = {solution.id: solution.clues for solution in solutions}
 
     def script(request: Request) -> str:
         """It says what it has seen, and searches for the first clue that it has not."""
         sample, episode = samples[request.question_id], request.episode
         assert episode
         answer, query = str(sample.answer_text), query_for(sample.question)
-        guided = sample.id not in given
-        clues = given.get(sample.id) or [Clue(query, answer, s) for s in evidence_of(sample)]
+        uses_gold_span = sample.id not in given
+        clues = given.get(sample.id) or [
+            SolutionStep(query, answer, s) for s in evidence_of(sample)
+        ]
         batches = [seen.frames for seen in episode.observations]
         found = _found(clues, batches, episode.preview if tool in TRUSTS_PREVIEW else ())
         if episode.turns[-1:] and WIDE_FIRST in episode.turns[-1].thought:
             found = [0] * len(found)
         known = [f"The {clue.query} is {clue.finding}." for clue in clues[: found[-1]]]
         if found[-1] == len(clues):
-            thought = f"I see {query}: {answer}." if guided else f"{' '.join(known)} So {answer}."
+            thought = (
+                f"I see {query}: {answer}." if uses_gold_span else f"{' '.join(known)} So {answer}."
+            )
             return agent.dialect.write(thought, answer)
         clue, began = clues[found[-1]], found.index(found[-1])
-        misses = [frame for frames in batches[0 if guided else began :] for frame in frames]
+        misses = [frame for frames in batches[0 if uses_gold_span else began :] for frame in frames]
         video = open_for(sample.without_target(), agent, library)
-        hunt = Hunt(sample.question, clue, guided, misses, episode, agent, video, seed)
+        hunt = SearchState(
+            sample.question, clue, uses_gold_span, misses, episode, agent, video, seed
+        )
         if len(batches) >= agent.max_searches or not (move := MOVES[tool](hunt)):
             return agent.dialect.write("I have not found it.", "I don't know")
-        if guided:
+        if uses_gold_span:
             said = ["" if move[0] else "I must look elsewhere." if misses else "I will search."]
         elif lacks_overview(hunt):
             said = ["I need an overview."]
@@ -101,15 +107,15 @@ def template_teacher(
 
 
 def _found(
-    clues: Sequence[Clue], batches: Sequence[Sequence[Frame]], preview: Sequence[Frame]
+    clues: Sequence[SolutionStep], batches: Sequence[Sequence[Frame]], preview: Sequence[Frame]
 ) -> list[int]:
     """How many clues, in order, had been seen before the first call and after each."""
     shown = accumulate(batches, lambda old, new: [*old, *new], initial=preview)
     times = ([frame.time_s for frame in frames] for frames in shown)
-    return [len(list(takewhile(partial(Clue.is_in, times_s=own), clues))) for own in times]
+    return [len(list(takewhile(partial(SolutionStep.is_in, times_s=own), clues))) for own in times]
 
 
-def tidied(trace: Episode, dialect: Dialect) -> Episode:
+def normalize_trace(trace: Episode, dialect: Dialect) -> Episode:
     """Writes each turn out afresh, so that a student learns the format from a loose teacher."""
     turns = []
     for turn in trace.turns:

@@ -21,8 +21,8 @@ from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
 from reelseek.components.config.settings import Rl
-from reelseek.components.models.logprobs import score_replies
-from reelseek.components.models.sampling import Decoder
+from reelseek.components.models.logprobs import token_logprobs
+from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vllm_engine import VllmSampler, colocated
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.policies.api import USAGE, usage
@@ -31,8 +31,8 @@ from reelseek.components.training.advantages import ReplayBuffer, advantages
 from reelseek.components.training.collapse import collapse_warnings
 from reelseek.components.training.loop import Job, last_checkpoint, trainer_arguments
 from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank, step_count
-from reelseek.components.training.rollout_store import Harvest
-from reelseek.components.training.rollouts import Environment, Rollout, behaviour
+from reelseek.components.training.rollout_store import RolloutStore
+from reelseek.components.training.rollouts import Rollout, RolloutCollector, behaviour
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Sample
 
@@ -52,10 +52,10 @@ class SearchTrainer(GRPOTrainer):
         self,
         vlm: Vlm,
         samples: Sequence[Sample],
-        environment: Environment,
+        environment: RolloutCollector,
         settings: Rl,
         job: Job,
-        harvest: Harvest | None = None,
+        harvest: RolloutStore | None = None,
     ) -> None:
         self._harvest = harvest
         self._vlm = vlm
@@ -89,7 +89,9 @@ class SearchTrainer(GRPOTrainer):
         # With its weights gathered, each rank takes as many turns as it likes.
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
             self.model.eval()
-            policy = LocalPolicy("rl", encoder, Decoder(self._vlm, self.temperature, seed), limit)
+            policy = LocalPolicy(
+                "rl", encoder, TokenGenerator(self._vlm, self.temperature, seed), limit
+            )
             rollouts = self._environment.roll_out(samples, policy, encoder)
             self.model.train()
         return rollouts
@@ -118,7 +120,7 @@ class SearchTrainer(GRPOTrainer):
         return {
             "prompt_ids": [encoded.ids[:start] for encoded, start in starts],
             "completion_ids": [encoded.ids[start:] for encoded, start in starts],
-            "env_mask": [list(map(int, encoded.trained[start:])) for encoded, start in starts],
+            "env_mask": [list(map(int, encoded.loss_mask[start:])) for encoded, start in starts],
             "logprobs": None,
         }
 
@@ -133,13 +135,13 @@ class SearchTrainer(GRPOTrainer):
             batch = self._generate_and_score_completions(generation_batch)
             values = [rollout.advantage for rollout in self._rollouts]
             batch["advantages"] = batch["advantages"].new_tensor(values)
-            batch["tool_mask"][[not self._teaches(rollout) for rollout in self._rollouts]] = 0
+            batch["tool_mask"][[not self.has_gradient(rollout) for rollout in self._rollouts]] = 0
             self._passes = split_tensor_dict({**batch, "rollouts": self._rollouts}, passes)
         inputs: dict[str, Any] = self._passes[self._step % passes]
         self._rollouts = inputs["rollouts"]
         return inputs
 
-    def _teaches(self, rollout: Rollout) -> bool:
+    def has_gradient(self, rollout: Rollout) -> bool:
         return bool(rollout.advantage or self.beta or self._settings.entropy_weight)
 
     def _get_per_token_logps_and_entropies(
@@ -156,12 +158,12 @@ class SearchTrainer(GRPOTrainer):
         trained = torch.zeros(len(input_ids), logits_to_keep, dtype=torch.bool)
         scores = []
         for start in range(0, len(self._rollouts), size):
-            rows = [r for r in range(start, start + size) if self._teaches(self._rollouts[r])]
+            rows = [r for r in range(start, start + size) if self.has_gradient(self._rollouts[r])]
             if self.is_deepspeed_enabled:  # Every rank must take part in every pass.
                 rows = rows or [start]
             rollouts = [self._rollouts[row] for row in rows]
             for row, rollout in zip(rows, rollouts, strict=True):
-                own = rollout.encoded.trained[rollout.prompt_length :]
+                own = rollout.encoded.loss_mask[rollout.prompt_length :]
                 trained[row, : len(own)] = torch.tensor(own)
             if rollouts:
                 scores += self._score(model, rollouts)
@@ -182,7 +184,7 @@ class SearchTrainer(GRPOTrainer):
         sequences = [rollout.encoded for rollout in rollouts]
         with self.accelerator.autocast():
             bonus = bool(self._settings.entropy_weight)
-            scores = score_replies(self._vlm, model, sequences, self.temperature, bonus)
+            scores = token_logprobs(self._vlm, model, sequences, self.temperature, bonus)
         if torch.is_grad_enabled() and self._first_update:
             # Near zero unless the loss sees other tokens or frames than the sampler did.
             self._metrics["train"]["logprob_gap"] += [

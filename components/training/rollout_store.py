@@ -13,7 +13,7 @@ HARVEST = "rollouts.jsonl"
 
 
 @dataclass(frozen=True)
-class Harvest:
+class RolloutStore:
     folder: Path
 
     def add(self, step: int, rank: int, rollouts: Sequence[Rollout]) -> None:

@@ -34,7 +34,7 @@ class Rollout:
 
     @property
     def prompt_length(self) -> int:
-        return self.encoded.trained.index(True)
+        return self.encoded.loss_mask.index(True)
 
     @property
     def logprobs(self) -> list[float]:
@@ -49,7 +49,7 @@ class _Saved:
 
 
 @dataclass(frozen=True)
-class Environment:
+class RolloutCollector:
     agent: Agent
     library: VideoLibrary
     weights: Mapping[str, float]

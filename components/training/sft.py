@@ -10,7 +10,7 @@ from trl import SFTConfig, SFTTrainer
 from trl.models import unwrap_model_for_generation
 
 from reelseek.components.config.settings import FineTuning
-from reelseek.components.models.logprobs import score_replies
+from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.training.loop import Job, train, trainer_arguments
 from reelseek.components.training.plan import even_share
@@ -52,7 +52,9 @@ class _Trainer(SFTTrainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
         conversations = [self._examples[number]() for number in inputs["numbers"].tolist()]
-        scores = score_replies(self._vlm, model, list(map(self._vlm.encoder.encode, conversations)))
+        scores = token_logprobs(
+            self._vlm, model, list(map(self._vlm.encoder.encode, conversations))
+        )
         return -torch.stack([logprobs.mean() for logprobs, _ in scores]).mean()
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:

@@ -65,9 +65,9 @@ def _worst(agent: Agent, encoder: ChatEncoder, question: Question, duration_s: f
     extra = max(0, len(label + caption) + FRAME_MARKERS - frame_overhead(duration_s))
     preview = min(preview, opening.tokens or preview) + opening.max_frames * extra
     return WorstCase(
-        prompt=encoded.trained.index(True) + preview,
+        prompt=encoded.loss_mask.index(True) + preview,
         episode=len(encoded.ids) + preview + len(episode.searched) * (size + FRAME_MARKERS),
-        written=sum(encoded.trained),
+        written=sum(encoded.loss_mask),
     )
 
 

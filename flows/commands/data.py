@@ -91,14 +91,14 @@ def _import(args: argparse.Namespace) -> int:
     from reelseek.components.data.importers.annotations import Reader
     from reelseek.components.data.rows import Row
     from reelseek.components.data.samples import warn_of_problems, write_rows
-    from reelseek.components.data.sources import media_files, read_aloud
+    from reelseek.components.data.sources import media_files, read_and_warn
     from reelseek.components.data.validation.checks import with_import_warnings
 
     entry = Annotations(
         format=args.format, path=args.paths[0], videos=args.videos, columns=dict(args.column)
     )
     reader = Reader(entry, Path.cwd(), out=args.out)
-    rows = read_aloud(reader, args.paths)
+    rows = read_and_warn(reader, args.paths)
     _refuse_to_overwrite("--out", args.out, reader.files)
     warnings = warn_of_problems(map(with_import_warnings, rows))
     stored = (Row(row.sample, "", row.problems, source_video=row.source_video) for row in rows)

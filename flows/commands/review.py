@@ -67,19 +67,19 @@ def _review(args: argparse.Namespace) -> int:
 
 def _page(args: argparse.Namespace, root: Path) -> None:
     from reelseek.components.review.agreement import report_text
-    from reelseek.components.review.queue import Desk
+    from reelseek.components.review.queue import ReviewQueue
     from reelseek.components.review.server import listen, web_server
     from reelseek.tasks.processes import interruptible
 
     os.chdir(root)  # Paths in settings are relative to the workspace.
     with listen(args.port) as listener, interruptible():
-        desk = Desk(root)
-        print(report_text(desk.report()))
+        queue = ReviewQueue(root)
+        print(report_text(queue.report()))
         name = f"?reviewer={quote(args.reviewer)}" if args.reviewer else ""
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/{name}"
         print(f"\nReview at {url}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
         with suppress(KeyboardInterrupt):
-            web_server(desk).run([listener])
+            web_server(queue).run([listener])
 
 
 def _status(args: argparse.Namespace, root: Path) -> None:

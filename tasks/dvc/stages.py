@@ -15,7 +15,7 @@ from reelseek.components.config.workspace import LOCAL_FOLDER, usage_file
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import atomic
 from reelseek.tasks.dvc.repository import repository
-from reelseek.tasks.processes import tethered_module
+from reelseek.tasks.processes import child_module
 from reelseek.tasks.relay import Relay
 
 logger = logging.getLogger(__name__)
@@ -98,7 +98,7 @@ def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
     relay = Relay()
     with (
         relay.pipe() if logged else nullcontext() as output,
-        tethered_module("reelseek.tasks.dvc.repository", name, root, output) as child,
+        child_module("reelseek.tasks.dvc.repository", name, root, output) as child,
     ):
         failed = child.wait()
     if failed:

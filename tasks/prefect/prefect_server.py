@@ -18,7 +18,7 @@ from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.addresses import from_own_page, names_loopback, without_password
 from reelseek.components.runtime.process import tune_process
-from reelseek.tasks.processes import tethered
+from reelseek.tasks.processes import child_process
 
 _START_TIMEOUT_S = 300
 _PRIVATE = "REELSEEK_PRIVATE_PREFECT_URL"
@@ -91,7 +91,7 @@ def _started(
     with (
         listener,
         log_file(root).open("wb") as output,
-        tethered(command, stdout=output, stderr=output, **options) as process,
+        child_process(command, stdout=output, stderr=output, **options) as process,
     ):
         listener.close()
         yield process

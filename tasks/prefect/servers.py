@@ -19,7 +19,7 @@ from reelseek.components.runtime.files import write_json
 from reelseek.components.tracking import runs
 from reelseek.tasks.locks import is_held
 from reelseek.tasks.prefect import prefect_server
-from reelseek.tasks.processes import tethered
+from reelseek.tasks.processes import child_process
 
 PREFECT_PORT = 4200
 _ADDRESSES, _LOCK = Path(LOCAL_FOLDER, "serve.json"), Path(LOCAL_FOLDER, "serve.lock")
@@ -85,7 +85,7 @@ def _mlflow_ui(root: Path, wanted: int) -> Iterator[tuple[_Child, str]]:
     log = root / LOCAL_FOLDER / "mlflow.log"
     with (
         log.open("wb") as output,
-        tethered(command, env=os.environ | variables, stdout=output, stderr=output) as process,
+        child_process(command, env=os.environ | variables, stdout=output, stderr=output) as process,
     ):
         yield _Child("The MLflow UI", process, log), f"http://127.0.0.1:{port}"
 
@@ -142,7 +142,9 @@ def serve(root: Path, port: int | None) -> None:
         # The user's files in the workspace must not shadow modules, in any flow run either.
         variables = os.environ | {"PYTHONSAFEPATH": "1"}
         write_json(root / _ADDRESSES, own)
-        runner = stack.enter_context(tethered([sys.executable, *module], cwd=root, env=variables))
+        runner = stack.enter_context(
+            child_process([sys.executable, *module], cwd=root, env=variables)
+        )
         children.append(_Child("The runner of the deployments", runner))
         while True:
             for child in children:

@@ -12,13 +12,13 @@ from typing import Any
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_json, write_records, write_text
-from reelseek.components.runtime.locks import claim
+from reelseek.components.runtime.locks import try_lock
 from reelseek.components.studies import plots, tables, trials
 from reelseek.components.studies.design import Study
 from reelseek.components.studies.plan import HOME, Run
 from reelseek.components.studies.results import Failure, Outcome, finished, summarise
-from reelseek.components.studies.tracker import Logbook
-from reelseek.tasks.processes import tethered_module
+from reelseek.components.studies.tracker import StudyTracker
+from reelseek.tasks.processes import child_module
 
 _POLL_S = 0.2
 _LONGEST_CAUSE = 600
@@ -39,22 +39,22 @@ def run_study(
     busy = ReelseekError(
         f"The study {study.name} is already running here. Wait for it, or stop it."
     )
-    with claim(root / HOME / "locks" / name, results_folder(root, study), busy):
+    with try_lock(root / HOME / "locks" / name, results_folder(root, study), busy):
         scratch = root / HOME / "logs" / name
-        logbook, bench = Logbook(root, experiment, study, runs), _Bench(root, study, scratch)
-        running = logbook.parent.running(lambda: any(outcome.failure for outcome in outcomes))
+        tracker, bench = StudyTracker(root, experiment, study, runs), _Bench(root, study, scratch)
+        running = tracker.parent.running(lambda: any(outcome.failure for outcome in outcomes))
         with running, ThreadPoolExecutor(jobs) as pool:
             seeds = [[run for run in runs if run.seed == seed] for seed in study.seeds]
             try:
                 for future in as_completed([pool.submit(bench.run_seed, own) for own in seeds]):
                     outcomes += (ended := future.result())
                     for outcome in ended:
-                        logbook.log_run(outcome)
+                        tracker.log_run(outcome)
                     if ended[0].run.seed in bench.worked_on or len(outcomes) == len(runs):
                         results, files = _report(root, study, outcomes)
             finally:
                 bench.stop.set()
-            logbook.log_results(results, files)
+            tracker.log_results(results, files)
     return results
 
 
@@ -141,7 +141,7 @@ class _Bench:
         with (
             log.open("wb") as sink,
             log.open(encoding="utf-8", errors="replace") as source,
-            tethered_module(module, str(job), self._root, sink) as child,
+            child_module(module, str(job), self._root, sink) as child,
         ):
             status, unfinished = None, ""
             while status is None:

@@ -35,7 +35,7 @@ def _link(link: Path, target: Path) -> None:
     link.symlink_to(target)
 
 
-def _furnish(build: Build, root: Path) -> None:
+def _prepare_workspace(build: Build, root: Path) -> None:
     folder, settings = build.folder, build.settings.model_dump(mode="json")
     settings["tracking"]["experiment"] += STAGES_SUFFIX
     write_text(folder / "params.yaml", params.dump(settings))
@@ -64,7 +64,7 @@ def _advance(build: Build, root: Path) -> int:
     pending = build.pending()
     for step in pending:
         refuse_changed_code(step.stage, step.code)
-    _furnish(build, root)
+    _prepare_workspace(build, root)
     os.chdir(build.folder)
     execute(build.folder, FINGERPRINT_STAGE)
     for step in pending:

@@ -11,7 +11,7 @@ from reelseek.components.video.checkpoints import locate
 from reelseek.components.video.encoders import Encoder
 from reelseek.components.video.library import VideoLibrary
 from tests.commands import Shell
-from tests.gym import Gym, scenes
+from tests.gym import TrainingHarness, scenes
 from tests.scenes import SETTINGS, scene
 from tests.vlms import FAMILIES, build
 
@@ -32,7 +32,7 @@ def test_half_precision_embeddings_agree_with_the_cpus(tmp_path, monkeypatch):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_loss_has_the_log_probabilities_of_sampling(family, tmp_path):
     model = {"name": build(family, tmp_path / "model")}
-    run = Gym(scenes(tmp_path), tmp_path / "checkpoints", {"model": model}).reinforce()
+    run = TrainingHarness(scenes(tmp_path), tmp_path / "checkpoints", {"model": model}).reinforce()
     assert max(step["logprob_gap"] for step in run.logs.values()) < BFLOAT16_GAP
 
 

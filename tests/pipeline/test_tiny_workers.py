@@ -17,7 +17,7 @@ from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime import telemetry
-from reelseek.components.runtime.parallel import spread
+from reelseek.components.runtime.parallel import map_unordered
 from reelseek.tasks.overrides import prepare
 from tests.commands import differing, outputs
 
@@ -102,7 +102,7 @@ def test_each_worker_loads_once_and_a_video_that_kills_them_is_named(address, tm
             raise ReelseekError("The cache is full.")
         return os.getpid()
 
-    run = partial(spread, load, work, compute=Compute(ray=address), video_of=str)
+    run = partial(map_unordered, load, work, compute=Compute(ray=address), video_of=str)
     done = dict(run([f"{number}.mp4" for number in range(12)]))
     loads = sorted(map(int, (tmp_path / "loads").read_text().split()))
     assert len(done) == 12 and len(loads) == 2 and sorted(set(done.values())) == loads
@@ -117,7 +117,7 @@ def test_a_cluster_that_is_not_there_is_named_at_once():
         unused.bind(("127.0.0.1", 0))
         compute = Compute(ray=f"127.0.0.1:{unused.getsockname()[1]}")
         with pytest.raises(ReelseekError, match=r"Cannot join .*\n.*set compute.ray to null"):
-            list(spread(dict, dict.get, ["a"], compute, str))
+            list(map_unordered(dict, dict.get, ["a"], compute, str))
 
 
 @pytest.mark.parametrize(

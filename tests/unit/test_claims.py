@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.runtime.locks import claim
+from reelseek.components.runtime.locks import try_lock
 
 
 def test_storage_without_locks_is_named(tmp_path, monkeypatch):
@@ -12,5 +12,5 @@ def test_storage_without_locks_is_named(tmp_path, monkeypatch):
 
     monkeypatch.setattr("fcntl.flock", refuse)
     with pytest.raises(ReelseekError) as raised:
-        claim(tmp_path / "lock", tmp_path, ReelseekError("Busy."))
+        try_lock(tmp_path / "lock", tmp_path, ReelseekError("Busy."))
     assert f"Cannot write to {tmp_path / 'lock'}: No locks available" in str(raised.value)

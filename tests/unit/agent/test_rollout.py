@@ -6,7 +6,7 @@ from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.inference.loading import Searcher
+from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.methods.method import baseline_choice, build_agent, check_method
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.rewards.terms import REWARDS
@@ -120,7 +120,7 @@ def test_a_second_pass_asks_only_what_is_unfinished(sample, tmp_path):
         update={"model": SETTINGS.model.model_copy(update={"batch_size": 1})}
     )
     policy = ScriptedPolicy("script", script)
-    searcher = Searcher(settings, AGENT, lambda: policy, VideoLibrary(settings))
+    searcher = LoadedAgent(settings, AGENT, lambda: policy, VideoLibrary(settings))
     samples = [replace(sample, id=str(number)) for number in range(3)]
     with pytest.raises(KeyboardInterrupt):
         ask_all(searcher, samples, tmp_path / "journal")

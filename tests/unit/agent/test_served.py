@@ -6,7 +6,7 @@ import time
 import pytest
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.inference.loading import load_searcher
+from reelseek.components.inference.loading import load_agent
 from reelseek.components.models.vlm import export
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
@@ -45,12 +45,12 @@ def test_a_served_model_answers_from_the_frames_that_it_is_sent(model, tmp_path)
     )
     samples = [scene(tmp_path), scene(tmp_path, "other", (0, 0, 255), "blue")]
     before = usage().get("api/input_tokens", 0)
-    episodes = ask_all(load_searcher(model, own), samples, tmp_path / "journal")
+    episodes = ask_all(load_agent(model, own), samples, tmp_path / "journal")
     assert list(map(accuracy, samples, episodes)) == [1, 1]
     assert usage()["api/input_tokens"] - before > 2 * 16
 
     cut = own.method.model_copy(update={"max_turn_tokens": 1})
-    searcher = load_searcher(model, own.model_copy(update={"method": cut}))
+    searcher = load_agent(model, own.model_copy(update={"method": cut}))
     (episode,) = ask_all(searcher, samples[:1], tmp_path / "cut")
     assert episode.stop_reason == "error" and "cut off" in episode.error
 

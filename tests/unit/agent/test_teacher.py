@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reelseek.components.config.settings import SampleSet
 from reelseek.components.synthetic.sample_set import COLOURS, generate
 from reelseek.components.teacher.strategies import next_window
-from reelseek.components.teacher.template import query_for, tidied
+from reelseek.components.teacher.template import normalize_trace, query_for
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, play, scene, settings, taught
 
@@ -59,7 +59,7 @@ def test_the_next_window_lies_in_the_video(duration_s, shares):
 
 def test_a_loose_teachers_trace_is_rewritten_in_the_format(tmp_path):
     trace = play(scene(tmp_path), "Sure. <think>Easy.</think> So: <answer>red</answer> Bye.")
-    text = tidied(trace, AGENT.dialect).turns[0].completion.text
+    text = normalize_trace(trace, AGENT.dialect).turns[0].completion.text
     assert text == "<think>Easy.</think><answer>red</answer>"
 
 

@@ -22,7 +22,7 @@ from reelseek.components.synthetic.pictures import COLOURS
 from reelseek.components.synthetic.puzzle_set import ask, generate
 from reelseek.components.synthetic.puzzles import KINDS
 from reelseek.components.synthetic.shots import PHOTOS, SHAPES, SIDE, plan_shots
-from reelseek.components.synthetic.solutions import Clue, Walkthrough, read_walkthroughs
+from reelseek.components.synthetic.solutions import Solution, SolutionStep, read_solutions
 from reelseek.components.teacher.template import template_teacher
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, scene, settings
@@ -66,12 +66,12 @@ def test_the_answer_follows_from_the_questions_words_and_the_evidence_alone(seed
 
 @given(SEEDS)
 def test_a_query_uses_only_the_question_and_what_was_found_before(seed):
-    for sample, walkthrough in questions(seed, 8)[1]:
+    for sample, solution in questions(seed, 8)[1]:
         known = {"shape", *words(sample.question)}
-        assert all(set(words(c.query)) <= known for c in walkthrough.clues) == (
+        assert all(set(words(c.query)) <= known for c in solution.clues) == (
             "chain" not in sample.tags["kind"]
         )
-        for clue in walkthrough.clues:
+        for clue in solution.clues:
             assert set(words(clue.query)) <= known
             known.add(clue.finding)
 
@@ -85,10 +85,10 @@ def test_no_question_is_asked_twice_and_neither_alternative_is_favoured():
 
 def test_the_evidence_shows_each_finding(tmp_path):
     asked = generate(tmp_path, SampleSet(videos=2, duration_s=20, questions_per_video=8), seed=0)
-    for sample, walkthrough in asked:
+    for sample, solution in asked:
         with av.open(sample.video) as container:
             frames = {f.time: f.to_ndarray(format="rgb24").astype(int) for f in container.decode()}
-        for clue in walkthrough.clues:
+        for clue in solution.clues:
             colour = clue.finding if clue.finding in COLOURS else clue.query.split()[0]
             at = 5 if clue.query in PHOTOS else SIDE // 2
             shown = [frame[at, at] for time_s, frame in frames.items() if clue.is_in([time_s])]
@@ -100,9 +100,9 @@ def test_the_teacher_uses_a_finding_only_once_a_search_has_shown_it(tmp_path):
     library = VideoLibrary(settings(search={"selector": "uniform"}))
 
     def teach(first, second):
-        clues = (Clue("cat", "red", first), Clue("red shape", "star", second))
+        clues = (SolutionStep("cat", "red", first), SolutionStep("red shape", "star", second))
         agent = replace(AGENT, max_searches=3)
-        policy = template_teacher({"scene": sample}, agent, library, [Walkthrough("scene", clues)])
+        policy = template_teacher({"scene": sample}, agent, library, [Solution("scene", clues)])
         return run_episodes([sample.without_target()], agent, policy, library)[0]
 
     # A search of the whole video returns 0 s and 9.75 s, and the next window 0 s and 9 s.
@@ -147,5 +147,5 @@ def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):
     sides = [read_samples(outputs / f"index/{n}.jsonl") for n in ("train", "validation", "test")]
     assert [len(side) for side in sides] == [5, 5, 5]
     assert len({(n, s.video) for n, side in enumerate(sides) for s in side}) == 3
-    solutions = read_walkthroughs(outputs / "ingest")
+    solutions = read_solutions(outputs / "ingest")
     assert {own.id for own in solutions} == {s.id for side in sides for s in side}

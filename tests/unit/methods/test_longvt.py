@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.config.settings import Rft
-from reelseek.components.pipeline.pass_counts import Tally, agreed
+from reelseek.components.pipeline.pass_counts import PassCount, agreed
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import iou, recall
 from reelseek.components.stages.rft import select
@@ -114,7 +114,12 @@ def test_two_crops_grow_likelier_from_15_to_20_minutes(sample, tmp_path):
 
 
 def test_only_questions_whose_rollouts_disagree_are_kept():
-    tallies = {"a": Tally(8, 8), "b": Tally(0, 8), "c": Tally(7, 8), "d": Tally(1, 1)}
+    tallies = {
+        "a": PassCount(8, 8),
+        "b": PassCount(0, 8),
+        "c": PassCount(7, 8),
+        "d": PassCount(1, 1),
+    }
     reasons = [(drop.id, drop.reason) for drop in agreed(tallies)]
     assert reasons == [("a", "always_right"), ("b", "always_wrong")]
 

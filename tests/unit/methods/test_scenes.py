@@ -66,8 +66,8 @@ def test_a_specification_holds_on_the_videos_scenes_and_needs_the_one_with_the_e
 @pytest.mark.parametrize("method", ["timesearch-r", "framethinker", "longvt"])
 def test_a_first_call_never_depends_on_where_the_flash_is(questions, method):
     agent = agent_of(method, preview_frames=8, max_searches=2, fidelity="exact")
-    for sample, walkthrough in questions:
-        trace = taught(sample, agent, [walkthrough])
+    for sample, solution in questions:
+        trace = taught(sample, agent, [solution])
         assert trace.violation is None
         if method != "timesearch-r" and sample.tags["kind"] not in ("needle", "subtitle"):
             assert trace.answer == sample.answer

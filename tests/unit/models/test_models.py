@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.families import fit_to_area
-from reelseek.components.models.logprobs import score_replies
-from reelseek.components.models.sampling import Decoder
+from reelseek.components.models.logprobs import token_logprobs
+from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import export, load_vlm
 from reelseek.components.policies.local import LocalPolicy
 from reelseek.components.runtime.kernels import use_onednn
@@ -73,7 +73,7 @@ def test_tokens_are_those_of_the_models_own_processor(vlm, talks, library):
 
 def test_only_the_assistants_tokens_carry_loss(vlm, talks):
     encoded = vlm.encoder.encode(talks[1])
-    trained = [token for token, yes in zip(encoded.ids, encoded.trained, strict=True) if yes]
+    trained = [token for token, yes in zip(encoded.ids, encoded.loss_mask, strict=True) if yes]
     decode = vlm.processor.tokenizer.decode
     end = decode([vlm.encoder.end_of_turn])
     assert [turn.strip() for turn in decode(trained).split(end)] == [FIND, answer("blue"), ""]
@@ -84,12 +84,12 @@ def test_sampled_tokens_are_kept_even_where_the_tokenizer_would_split_otherwise(
     usual = vlm.encoder.encode((prompt, reply, observation))
     start = len(vlm.encoder.encode((prompt,)).ids)
     decode = vlm.processor.tokenizer.decode
-    text = decode(usual.ids[start : start + sum(usual.trained) - 1])
+    text = decode(usual.ids[start : start + sum(usual.loss_mask) - 1])
     letters = [token for letter in text for token in vlm.encoder.text_ids(letter)]
     for sampled in (letters, [*letters, vlm.encoder.end_of_turn]):  # Cut short, or ended.
         odd = vlm.encoder.encode((prompt, replace(reply, token_ids=tuple(sampled)), observation))
         assert odd.ids != usual.ids and decode(odd.ids) == decode(usual.ids)
-        assert [t for t, yes in zip(odd.ids, odd.trained, strict=True) if yes] == sampled
+        assert [t for t, yes in zip(odd.ids, odd.loss_mask, strict=True) if yes] == sampled
 
 
 def test_control_tokens_typed_in_a_question_stay_text(vlm):
@@ -102,7 +102,7 @@ def test_control_tokens_typed_in_a_question_stay_text(vlm):
 
 def test_shared_prefixes_give_the_plain_log_probabilities_and_gradients(vlm, talks, library):
     weights = [weight for weight in vlm.model.parameters() if weight.requires_grad]
-    scores = score_replies(vlm, vlm.model, [vlm.encoder.encode(talk) for talk in talks])
+    scores = token_logprobs(vlm, vlm.model, [vlm.encoder.encode(talk) for talk in talks])
     fast = [logprobs for logprobs, _ in scores]
     plain = [plain_logprobs(vlm, talk, library) for talk in talks]
     torch.testing.assert_close(fast, plain, atol=1e-4, rtol=0)
@@ -114,7 +114,7 @@ def test_shared_prefixes_give_the_plain_log_probabilities_and_gradients(vlm, tal
 
 
 def test_batched_greedy_decoding_equals_plain_generate(vlm, talks, library):
-    decoder = Decoder(vlm, temperature=0, seed=0)
+    decoder = TokenGenerator(vlm, temperature=0, seed=0)
     for length in (1, 3):  # The second round reuses the first one's states.
         prompts = [talk[:length] for talk in talks if len(talk) > length]
         replies = decoder.sample([vlm.encoder.encode(prompt) for prompt in prompts], 6)
@@ -131,7 +131,7 @@ def test_sampling_and_scoring_agree_when_replies_end_at_different_times(vlm, tal
         end = torch.tensor([vlm.encoder.end_of_turn])
         return logits.index_copy(-1, end, (logits / 0.7).logsumexp(-1, keepdim=True) * 0.7 - 1.2)
 
-    decoder = Decoder(vlm, temperature=0.7, seed=0)
+    decoder = TokenGenerator(vlm, temperature=0.7, seed=0)
     conversations, sampled = [talk[:1] for talk in talks], [[] for _ in talks]
     with vlm.model.get_output_embeddings().register_forward_hook(end_early):
         for observation in (talks[0][2:3], talks[0][4:5], ()):
@@ -139,7 +139,7 @@ def test_sampling_and_scoring_agree_when_replies_end_at_different_times(vlm, tal
             for row, reply in enumerate(replies):
                 conversations[row] += (Message("assistant", (), tuple(reply.ids)), *observation)
                 sampled[row] += reply.logprobs
-        scores = score_replies(vlm, vlm.model, list(map(vlm.encoder.encode, conversations)), 0.7)
+        scores = token_logprobs(vlm, vlm.model, list(map(vlm.encoder.encode, conversations)), 0.7)
     assert len({len(row) for row in sampled}) > 2
     for (logprobs, _), row in zip(scores, sampled, strict=True):
         torch.testing.assert_close(logprobs, torch.tensor(row), atol=1e-4, rtol=0)
@@ -151,12 +151,12 @@ def test_equal_prompts_draw_apart_at_the_models_odds_and_keep_their_own_states(v
     def narrow(module, inputs, logits):
         return torch.full_like(logits, -1e4).index_copy(-1, few, logits[..., few])
 
-    decoder, opening = Decoder(vlm, temperature=1.0, seed=0), talks[0][:1]
+    decoder, opening = TokenGenerator(vlm, temperature=1.0, seed=0), talks[0][:1]
     with vlm.model.get_output_embeddings().register_forward_hook(narrow):
         firsts = decoder.sample([vlm.encoder.encode(opening)] * 600, 1)
         replies = decoder.sample([vlm.encoder.encode(opening)] * 12, 4)
         ended = [(*opening, Message("assistant", (), tuple(reply.ids))) for reply in replies]
-        scores = score_replies(vlm, vlm.model, list(map(vlm.encoder.encode, ended)))
+        scores = token_logprobs(vlm, vlm.model, list(map(vlm.encoder.encode, ended)))
     for (token, logprob), count in Counter((r.ids[0], r.logprobs[0]) for r in firsts).items():
         assert token in few and count / 600 == pytest.approx(math.exp(logprob), abs=0.06)
     assert len({tuple(reply.ids) for reply in replies}) > 3
@@ -174,7 +174,9 @@ def test_features_on_disk_spare_the_next_process_the_tower(folder, talks, librar
 
 def test_a_conversation_past_the_context_is_an_error_for_that_request_alone(vlm):
     requests = [Request("q", (Message("user", (text,)),)) for text in ("Hi", "1 " * 300)]
-    short, long = LocalPolicy("test", vlm.encoder, Decoder(vlm, 0, 0), 200).reply(requests, 3)
+    short, long = LocalPolicy("test", vlm.encoder, TokenGenerator(vlm, 0, 0), 200).reply(
+        requests, 3
+    )
     assert len(short.token_ids) == 3 and short.truncated
     assert isinstance(long, PolicyError) and "method.preview_frames" in str(long)
 
@@ -200,7 +202,7 @@ def test_an_exported_model_sizes_frames_as_trained_in_plain_transformers(
     )
     assert inputs["input_ids"][0].tolist() == ours.encoder.encode(opening).ids
     model = transformers.AutoModelForImageTextToText.from_pretrained(tmp_path)
-    (reply,) = Decoder(ours, 0, 0).sample([ours.encoder.encode(opening)], 1)
+    (reply,) = TokenGenerator(ours, 0, 0).sample([ours.encoder.encode(opening)], 1)
     logits = model(**inputs).logits[0, -1].detach()
     logits[ours.family.placeholders] = -torch.inf
     assert logits.log_softmax(0)[reply.ids[0]].item() == pytest.approx(reply.logprobs[0], abs=0.02)

@@ -120,7 +120,7 @@ def test_only_the_data_sets_videos_are_served_and_only_to_its_own_page(tmp_path)
 
         assert client.get(f"/media/{text['media']}/video").status_code == 415
         assert "is not a video" in client.get(f"/media/{text['media']}/timeline").json()["detail"]
-        for path in ("/media/a.mp4/video", "/media/..%2Fq.csv/video", "/%2e%2e/desk.py", "/q.csv"):
+        for path in ("/media/a.mp4/video", "/media/..%2Fq.csv/video", "/%2e%2e/queue.py", "/q.csv"):
             assert client.get(path).status_code == 404
 
         flag = {"reviewer": "test", "key": box["key"], "verdict": "ambiguous"}

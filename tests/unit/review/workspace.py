@@ -9,7 +9,7 @@ import httpx
 from reelseek.components.data.rows import Row
 from reelseek.components.review.outcomes import DECISIONS, apply_reviews
 from reelseek.components.review.questions import load_questions
-from reelseek.components.review.queue import Desk
+from reelseek.components.review.queue import ReviewQueue
 from reelseek.components.review.server import listen, web_server
 from tests.clips import Event, write_clip
 
@@ -56,7 +56,7 @@ def curated(root):
 
 @contextmanager
 def serving(root):
-    server = web_server(Desk(root))
+    server = web_server(ReviewQueue(root))
     with listen(0) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=[[listener]])

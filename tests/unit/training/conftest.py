@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.gym import Dice, Gym, scenes
+from tests.gym import Dice, TrainingHarness, scenes
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +16,8 @@ def gym(samples, tmp_path):
     numbers = itertools.count()
 
     def make(folder=None, search_odds=0.5, **sections):
-        return Gym(samples, tmp_path / (folder or str(next(numbers))), sections, Dice(search_odds))
+        return TrainingHarness(
+            samples, tmp_path / (folder or str(next(numbers))), sections, Dice(search_odds)
+        )
 
     return make

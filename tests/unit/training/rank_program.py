@@ -12,7 +12,7 @@ from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 from reelseek.components.runtime.process import tune_process
 from reelseek.components.training import ranks
 from reelseek.components.types import Sample
-from tests.gym import COLOURS, Dice, Gym
+from tests.gym import COLOURS, Dice, TrainingHarness
 
 
 def work(report):
@@ -29,7 +29,9 @@ def train_under(stage, folder, report):
 
     def gym(name, dice=0.5, **sections):
         unset_hf_deepspeed_config()  # Each run loads its model as a fresh process would.
-        return Gym(samples, folder / stage / name, {"compute": compute, **sections}, Dice(dice))
+        return TrainingHarness(
+            samples, folder / stage / name, {"compute": compute, **sections}, Dice(dice)
+        )
 
     def finish(name, run):
         episodes = [rollout.episode for rollout in getattr(run, "rollouts", [])]

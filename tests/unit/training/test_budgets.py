@@ -90,6 +90,6 @@ def test_the_worst_case_bounds_a_real_episode_closely(tmp_path, budget):
     encoder = byte_encoder(own, library)
     real = encoder.encode(agent.conversation(sample.without_target(), episode))
     worst = worst_case(agent, encoder, sample.without_target())
-    assert 0.8 * worst.prompt < real.trained.index(True) <= worst.prompt
+    assert 0.8 * worst.prompt < real.loss_mask.index(True) <= worst.prompt
     seen = worst.episode - worst.written
-    assert 0.8 * seen < real.trained.count(False) <= seen
+    assert 0.8 * seen < real.loss_mask.count(False) <= seen

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.models.logprobs import score_replies
+from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.training.advantages import advantages
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.loop import last_checkpoint
@@ -65,8 +65,8 @@ def test_changing_only_a_searched_frames_pixels_changes_the_turns_after_it(gym, 
     swapped = replace(found, parts=tuple(red if isinstance(p, Frame) else p for p in found.parts))
     encoded = [run.vlm.encoder.encode((opening, call, seen, reply)) for seen in (found, swapped)]
     assert encoded[0].ids == encoded[1].ids
-    (one, _), (other, _) = score_replies(run.vlm, run.vlm.model, encoded)
-    first_turn = sum(run.vlm.encoder.encode((opening, call)).trained)
+    (one, _), (other, _) = token_logprobs(run.vlm, run.vlm.model, encoded)
+    first_turn = sum(run.vlm.encoder.encode((opening, call)).loss_mask)
     assert torch.equal(one[:first_turn], other[:first_turn])
     assert (one - other)[first_turn:].abs().max() > 1e-3
 
@@ -112,7 +112,7 @@ def test_rollouts_that_cannot_change_the_weights_get_no_pass(gym):
             return super()._score(model, rollouts)
 
     class Thorough(Counting):
-        def _teaches(self, rollout):
+        def has_gradient(self, rollout):
             return True
 
     results = []
