@@ -15,6 +15,7 @@ from reelseek.components.data.fields import local_path, make_row
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_jsonl
+from reelseek.components.runtime.text import decode_text
 from reelseek.components.types import LETTERS, Sample
 
 SAMPLES_FORMAT = 1
@@ -121,15 +122,10 @@ def _unreadable(path: Path, error: OSError) -> ReelseekError:
 def read_text(path: Path) -> str:
     check_size(path)
     try:
-        return path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes()
     except OSError as error:
         raise _unreadable(path, error) from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ReelseekError(
-            f"{path}, line {line}: this is not UTF-8 text. Save it as UTF-8 "
-            '(in Excel, "CSV UTF-8").'
-        ) from error
+    return decode_text(content, path).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -225,10 +225,11 @@ def test_an_unreadable_table_is_refused_with_the_cause(tmp_path, name, text, map
         read(tmp_path, text, name, mapping=mapping)
 
 
-def test_another_encoding_is_refused_with_the_line(tmp_path):
-    (tmp_path / "q.csv").write_text("video,question\na.mp4,Which café?", encoding="cp1252")
-    with pytest.raises(ReelseekError, match=r"line 2: this is not UTF-8"):
-        read_table(tmp_path / "q.csv")
+@pytest.mark.parametrize(("encoding", "separator"), [("cp1252", ","), ("utf-16", "\t")])
+def test_excels_other_encodings_are_read(tmp_path, encoding, separator):
+    text = "video,question\r\na.mp4,Où est le café ?\r\n".replace(",", separator)
+    (tmp_path / "q.txt").write_bytes(text.encode(encoding))
+    assert read_table(tmp_path / "q.txt").rows[0].sample.question == "Où est le café ?"
 
 
 def test_the_real_table_reads_without_a_problem(real_data):
