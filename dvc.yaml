@@ -17,7 +17,6 @@ stages:
     deps:
       - outputs/fingerprint/ingest.json
     params:
-      - seed
       - data.seed
       - data.sources
       - data.test_fraction

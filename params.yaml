@@ -3,7 +3,7 @@
 # Version of the workspace's layout.
 format: 1
 
-# Seeds the sample set, split and training.
+# Seeds training. `data.seed` seeds the data.
 seed: 0
 
 data:
@@ -17,8 +17,8 @@ data:
   allow_overlap: false
   # Share of videos kept apart to tune on.
   validation_fraction: 0.0
-  # If set, seeds the sample set and split, so that `seed` varies training alone.
-  seed: null
+  # Seeds the sample set and the split.
+  seed: 0
   sample_set:
     # Videos to generate.
     videos: 16

@@ -107,12 +107,7 @@ class Data(Section):
     validation_fraction: float = Field(
         default=0.0, ge=0, lt=1, description="Share of videos kept apart to tune on."
     )
-    seed: int | None = Field(
-        default=None,
-        ge=0,
-        lt=2**32,
-        description="If set, seeds the sample set and split, so that `seed` varies training alone.",
-    )
+    seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the sample set and the split.")
     sample_set: SampleSet = SampleSet()
 
 
@@ -538,7 +533,7 @@ class Tracking(Section):
 class Settings(Section):
     format: Literal[1] = Field(default=1, description="Version of the workspace's layout.")
     seed: int = Field(
-        default=0, ge=0, lt=2**32, description="Seeds the sample set, split and training."
+        default=0, ge=0, lt=2**32, description="Seeds training. `data.seed` seeds the data."
     )
     data: Data = Data()
     video: Video = Video()

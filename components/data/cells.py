@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import date, time, timedelta
 from typing import Any
 
+from reelseek.components.data.rows import Side
 from reelseek.components.types import LETTERS, Span
 
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e\+?\d{1,2})?"
@@ -21,6 +22,11 @@ _RANGE = re.compile(r"-->|[-\u2010-\u2015\u2212~]|\bto\b", re.IGNORECASE)
 _LIST = re.compile(r"[;|\n]|,\s")
 _LETTER = re.compile(r"\(?([A-Za-z])(?:[.):]\s*(.*))?", re.DOTALL)
 _SHOWN_CHARACTERS = 60
+_SIDES: dict[str, Side] = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "testing", "tst", "heldout", "holdout", "eval", "evaluation"), "test"),
+}
 
 
 def text(value: Any) -> str:
@@ -146,6 +152,14 @@ def frame_index(value: Any) -> int:
     if not re.fullmatch(r"\d{1,12}", written := text(value)):
         raise ValueError("a frame number is a whole number from zero up")
     return int(written)
+
+
+def side(value: Any) -> Side:
+    """A side of the split, in any of its usual spellings."""
+    word = re.sub(r"[\W_]+", "", text(value).casefold()).removesuffix("set")
+    if word not in _SIDES:
+        raise ValueError("write train, validation or test")
+    return _SIDES[word]
 
 
 def without_letters(options: Sequence[str]) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from reelseek.components.data import cells
-from reelseek.components.data.rows import Problem, Row
+from reelseek.components.data.rows import Problem, Row, Side
 from reelseek.components.rewards.specs.formula import FormulaError, parse
 from reelseek.components.types import LETTERS, Sample
 
@@ -67,7 +67,9 @@ def make_row(
         benchmark=cells.text(values.get("benchmark")) or None,
         specification=_specification(values.get("specification"), problems),
     )
-    return Row(sample, origin, tuple(problems), source_video=cells.text(values.get("source_video")))
+    split = _side(values.get("split"), problems)
+    source_video, group = (cells.text(values.get(key)) for key in ("source_video", "group"))
+    return Row(sample, origin, tuple(problems), source_video=source_video, split=split, group=group)
 
 
 # Many questions share a video.
@@ -99,6 +101,14 @@ def _offset_s(value: Any, problems: list[Problem]) -> float:
     except ValueError as error:
         problems.append(Problem("bad_time", f"the subtitles' offset is ignored: {error}"))
         return 0.0
+
+
+def _side(value: Any, problems: list[Problem]) -> Side | None:
+    try:
+        return cells.side(value) if cells.text(value) else None
+    except ValueError as error:
+        problems.append(Problem("bad_split", f"split {cells.shown(value)} is unknown; {error}"))
+        return None
 
 
 def _specification(value: Any, problems: list[Problem]) -> str | None:

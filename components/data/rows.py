@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import Sample
+
+Side = Literal["train", "validation", "test"]
 
 
 class WrongFormat(ReelseekError):
@@ -35,3 +38,7 @@ class Row:
     """The `path` of its entry in data.sources, or "sample set"."""
     source_video: str = ""
     """The id of the recording that its video was cut from, where the format says."""
+    split: Side | None = None
+    """The side that the user or the benchmark chose for its video."""
+    group: str = ""
+    """A camera, room or person, whose videos stay on one side of the split."""

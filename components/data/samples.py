@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ MAX_FILE_BYTES = 2 * 10**9
 STORED_KEYS = {
     *(field.name for field in fields(Sample)),
     *("format", "problems", "read_from", "needs_review", "source", "source_video"),
+    *("split", "group"),
 }
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 _WARNINGS_SHOWN = 10
@@ -84,6 +85,8 @@ def write_rows(path: Path, rows: Iterable[Row], root: Path | None = None) -> Non
             "needs_review": row.review,
             "source": row.source,
             "source_video": row.source_video,
+            "split": row.split,
+            "group": row.group,
         }
         always = ("id", "video", "question", "answer")
         return {key: value for key, value in values.items() if value or key in always}
@@ -177,7 +180,8 @@ def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
     row = make_row(values, options, answer, cells.text(values.get("read_from")) or place, folder)
     # A value typed in since the import settles the import's complaint about it.
     typed = {"unmatched_answer": answer, "bad_specification": values.get("specification")}
+    typed["bad_split"] = values.get("split")
     open_problems = [p for p in earlier if not typed.get(p.reason)]
     problems = (*open_problems, *row.problems)
     review, source = values.get("needs_review") is True, cells.text(values.get("source"))
-    return Row(row.sample, row.origin, problems, review, source, row.source_video)
+    return replace(row, problems=problems, review=review, source=source)

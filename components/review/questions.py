@@ -6,9 +6,9 @@ from pathlib import Path
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import load_settings
+from reelseek.components.data.identity import identify
 from reelseek.components.data.importers.annotations import located
 from reelseek.components.data.sources import named_files, read_sources
-from reelseek.components.data.split import identify
 from reelseek.components.data.validation.checks import usable_rows
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.review.outcomes import content_hash

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from reelseek.components.data.identity import Contents, identify
 from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.samples import read_rows, write_samples
-from reelseek.components.data.split import Contents, identify
 from reelseek.components.data.validation.check_report import Entry, write_check_report
 from reelseek.components.data.validation.checks import Finding, check, counts, sort_out
 from reelseek.components.data.validation.expectations import RULES
@@ -31,7 +31,7 @@ def run(context: StageContext) -> None:
     ingested = context.outputs_of("ingest")
     rows = read_rows(ingested / "samples.jsonl")
     split = json.loads((ingested / "split.json").read_bytes())
-    held_out, apart = set(split["test"]), set(split.get("validation", ()))
+    held_out, apart = set(split["test"]), set(split["validation"])
     contents = identify(row.sample.video for row in rows)
 
     def sides(some: Sequence[Row]) -> tuple[list[Row], list[Row]]:

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 def run(context: StageContext) -> None:
     curated = context.outputs_of("curate")
     files = {name: curated / f"{name}.jsonl" for name in ("train", "validation", "test")}
-    splits = {name: read_samples(file) for name, file in files.items() if file.exists()}
+    splits = {name: read_samples(file) for name, file in files.items()}
     samples = [sample for split in splits.values() for sample in split]
     videos = list(dict.fromkeys(sample.video for sample in samples))
     failures = _index(videos, context)

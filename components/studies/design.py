@@ -166,14 +166,8 @@ def _check_pairs(pairs: Sequence[tuple[str, str]], arms: list[str], path: Path) 
             raise ReelseekError(f"{path}: compare pairs {one} with itself. Name two arms.")
 
 
-def _with_fixed_data(settings: Settings) -> Settings:
-    """Every seed must be asked the same questions."""
-    seed = settings.seed if settings.data.seed is None else settings.data.seed
-    return settings.model_copy(update={"data": settings.data.model_copy(update={"seed": seed})})
-
-
 def _own(name: str, entry: _Entry, common: Settings, origin: str) -> Arm:
-    training = _with_fixed_data(_changed(common, entry.set, origin))
+    training = _changed(common, entry.set, origin)
     stages: dict[str, str | None] = {BASE: None, **evaluated_models(training)}
     model = list(stages)[-1] if entry.model is None else entry.model
     if model not in stages:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -123,7 +123,7 @@ def outlook(runs: Sequence[Run]) -> dict[str, list[str]]:
 class _Planner:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._stages = {name: _unseeded(stage) for name, stage in declarations(root).items()}
+        self._stages = declarations(root)
         self._sources: dict[str, dict[str, str]] = {}
 
     def run(self, arm: Arm, seed: int) -> Run:
@@ -176,13 +176,6 @@ class _Planner:
             borrowed |= files
         folder = self._root / HOME / "models" / f"{target}-{steps[target].key[:16]}"
         return Build(folder, settings, tuple(steps.values()), tuple(borrowed))
-
-
-def _unseeded(stage: Declaration) -> Declaration:
-    """`data.seed` is always set in a study, and takes the place of `seed` where both are listed."""
-    if "data.seed" not in stage.settings:
-        return stage
-    return replace(stage, settings=tuple(name for name in stage.settings if name != "seed"))
 
 
 def _anchored(settings: Settings, root: Path) -> Settings:

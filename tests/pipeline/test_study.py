@@ -18,7 +18,7 @@ stages:
   index:
     cmd: reelseek stage index
     deps: [outputs/fingerprint/index.json, reviews/decisions.jsonl]
-    params: [seed, data.seed]
+    params: [data.seed]
     outs: [outputs/index]
   rl:
     cmd: reelseek stage rl

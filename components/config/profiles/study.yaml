@@ -2,7 +2,6 @@
 data:
   test_fraction: 0.43
   validation_fraction: 0.14
-  seed: 0
   sample_set:
     task: puzzles
     videos: 56

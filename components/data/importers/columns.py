@@ -15,6 +15,7 @@ TAG = "tags."
 _NAMES = (
     *("id", "video", "question", "options", "answer", "subtitles", "tags"),
     *("evidence_s", "start_s", "end_s", "key_frames", "key_times_s", "specification"),
+    *("split", "group", "source_video"),
 )
 _OURS = {
     **{f"{word}{letter.lower()}": letter for letter in LETTERS for word in ("", "option")},

@@ -8,8 +8,9 @@ from typing import Any
 
 from reelseek.components.data import cells
 from reelseek.components.data.fields import is_file
+from reelseek.components.data.identity import Contents
 from reelseek.components.data.rows import Problem, Row
-from reelseek.components.data.split import Contents
+from reelseek.components.data.split import contradiction, units
 from reelseek.components.data.validation.expectations import RULES, validate
 
 _IMPORT_PROBLEMS = (
@@ -19,6 +20,7 @@ _IMPORT_PROBLEMS = (
     "bad_key_frame",
     "key_frame_past_end",
     "bad_tags",
+    "bad_split",
     "bad_specification",
 )
 _DETAILS = {
@@ -30,6 +32,7 @@ _DETAILS = {
     "empty_video": "{video} is an empty file; copy or download it again",
     "single_option": "there is only one option; put | between options",
     "too_many_options": "there are {options} options, and letters for only 26",
+    "split_conflict": "{split_conflict}; give all of its rows the same split",
     "unlabelled": "there is no answer",
     "ambiguous_answer": "the right option is listed {right_options} times",
     "conflicting_answers": "this question on this video has another answer at {other}",
@@ -186,6 +189,12 @@ def _facts(rows: Sequence[Row], contents: Contents, against: Sequence[Row]) -> l
     videos = _video_facts(rows, contents, against)
     subtitles = {row.sample.subtitles or "" for row in rows}
     absent = {file for file in subtitles if file and not is_file(file)}
+    conflicts = {}
+    if any(row.split for row in rows):
+        # A file that is absent is known by its path.
+        names = {video: contents.ids.get(video, video) for video in videos if video}
+        for unit in units(rows, names):
+            conflicts |= dict.fromkeys((row.sample.video for row in unit.rows), contradiction(unit))
     facts = []
     answers = defaultdict(set)
     for row in rows:
@@ -203,6 +212,7 @@ def _facts(rows: Sequence[Row], contents: Contents, against: Sequence[Row]) -> l
                 **videos[sample.video],
                 **problems,
                 "id": sample.id or None,
+                "split_conflict": conflicts.get(sample.video),
                 "question": sample.question or None,
                 "question_on_video": asked,
                 "answered_question": asked and f"{asked}\n\n{answer}",

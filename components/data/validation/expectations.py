@@ -46,6 +46,8 @@ RULES = {
     "single_option": _never("options", 1),
     "too_many_options": _at_most("options", len(LETTERS)),
     "unmatched_answer": _absent("unmatched_answer"),
+    "bad_split": _absent("bad_split"),
+    "split_conflict": _absent("split_conflict"),
     "unlabelled": _present("label"),
     "ambiguous_answer": _at_most("right_options", 1),
     "conflicting_answers": _at_most("answers_to_question", 1),

@@ -5,13 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_rows, read_samples
 from reelseek.components.data.sources import named_files
-from reelseek.components.data.split import held_out
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.review.outcomes import DECISIONS, PENDING, content_hash
@@ -65,20 +62,6 @@ class Workspace:
         decision = line | {"reviewer": "test", "answer": answer, "verdict": verdict} | more
         with (self.root / to).open("a") as file:
             file.write(json.dumps(decision) + "\n")
-
-
-@given(st.integers(2, 40), st.floats(0.001, 0.999), st.integers(0, 99))
-def test_a_split_has_both_sides_and_barely_moves_when_a_video_is_added(count, fraction, seed):
-    videos = [str(number) for number in range(count)]
-    test = held_out(videos, fraction, seed)
-    assert 1 <= len(test) < count
-    assert abs(len(test) - fraction * count) <= 1
-    assert held_out(reversed(videos), fraction, seed) == test
-    assert len((held_out([*videos, "new"], fraction, seed) ^ test) - {"new"}) <= 1
-
-
-def test_the_seed_changes_the_split():
-    assert held_out("abcdefghijklmnop", 0.25, 0) != held_out("abcdefghijklmnop", 0.25, 1)
 
 
 def test_curate_sets_aside_the_unusable_and_keeps_harmless_dirt(tmp_path, caplog):
@@ -178,7 +161,7 @@ def test_clips_of_one_recording_stay_on_one_side(tmp_path, seed):
     for _, clip in clips:
         (tmp_path / f"{clip}.mp4").write_text(clip)
     source = {"format": "haystack-ego4d", "path": "ego.json"}
-    workspace.settings = Settings(seed=seed, data={"sources": [source]})
+    workspace.settings = Settings(data={"sources": [source], "seed": seed})
     split = json.loads((workspace.stage("ingest", ingest) / "split.json").read_text())
     test = sorted(video for video, content in split["videos"].items() if content in split["test"])
     assert test in ([f"{day}{number}.mp4" for number in range(4)] for day in "xy")

@@ -130,7 +130,7 @@ def test_validation_videos_come_out_of_training(count, fraction, seed):
 
 
 def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):
-    def run(name, seed, stages, data_seed=None):
+    def run(name, seed, stages, data_seed=5):
         data = {"sample_set": SMALL, "validation_fraction": 0.3, "seed": data_seed}
         own = settings(data=data, video={"fps": 1}).model_copy(update={"seed": seed})
         for stage in stages:
@@ -140,8 +140,8 @@ def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):
             stage.run(context)
         return tmp_path / name / "outputs"
 
-    outputs = run("follows", 5, [ingest, curate, index])
-    fixed, other = run("fixed", 6, [ingest], data_seed=5), run("other", 6, [ingest])
+    outputs = run("first", 5, [ingest, curate, index])
+    fixed, other = run("fixed", 6, [ingest]), run("other", 5, [ingest], 6)
     splits = [(folder / "ingest" / "split.json").read_text() for folder in (outputs, fixed, other)]
     assert splits[0] == splits[1] != splits[2]
     sides = [read_samples(outputs / f"index/{n}.jsonl") for n in ("train", "validation", "test")]

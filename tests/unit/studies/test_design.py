@@ -24,7 +24,7 @@ compare: [[csv, sft]]
 
 def read(folder, text, settings=None, split=None):
     (path := folder / "ablations.yaml").write_text(text)
-    return read_study(path, settings or Settings(seed=11), split)
+    return read_study(path, settings or Settings(seed=5, data={"seed": 11}), split)
 
 
 @pytest.fixture

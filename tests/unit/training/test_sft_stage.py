@@ -18,7 +18,7 @@ def context(samples, tmp_path):
     def make(seed=0, **own):
         chosen = settings(sft=own, method={"max_turn_tokens": 2}).model_copy(update={"seed": seed})
         context = StageContext("sft", chosen, tmp_path, tmp_path / "progress")
-        write_json(context.outputs_of("ingest") / "split.json", {})
+        write_json(context.outputs_of("ingest") / "split.json", {"weights": {}})
         write_samples(context.outputs_of("filter_solvable") / "train.jsonl", samples)
         traces = [play(sample, search(), answer(sample.answer)) for sample in samples]
         write_records(context.outputs_of("filter_solvable") / "traces.jsonl", traces)
