@@ -9,7 +9,8 @@ stages:
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage fingerprint
     always_changed: true
     outs:
-      - outputs/fingerprint
+      - outputs/fingerprint:
+          persist: true  # It checks that no stage's outputs hold a file of yours, its own included.
 
   ingest:
     desc: Reads your tables, or generates the sample set, and splits by video.

@@ -47,6 +47,10 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _ignore(_: object) -> None:
+    """After a failure, libraries would report it again as they close their files."""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     telemetry.switch_off()
     telemetry.quiet_libraries()
@@ -57,6 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = args.handler(args)
         sys.stdout.flush()
     except ReelseekError as error:
+        sys.unraisablehook = _ignore
         print(f"error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -65,4 +70,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As in `reelseek ... | head`. Python flushes once more on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except Exception as error:
+        from reelseek.components.runtime.files import storage_fault
+
+        if not (message := storage_fault(error)):
+            raise
+        sys.unraisablehook = _ignore
+        print(f"error: {message}", file=sys.stderr)
+        return 1
     return status

@@ -1,5 +1,7 @@
 """Makes a new workspace, without replacing anything that is already in the folder."""
 
+import os
+import shutil
 from importlib import resources
 from pathlib import Path
 
@@ -73,11 +75,12 @@ def create_workspace(folder: Path, profile: str, method: str | None) -> None:
         if own.name in files:
             raise ReelseekError(f"A workspace has its own {own.name}. Rename {own}.")
         files[own.name] = params.dump(params.read(own))
-    if taken := [name for name in files if (root / name).exists()]:
+    if taken := [name for name in files if os.path.lexists(root / name)]:
         raise ReelseekError(
             f"{folder} already has {' and '.join(taken)}, and nothing was changed. Choose another "
             "folder or, if this is your workspace, use `reelseek run` there."
         )
+    new = [root / name for name in (".git", ".dvc", *files) if not os.path.lexists(root / name)]
     try:
         (root / "reviews").mkdir(parents=True, exist_ok=True)
         (root / "reviews" / "decisions.jsonl").open("a").close()
@@ -88,7 +91,11 @@ def create_workspace(folder: Path, profile: str, method: str | None) -> None:
         link_command(root)
         for name, text in files.items():
             (root / name).write_text(text, encoding="utf-8")
-    except OSError as error:
+    except BaseException as error:
+        for path in filter(os.path.lexists, new):  # Half of one would block another attempt.
+            (shutil.rmtree if path.is_dir() else os.unlink)(path)
+        if not isinstance(error, OSError):
+            raise
         raise ReelseekError(
             f"Cannot make a workspace in {folder}: {error.strerror}. Choose another folder."
         ) from error

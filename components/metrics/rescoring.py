@@ -16,6 +16,7 @@ from reelseek.components.metrics.predictions import Prediction
 from reelseek.components.metrics.scores import score_predictions, some
 from reelseek.components.metrics.submission import submission
 from reelseek.components.runtime.files import write_json
+from reelseek.components.runtime.outputs import writing_file
 from reelseek.components.types import Sample, Span
 
 logger = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def score(
     samples_path: str | Path,
     predictions_path: str | Path,
     judge: str | None = None,
-    submission_path: Path | None = None,
+    submission_path: str | Path | None = None,
 ) -> dict[str, Any]:
     """The scores of the saved replies in a predictions file, as `reelseek score --json` prints."""
     samples = read_samples(samples_path)
@@ -75,20 +76,23 @@ def score(
         )
     replies = [reply for reply in replies if reply.id in known]
     if submission_path:
-        _export(samples, replies, submission_path)
+        _export(samples, replies, submission_path, [samples_path, predictions_path])
     return score_predictions(samples, _judged(samples, replies, judge) if judge else replies)
 
 
-def _export(samples: Sequence[Sample], replies: Sequence[Prediction], path: Path) -> None:
+def _export(
+    samples: Sequence[Sample],
+    replies: Sequence[Prediction],
+    path: str | Path,
+    inputs: Sequence[str | Path],
+) -> None:
     if not (entries := submission(samples, replies)):
         raise ReelseekError(
             "A submission needs samples from `reelseek import videomme` alone, or from "
             "`reelseek import longvideobench` alone."
         )
-    try:
-        write_json(path, entries)
-    except OSError as error:
-        raise ReelseekError(f"Cannot write {path}: {error.strerror}. Check the path.") from error
+    with writing_file(path, "submission", inputs) as scratch:
+        write_json(scratch, entries)
     logger.info("Wrote %s.", path)
 
 

@@ -10,7 +10,6 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from reelseek.components.data.funnel import Step
-from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import BASELINE
 from reelseek.components.metrics import text
 from reelseek.components.report import charts, score_tables, thumbnails
@@ -73,12 +72,9 @@ def write_report(
             script=script,
         )
     )
-    try:
-        with atomic(Path(path)) as scratch:
-            # A reply that was cut inside a character can hold half of a surrogate pair.
-            scratch.write_bytes(page.encode("utf-8", errors="replace"))
-    except OSError as error:
-        raise ReelseekError(f"Cannot write the report to {path}: {error.strerror}.") from error
+    with atomic(Path(path)) as scratch:
+        # A reply that was cut inside a character can hold half of a surrogate pair.
+        scratch.write_bytes(page.encode("utf-8", errors="replace"))
 
 
 def _environment() -> Environment:

@@ -17,7 +17,7 @@ from reelseek.components.review.decisions import Decision, DecisionLog, Verdict,
 from reelseek.components.review.outcomes import DECISIONS, same_words
 from reelseek.components.review.questions import Item, Questions
 from reelseek.components.review.rules import Refused, make_decision
-from reelseek.components.runtime.files import atomic
+from reelseek.components.runtime.outputs import writing_file
 from reelseek.components.types import LETTERS, Sample
 
 Selection = Literal["pending", "all", "decided"]
@@ -78,15 +78,10 @@ def export_sheet(path: Path, questions: Questions, root: Path, selection: Select
     writer = {".csv": _write_csv, ".xlsx": _write_workbook}.get(path.suffix.lower())
     if writer is None:
         raise ReelseekError(f"Cannot export to {path}. Name a file that ends in .csv or .xlsx.")
-    if path.exists():
-        raise ReelseekError(f"{path} exists, and may hold answers. Name a new file, or delete it.")
     header = _DECIDED if selection == "decided" else _BLIND
     rows = [[row.get(name, "") for name in header] for row in _rows(questions, root, selection)]
-    try:
-        with atomic(path) as scratch:
-            writer(scratch, header, rows)
-    except OSError as error:
-        raise ReelseekError(f"Cannot write {path} ({error.strerror}). Name another.") from error
+    with writing_file(path, "review sheet") as scratch:
+        writer(scratch, header, rows)
     return len(rows)
 
 

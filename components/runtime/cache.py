@@ -8,7 +8,7 @@ registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 models/                      the study base models, which are slow to make and are never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
-ids/                         content hashes, by path (see identity.py)
+ids/                         content hashes, by path (see hashing.py)
 locks/                       empty files, one for each video
 """
 
@@ -28,7 +28,13 @@ from reelseek.components.errors import ReelseekError
 
 CACHE_FORMAT = 1
 """Part of every key. Raise it whenever the same settings would give other bytes."""
-_KINDS = ("videos", "queries", "features", "registry")
+_KINDS = {
+    "videos": "source.json",
+    "queries": "*.npy",
+    "features": "*.safetensors",
+    "registry": "MLmodel",
+}
+"""Each kind of entry, and a file that shows a folder to be one."""
 _DISCARDED = ".discarded"
 
 
@@ -80,11 +86,10 @@ class Entry:
 def entries(root: Path) -> list[Entry]:
     """Most recently used first."""
     found = []
-    for kind in _KINDS:
+    for kind, sign in _KINDS.items():
         for folder in (root / kind).glob("*/"):
             # REELSEEK_CACHE may name a folder that has a `videos` folder of the user's own.
-            ours = kind == "features" or _is_key(folder.name)
-            if ours and not folder.is_symlink():
+            if _is_key(folder.name) and any(folder.glob(sign)) and not folder.is_symlink():
                 with suppress(FileNotFoundError):
                     found.append(_entry(kind, folder))
     return sorted(found, key=lambda entry: (-entry.last_used, entry.key))
@@ -119,5 +124,7 @@ def prune(root: Path, max_bytes: float, unused_since: float) -> list[Entry]:
                     (root / entry.kind / entry.key).rename(root / _DISCARDED / uuid4().hex)
                     total -= entry.size_bytes
                     removed.append(entry)
-        shutil.rmtree(root / _DISCARDED, ignore_errors=True)
+        for folder in (root / _DISCARDED).glob("*"):
+            if _is_key(folder.name):
+                shutil.rmtree(folder, ignore_errors=True)
     return removed

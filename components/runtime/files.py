@@ -1,9 +1,10 @@
 """Atomic writes, and JSON Lines files of typed records."""
 
+import errno
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,15 @@ from reelseek.components.errors import ReelseekError
 
 RECORD_FORMAT = 1
 T = TypeVar("T")
+_REMEDIES = {
+    errno.ENOSPC: "Make room",
+    errno.EDQUOT: "Make room",
+    errno.EFBIG: "Use a disk that takes larger files",
+    errno.EROFS: "Use a folder that can be written",
+    errno.EACCES: "Check its permissions",
+    errno.EPERM: "Check its permissions",
+}
+_SQLITE = {"SQLITE_FULL": errno.ENOSPC, "SQLITE_READONLY": errno.EROFS}
 
 
 @contextmanager
@@ -25,8 +35,35 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         os.replace(scratch, path)  # noqa: PTH105
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename, error.filename2 = str(path), None
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """Everything in or at `path` that is not a folder. Links are listed, and not followed."""
+    if path.is_dir() and not path.is_symlink():
+        for child in sorted(path.iterdir()):
+            yield from files_under(child)
+    elif os.path.lexists(path):
+        yield path
+
+
+def storage_fault(error: BaseException | None) -> str | None:
+    """A one-line message if a full or read-only disk is behind this error, whoever wrapped it."""
+    while error:
+        code = getattr(error, "errno", None) or _SQLITE.get(getattr(error, "sqlite_errorname", ""))
+        # Libraries that write from Rust, as safetensors does, give the number only in words.
+        code = code or next((n for n in _REMEDIES if f"(os error {n})" in str(error)), None)
+        if code in _REMEDIES:
+            place = getattr(error, "filename", None) or "A file could not be written"
+            return f"{place}: {os.strerror(code)}. {_REMEDIES[code]}, and run the command again."
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return None
 
 
 def write_text(path: Path, text: str) -> None:

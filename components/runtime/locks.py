@@ -8,11 +8,13 @@ from filelock import FileLock, Timeout
 from reelseek.components.errors import ReelseekError
 
 
-def try_lock(lock: Path, folder: Path, busy: ReelseekError) -> AbstractContextManager[object]:
+def try_lock(
+    lock: Path, folder: Path, busy: ReelseekError, wait_s: float = 0
+) -> AbstractContextManager[object]:
     """Makes the work's folder, and holds `lock` until the block ends."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        return FileLock(lock).acquire(blocking=False)
+        return FileLock(lock).acquire(timeout=wait_s)
     except Timeout:
         raise busy from None
     except OSError as error:

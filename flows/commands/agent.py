@@ -39,7 +39,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     )
     parser.add_argument("--subtitles", metavar="FILE", type=Path, help="the video's SRT or WebVTT")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    parser.add_argument("--html", metavar="FILE", type=Path, help="also write a page with frames")
+    parser.add_argument("--html", metavar="FILE", help="also write a page with frames")
     parser.set_defaults(handler=_ask)
 
 
@@ -50,7 +50,10 @@ def _ask(args: argparse.Namespace) -> int:
         run_one,
         searcher_for,
     )
+    from reelseek.components.runtime.outputs import check_file, writing_file
 
+    if args.html:
+        check_file(args.html, "answer page", [args.video, args.subtitles])
     sample = question_about(args.video, args.question, args.option, args.subtitles)
     searcher = searcher_for(sample, args.model, args.method)
     episode = run_one(searcher, sample)
@@ -60,14 +63,15 @@ def _ask(args: argparse.Namespace) -> int:
         from reelseek.components.report.page import write_report
 
         method = searcher.settings.method.name
-        write_report(
-            args.html,
-            metrics={},
-            samples=[sample],
-            episodes={method: [episode]},
-            frames=searcher.library,
-            notes=[f"Answered by {Path(episode.policy).name}, with the method {method}."],
-        )
+        with writing_file(args.html, "answer page") as scratch:
+            write_report(
+                scratch,
+                metrics={},
+                samples=[sample],
+                episodes={method: [episode]},
+                frames=searcher.library,
+                notes=[f"Answered by {Path(episode.policy).name}, with the method {method}."],
+            )
     return 0
 
 

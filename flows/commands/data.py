@@ -4,8 +4,6 @@ import argparse
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from reelseek.components.errors import ReelseekError
@@ -45,7 +43,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         metavar="OURS=THEIRS",
         help="read your column THEIRS as OURS, as in question=prompt or tags.topic=category",
     )
-    parser.add_argument("--out", required=True, type=Path, metavar="FILE", help="the samples file")
+    parser.add_argument("--out", required=True, metavar="FILE", help="the samples file")
     parser.set_defaults(handler=_import)
 
     parser = commands.add_parser(
@@ -59,7 +57,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "--against", type=Path, metavar="SAMPLES", help="also find videos shared with this set"
     )
     parser.add_argument("--json", action="store_true", help="print every problem, as JSON")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a browsable report")
+    parser.add_argument("--html", metavar="FILE", help="write a browsable report")
     parser.set_defaults(handler=_check)
 
 
@@ -70,21 +68,6 @@ def _column(argument: str) -> tuple[str, str]:
     return ours, theirs
 
 
-def _refuse_to_overwrite(flag: str, out: Path, inputs: Iterable[Path]) -> None:
-    if out.resolve() in map(Path.resolve, inputs):
-        raise ReelseekError(f"{flag} {out} would overwrite a file that is read. Name another.")
-
-
-@contextmanager
-def _writing(flag: str, out: Path) -> Iterator[None]:
-    if out.is_dir():
-        raise ReelseekError(f"{flag} {out} is a folder. Name a file.")
-    try:
-        yield
-    except OSError as error:
-        raise ReelseekError(f"Cannot write {out}: {error.strerror}. Change {flag}.") from error
-
-
 def _import(args: argparse.Namespace) -> int:
     from reelseek.components.config.settings import Annotations
     from reelseek.components.data.fields import is_file
@@ -93,17 +76,17 @@ def _import(args: argparse.Namespace) -> int:
     from reelseek.components.data.samples import warn_of_problems, write_rows
     from reelseek.components.data.sources import media_files, read_and_warn
     from reelseek.components.data.validation.checks import with_import_warnings
+    from reelseek.components.runtime.outputs import writing_file
 
     entry = Annotations(
         format=args.format, path=args.paths[0], videos=args.videos, columns=dict(args.column)
     )
-    reader = Reader(entry, Path.cwd(), out=args.out)
+    reader = Reader(entry, Path.cwd(), out=Path(args.out))
     rows = read_and_warn(reader, args.paths)
-    _refuse_to_overwrite("--out", args.out, reader.files)
     warnings = warn_of_problems(map(with_import_warnings, rows))
     stored = (Row(row.sample, "", row.problems, source_video=row.source_video) for row in rows)
-    with _writing("--out", args.out):
-        write_rows(args.out, stored, args.out.parent)
+    with writing_file(args.out, "samples file", reader.files) as scratch:
+        write_rows(scratch, stored, Path(args.out).parent)
     present = set(filter(is_file, media_files(rows)))
     videos = {row.sample.video for row in rows} - {""}
     print(f"Wrote {len(rows)} samples to {args.out}. Warnings: {warnings}.")
@@ -124,9 +107,10 @@ def _check(args: argparse.Namespace) -> int:
     from reelseek.components.data.split import identify
     from reelseek.components.data.validation.check_report import Entry, write_check_report
     from reelseek.components.data.validation.checks import check, counts
+    from reelseek.components.runtime.outputs import check_file, writing_file
 
     if args.html:
-        _refuse_to_overwrite("--html", args.html, filter(None, [args.samples, args.against]))
+        check_file(args.html, "check report", [args.samples, args.against])
     rows = read_rows(args.samples)
     if not rows:
         raise ReelseekError(f"{args.samples} holds no samples. `reelseek import` makes them.")
@@ -149,8 +133,8 @@ def _check(args: argparse.Namespace) -> int:
             Entry(rows[f.position], Problem(f.reason, f.detail), f.unusable) for f in findings
         ]
         totals = {"Samples": len(rows), "Usable": usable, "Unusable": len(rows) - usable}
-        with _writing("--html", args.html):
-            write_check_report(args.html, f"Checks of {args.samples.name}", totals, entries)
+        with writing_file(args.html, "check report") as scratch:
+            write_check_report(scratch, f"Checks of {args.samples.name}", totals, entries)
     if args.json:
         result = {"samples": len(rows), "usable": usable, "counts": by_reason, "problems": problems}
         print(json.dumps(result))

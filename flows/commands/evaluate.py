@@ -49,7 +49,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         default=[],
         help="take over these shards' answers, and ask only what they lack",
     )
-    add("--restart", action="store_true", help="discard the answers saved in --out")
+    add("--restart", action="store_true", help="ask everything again, then replace the results")
     add("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(handler=_evaluate)
 

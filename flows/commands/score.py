@@ -24,7 +24,6 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--submission",
         metavar="FILE",
-        type=Path,
         help="also write the file that Video-MME's or LongVideoBench's leaderboard takes",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")

@@ -111,6 +111,10 @@ def _index(args: argparse.Namespace) -> int:
 
 
 def _search(args: argparse.Namespace) -> int:
+    from reelseek.components.runtime.outputs import check_folder
+
+    if args.save:
+        check_folder(args.save, "saved frames")
     library = _library()
     frames = library.open(args.video).search(args.query, args.start, args.end, args.k)
     rows: list[dict[str, Any]] = [{"time_s": f.time_s, "index": f.index} for f in frames]
@@ -126,20 +130,16 @@ def _search(args: argparse.Namespace) -> int:
 
 
 def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> list[Path]:
+    from reelseek.components.runtime.outputs import writing_folder
     from reelseek.components.video.contact_sheet import contact_sheet
 
     paths = [folder / f"frame-{frame.time_s:09.3f}s.jpg" for frame in frames]
     sheet = contact_sheet(map(library.image, frames), [f"{f.time_s:.2f} s" for f in frames])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    with writing_folder(folder, "saved frames") as scratch:
         for frame, path in zip(frames, paths, strict=True):
-            path.write_bytes(library.jpeg(frame))
-        sheet.save(sheet_path := folder / "contact-sheet.jpg", quality=90)
-    except OSError as error:
-        raise ReelseekError(
-            f"--save cannot write to {folder} ({error.strerror}). Name a folder you can write to."
-        ) from error
-    logger.info("Contact sheet: %s", sheet_path)
+            (scratch / path.name).write_bytes(library.jpeg(frame))
+        sheet.save(scratch / "contact-sheet.jpg", quality=90)
+    logger.info("Contact sheet: %s", folder / "contact-sheet.jpg")
     return paths
 
 

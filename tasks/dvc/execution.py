@@ -19,6 +19,7 @@ from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.graph import Declaration, declarations
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.hashing import digest
+from reelseek.tasks.dvc import stage_outputs
 
 USAGE_FORMAT = 1
 
@@ -49,15 +50,6 @@ def _refuse_old_fingerprint(stage: Declaration, files: dict[str, str], root: Pat
             )
 
 
-def _clear_outputs(stage: Declaration, context: StageContext) -> None:
-    for path in (context.root / out for out in stage.outs):
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-        if path == context.out:
-            path.mkdir(parents=True)
-
-
 def execute(root: Path, name: str) -> None:
     started_s = time.monotonic()
     stages = declarations(root)
@@ -74,22 +66,23 @@ def execute(root: Path, name: str) -> None:
     # Other processes and machines then need no copy of a user's method file.
     whole = settings.model_copy(update={"method": pinned(settings.method, root)})
     context = StageContext(name, whole, root, root / ".progress" / name / key)
-    _clear_outputs(stage, context)
-    context.progress.mkdir(parents=True, exist_ok=True)
+    if name == "fingerprint":
+        stage_outputs.refuse_foreign_files(root, stages.values())
+    with stage_outputs.replacing(root, stage):
+        context.progress.mkdir(parents=True, exist_ok=True)
+        importlib.import_module(f"reelseek.components.stages.{name}").run(context)
 
-    importlib.import_module(f"reelseek.components.stages.{name}").run(context)
-
-    # DVC hashes a stage's inputs after it ends, and would record these outputs as made from them.
-    files_now = _files_read(stage, settings, root)
-    if files_now != files:
-        shutil.rmtree(context.progress)  # It may mix the old content with the new.
-    before, now = values | files, params.flatten(stage.values(load_settings(root))) | files_now
-    if changed := [what for what in before | now if before.get(what) != now.get(what)]:
-        _clear_outputs(stage, context)
-        raise ReelseekError(
-            f"{', '.join(changed)} changed while {name} was running, so its outputs were "
-            "discarded. Run it again."
-        )
+        # DVC hashes a stage's inputs after it ends, and would record the outputs as made from them.
+        files_now = _files_read(stage, settings, root)
+        if files_now != files:
+            shutil.rmtree(context.progress)  # It may mix the old content with the new.
+        before, now = values | files, params.flatten(stage.values(load_settings(root))) | files_now
+        if changed := [what for what in before | now if before.get(what) != now.get(what)]:
+            stage_outputs.clear(root, stage)
+            raise ReelseekError(
+                f"{', '.join(changed)} changed while {name} was running, so its outputs were "
+                "discarded. Run it again."
+            )
     shutil.rmtree(context.progress.parent)
     usage = {
         "format": USAGE_FORMAT,

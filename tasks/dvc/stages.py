@@ -13,8 +13,10 @@ from typing import Any, Literal
 from reelseek.components.config.params import suggestion
 from reelseek.components.config.workspace import LOCAL_FOLDER, usage_file
 from reelseek.components.errors import ReelseekError
+from reelseek.components.pipeline.graph import declarations
 from reelseek.components.runtime.files import atomic
 from reelseek.tasks.dvc.repository import repository
+from reelseek.tasks.dvc.stage_outputs import refuse_foreign_files
 from reelseek.tasks.processes import child_module
 from reelseek.tasks.relay import Relay
 
@@ -92,6 +94,8 @@ def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
     if state == "current":
         logger.info("%s: up to date", name)
         return "up to date"
+    if stage := declarations(root).get(name):
+        refuse_foreign_files(root, [stage])
     if state == "stale":
         logger.info("%s: starting", name)
     started_s, last_ns = time.monotonic(), _last_execution_ns(root, name)

@@ -13,6 +13,7 @@ from typing import Any
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_json, write_records, write_text
 from reelseek.components.runtime.locks import try_lock
+from reelseek.components.runtime.outputs import adopt, check_folder, writing_folder
 from reelseek.components.studies import plots, tables, trials
 from reelseek.components.studies.design import Study
 from reelseek.components.studies.plan import HOME, Run
@@ -21,6 +22,8 @@ from reelseek.components.studies.tracker import StudyTracker
 from reelseek.tasks.processes import child_module
 
 _POLL_S = 0.2
+_KIND = "study results"
+_RESULTS = ("results.json", "results.md", "accuracy.png", "frames.png", "curves.png")
 _LONGEST_CAUSE = 600
 _BEFORE_A_CAUSE = re.compile(r"^(?:error: |Traceback \(most recent call last\):\n(?: .*\n)*)", re.M)
 logger = logging.getLogger(__name__)
@@ -39,8 +42,11 @@ def run_study(
     busy = ReelseekError(
         f"The study {study.name} is already running here. Wait for it, or stop it."
     )
-    with try_lock(root / HOME / "locks" / name, results_folder(root, study), busy):
-        scratch = root / HOME / "logs" / name
+    folder, scratch = results_folder(root, study), root / HOME / "logs" / name
+    with try_lock(root / HOME / "locks" / name, folder, busy):
+        if (folder / "results.json").exists():
+            adopt(folder, _KIND, _RESULTS)
+        check_folder(folder, _KIND, _RESULTS)
         tracker, bench = StudyTracker(root, experiment, study, runs), _Bench(root, study, scratch)
         running = tracker.parent.running(lambda: any(outcome.failure for outcome in outcomes))
         with running, ThreadPoolExecutor(jobs) as pool:
@@ -66,9 +72,10 @@ def _report(
         arm.name: [outcome.history for outcome in outcomes if outcome.run.arm.name == arm.name]
         for arm in study.arms
     }
-    drawn = plots.draw(folder, results, histories)
-    write_json(folder / "results.json", results)
-    write_text(folder / "results.md", tables.markdown(results, drawn))
+    with writing_folder(folder, _KIND, _RESULTS) as scratch:
+        drawn = plots.draw(scratch, results, histories)
+        write_json(scratch / "results.json", results)
+        write_text(scratch / "results.md", tables.markdown(results, drawn))
     return results, [folder / name for name in ("results.json", "results.md", *drawn)]
 
 

@@ -15,7 +15,7 @@ stages:
   fingerprint:
     cmd: PATH="$PATH:.reelseek/bin" reelseek stage fingerprint
     always_changed: true
-    outs: [outputs/fingerprint]
+    outs: [outputs/fingerprint: {persist: true}]
   first:
     cmd: PATH="$PATH:.reelseek/bin" reelseek stage first
     deps: [outputs/fingerprint/first.json, reviews/decisions.jsonl]

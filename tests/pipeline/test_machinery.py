@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sqlite3
 from contextlib import closing
@@ -10,6 +11,8 @@ import psutil
 import pytest
 
 from reelseek.components.config.workspace import load_settings
+from reelseek.components.errors import ReelseekError
+from reelseek.tasks.dvc import stages
 from reelseek.tasks.locks import workspace_lock
 from tests.commands import ran, read_until, wait_until_gone
 
@@ -141,6 +144,36 @@ def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
         assert [state for _, state in prefect_states(toy, "flow_run")] == ["CRASHED"]
     (toy.folder / "hold-first").unlink()
     assert "first resumes" in toy.run("dvc", "repro", "--single-item", "first")
+
+
+def test_a_users_files_among_the_outputs_outlive_every_way_of_running(toy, monkeypatch):
+    monkeypatch.chdir(toy.folder)
+    (first := toy.folder / "outputs" / "first").mkdir(parents=True)
+    (mine := first / "mine.mp4").write_text("footage")
+    assert "outputs/first/mine.mp4" in toy.run("dvc", "repro", status=255)
+    assert "outputs/first/mine.mp4" in toy.run("reelseek", "stage", "fingerprint", status=1)
+    mine.rename(toy.folder / "mine.mp4")
+    toy.run("dvc", "repro", "first")
+
+    shutil.rmtree(toy.folder / ".reelseek" / "written")  # As in a clone, which has only dvc.lock.
+    (toy.folder / "mine.mp4").rename(mine)
+    (notes := toy.folder / "outputs" / "fingerprint" / "notes").write_text("notes")
+    output = toy.run("dvc", "repro", status=255)
+    assert "delete outputs/fingerprint/notes, outputs/first/mine.mp4, which" in output
+    assert (mine.read_text(), notes.read_text()) == ("footage", "notes")
+    mine.unlink()
+    (toy.folder / "fail-first").touch()
+    assert "damaged" in toy.run("reelseek", "stage", "first", status=1)
+    assert (first / "value").read_text() == "0"
+    (first / "value").write_text("edited")
+    with pytest.raises(ReelseekError, match="outputs/first/value"):
+        stages.reproduce(toy.folder, "first")
+
+    (toy.folder / ".reelseek" / "written" / "first.json").unlink()  # As a kill leaves it.
+    (toy.folder / "fail-first").unlink()
+    assert "first resumes" in toy.run("reelseek", "stage", "first")
+    (kept,) = toy.folder.glob(".reelseek/interrupted/*/outputs/first/value")
+    assert kept.read_text() == "edited"
 
 
 def test_a_killed_runs_locks_are_cleared_though_its_process_number_lives_on(toy):

@@ -165,6 +165,31 @@ def test_other_settings_are_refused_by_name_until_a_restart(run, samples, model)
     assert len(model.asked) == 12
 
 
+def test_a_restart_replaces_the_results_only_once_it_has_its_own(run, samples, model):
+    run("out")
+    before = Path("out/predictions.jsonl").read_text()
+    model.reply, model.stop_at = "blue", "green1"
+    with pytest.raises(KeyboardInterrupt):
+        run("out", "--restart", model="other")
+    model.stop_at = None
+    run("out")
+    assert Path("out/predictions.jsonl").read_text() == before and len(model.asked) == 8
+    run("out", "--restart", model="other")
+    run("out", model="other")
+    assert "red" not in Path("out/predictions.jsonl").read_text().replace('"id": "red', "")
+    assert len(model.asked) == 12
+
+
+def test_edited_results_are_refused_and_those_without_a_ledger_are_copied(run, samples, model):
+    run("out")
+    Path("out/predictions.jsonl").write_text("edited")
+    with pytest.raises(ReelseekError, match=r"predictions\.jsonl was left as it is"):
+        run("out", "--restart")
+    Path("out/.reelseek-written").unlink()
+    assert run("out")["total"] == len(model.asked) == 6
+    assert [file.read_text() for file in Path("out").glob("*/predictions.jsonl")] == ["edited"]
+
+
 def test_a_folder_is_known_by_its_weights_and_not_by_its_path(run, samples, model):
     Path("one").mkdir()
     Path("one/model.safetensors").write_bytes(b"before")
@@ -285,7 +310,7 @@ def test_compare_pairs_the_questions_and_shows_what_differs(run, reelseek, sampl
         (("--set", "seed.x=3"), "write KEY=VALUE"),
         (("--merge", "nowhere"), "--out folder of a shard"),
         (("--out", "s.jsonl"), "Cannot write to s.jsonl"),
-        (("--out", "taken"), "holds metrics.json"),
+        (("--out", "taken"), "metrics.json was left as it is"),
         (("--out", "busy"), "Another evaluation"),
     ],
 )

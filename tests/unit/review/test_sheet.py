@@ -94,7 +94,7 @@ def test_a_workbook_holds_only_text_and_rows_that_cannot_count_are_named(tmp_pat
     assert review("--export", "rest.csv").startswith("Wrote 3 rows")
     assert review("--export", "all.csv", "--rows", "all").startswith("Wrote 4 rows")
     for arguments, message in (
-        (("--export", "q.csv"), "exists"),
+        (("--export", "q.csv"), "was left as it is"),
         (("--import", "out.xlsx"), "--reviewer NAME"),
         (("--import", "q.csv", "--reviewer", "test"), "no column 'key'"),
     ):

@@ -135,19 +135,19 @@ def test_processes_that_index_together_build_one_grid(tmp_path, cache, monkeypat
 
 def test_pruning_takes_the_least_recently_used_and_spares_work_in_hand(tmp_path, cache, library):
     old, busy, new = (library.open(write_clip(tmp_path / f"{n}.mp4", n)) for n in (1, 2, 3))
-    for folder in ("features/model", "videos/holiday"):
+    for folder in (f"features/{'a' * 32}", *(mine := ("features/mine", f"videos/{'b' * 32}"))):
         (cache / folder).mkdir(parents=True)
-        (cache / folder / "file").write_bytes(bytes(1000))
+        (cache / folder / "a.safetensors").write_bytes(bytes(1000))
     for age, video in enumerate((old, busy), start=1):
         for file in (cache / "videos" / video.id).rglob("*"):
             os.utime(file, (age, age))
     found = entries(cache)
-    assert [entry.key for entry in found] == ["model", new.id, busy.id, old.id]
+    assert [entry.key for entry in found] == ["a" * 32, new.id, busy.id, old.id]
     assert (found[0].size_bytes, found[1].source) == (1000, str(new.path))
     assert prune(cache, sum(entry.size_bytes for entry in found) - 1, 0) == [found[3]]
     with locked(cache, busy.id):
         assert prune(cache, 0, 0) == [found[1], found[0]]
-    assert (cache / "videos/holiday/file").exists()
+    assert all((cache / folder / "a.safetensors").exists() for folder in mine)
 
 
 def test_an_open_video_survives_pruning(tmp_path, cache, library):
