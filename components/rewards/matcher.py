@@ -10,9 +10,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from itertools import dropwhile, pairwise, takewhile
 
+from reelseek.components.rewards import statements
+from reelseek.components.rewards.statements import SECOND_GUESS, plain
 from reelseek.components.types import LETTERS, Sample
 
-SCORER = "rules-v1"
+SCORER = "rules-v2"
 """Results carry this name. Change it with any rule that can change a verdict."""
 
 
@@ -49,17 +51,11 @@ _NUMBER_WORDS = frozenset({*_NUMBERS, *_SCALES})
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?:(?<!\w)-)?\d+(?:\.\d+)?|[{_UNSPACED}]|[^\s\d.\-{_UNSPACED}]+")
 _SILENT = re.compile(r"'(?<=\w')s\b|,(?<=\d,)(?=\d{3}\b)|\.(?<=\d\.)0{1,9}(?!\d)")
-_TAG = re.compile(r"<(/?)(think|thinking|tool_call|answer)>", re.IGNORECASE)
 _ABSTENTION = re.compile(
     r"\b(?:i (?:really )?(?:do not|dont) know|(?:i am|im|^) ?(?:not sure|unsure|unable to)"
     r"|(?:i|^) ?can not (?:tell|say|see|determine|answer)|no idea|can not be determined"
     r"|(?:not enough|insufficient) information|(?:impossible|not possible) to (?:tell|determine)"
-    r"|^unknown$|不 知 道|не знаю)\b"
-)
-_LEAD_IN = re.compile(
-    r"(?:\b(?:answer|(?<!other )(?<!wrong )(?:option|choice))\b[*\s]{0,4}"
-    r"(?:is\b:?|would be\b|:)|答案[是为:]:?)",
-    re.IGNORECASE,
+    r"|^(?:unknown|unclear)$|不 知 道|не знаю)\b"
 )
 _LONE_LETTER = re.compile(r"\W*([a-z])(?:\W*$|[.):]\s)")
 _LETTER = re.compile(rf"(?<![^\W_{_UNSPACED}])(?<!\w[-'.])[A-Z](?![^\W_{_UNSPACED}]|[-'.]\w)")
@@ -68,24 +64,44 @@ _USED_AS_WORD = re.compile(
     r"(?!(?:is|or|and|because|since|as|based|given|according|matches|seems|fits)\b)[^\W_]"
 )
 _REJECTED = re.compile(r"\W{1,4}is(?:n't| not| wrong| incorrect)\b")
+_NEGATED = re.compile(r"(?:not|\bnor|\bneither)[ (]{0,3}\Z", re.IGNORECASE)
+_RULED_OUT = re.compile(
+    r"(?<=[Oo]ption )[A-Z] (?:does(?:n't| not) (?:fit|match|apply)|is (?:never|ruled out|unlikely))"
+)
+_PREAMBLE = re.compile(
+    r"(?:\W*(?:most|likely|probably|clearly|therefore|thus|option|choice|letter)\b){0,4}", re.I
+)
+_AFFIRMED = re.compile(
+    r"[)*]{0,3} is (?:therefore |clearly )?(?:the )?(?:correct|right|best)"
+    r"(?: (?:answer|option|choice|one|fit|match))?\**(?:[.,;:!\n]|$| (?:because|since|as)\b)"
+)
+_IN_DOUBT = re.compile(
+    r"(?:\b(?i:n?or|and|if|whether|unless|maybe|perhaps)|\b[A-Z]\W?[,/])\W*(?i:option\W*)?\Z"
+)
+_DRAWN = re.compile(
+    r"\b(?:therefore|thus|hence|so|i(?: would|'d| will|'ll)? (?:choose|pick|select|go with))"
+    r"(?:,? (?:it is|it's))?[,:]? (?=(?:option )?\W{0,3}[a-z]\W*\Z)",
+    re.IGNORECASE,
+)
+_YES_OR_NO = re.compile(r"\W*(yes|no)\**(?:[,.;:!\n]| ?[\u2013\u2014]| -)(.*)", re.I | re.DOTALL)
 _MARKED_LETTER = re.compile(r"\W*[A-Z](?:[.):*]|$)")
 _DENIED = re.compile(
     rf" (?:{'|'.join(sorted(_NEGATIONS))})(?: (?:\w+ing|see|show|have|wear|hold))?(?: any)?$"
 )
-_NEXT_LETTER = re.compile(r"\W{1,6}(?:(?:or|and)\W{1,4})?[A-Z](?:[^\w\s'-]|\s*$|\s[A-Z]\b)")
+_NEXT_LETTER = re.compile(
+    r"\W{1,6}(?:(?:or|and)\W{1,4})?[A-Z](?:[^\w\s'-]|\s*$|\s[A-Z]\b)"
+    r"|\W{1,6}[Oo]r\W{1,4}(?:(?:maybe|perhaps|possibly|it|could|may|might|be|[Oo]ption)\W{1,4})*"
+    r"[A-Z]\b(?! [a-z])"
+)
 
 
 def extract(sample: Sample, reply: str) -> str | None:
     """An option's letter, or normalised text for an open-ended question. None if unparsed."""
-    text = _stated(reply)
-    said = words(text)
-    # "I am not sure, but the answer is B" commits itself.
-    commits = sample.options and _MARKED_LETTER.match(_LEAD_IN.split(text)[-1])
-    if not commits and _abstains(sample, said):
-        return None
+    text = statements.visible(reply)
     if sample.options:
-        return _choice(sample, text)
-    return " ".join(_without_articles(said)) or None
+        return _whole_option(sample, text) or _choice(sample, text)
+    said = words(_open_answer(sample.question, text))
+    return None if _abstains(sample, said) else " ".join(_without_articles(said)) or None
 
 
 def is_correct(sample: Sample, reply: str) -> bool:
@@ -95,7 +111,11 @@ def is_correct(sample: Sample, reply: str) -> bool:
         return False
     if sample.options:
         return answer == sample.answer
-    return _says_only(sample.answer, sample.question, words(_stated(reply)))
+    text = statements.visible(reply)
+    readings = dict.fromkeys((_open_answer(sample.question, text), _unwrapped(text)))
+    return words(text) == words(sample.answer) or any(
+        _says_only(sample.answer, sample.question, words(reading)) for reading in readings
+    )
 
 
 def words(text: str) -> list[str]:
@@ -132,7 +152,7 @@ def named(phrases: Sequence[Sequence[str]], text: str) -> set[int]:
 
 def named_options(sample: Sample, text: str) -> set[str]:
     """The letters of the options that a passage mentions, by letter or by text."""
-    return _mentioned(sample, text) | {match[0] for match in _letters(sample, _plain(text))}
+    return _mentioned(sample, text) | {match[0] for match in _letters(sample, plain(text))}
 
 
 def offered(question: str) -> set[str]:
@@ -152,15 +172,11 @@ def offered(question: str) -> set[str]:
 
 @lru_cache(maxsize=256)  # One verdict reads the same question and options several times.
 def _words(text: str) -> tuple[str, ...]:
-    text = _plain(text).casefold()
+    text = plain(text).casefold()
     text = text.replace("can't", "can not").replace("n't", " not").replace("i'm", "i am")
     text = _SILENT.sub("", text.replace("cannot", "can not"))
     found = [_SPELLINGS.get(word, word) for word in _WORD.findall("".join(map(_keep, text)))]
     return tuple(found if _NUMBER_WORDS.isdisjoint(found) else _digits(found))
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u2212", "-")
 
 
 @cache
@@ -200,29 +216,6 @@ def _stem(word: str) -> str:
     return re.sub(r"(?<=\w{3})(?:ing|ed|es|(?<!s)s|e)$", "", word)
 
 
-def _stated(reply: str) -> str:
-    """The last <answer>, or else all the text outside thoughts and tool calls."""
-    outside: list[str] = []
-    answer: list[str] | None = None
-    answering, hidden_by = False, None
-    pieces = ["", "", *_TAG.split(reply)]
-    for closing, name, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
-        tag = name.lower()
-        if hidden_by:
-            hidden_by = None if closing and tag == hidden_by else hidden_by
-        elif tag == "answer":
-            answering = not closing
-            answer = [] if answering else answer
-        elif closing and tag != "tool_call":
-            # Some chat templates open the thought in the prompt, so only its end is seen.
-            outside, answer, answering = [], None, False
-        elif tag and not closing:
-            hidden_by = tag
-        if not hidden_by:
-            (answer if answering and answer is not None else outside).append(text)
-    return _plain(" ".join(outside if answer is None else answer)).strip()
-
-
 def _abstains(sample: Sample, said: list[str]) -> bool:
     found = _ABSTENTION.search(" ".join(said))
     # Benchmarks offer options such as "Cannot be determined", and choosing one is an answer.
@@ -230,20 +223,99 @@ def _abstains(sample: Sample, said: list[str]) -> bool:
     return found is not None and not any(found[0] in " ".join(words(text)) for text in answers)
 
 
-def _choice(sample: Sample, text: str) -> str | None:
-    conclusion = _LEAD_IN.split(text)[-1].strip()
-    for part in dict.fromkeys((text, conclusion)):
-        if letter := _whole_option(sample, part):
-            return letter
-    for part in dict.fromkeys((conclusion, text)):
-        if letter := _option_in_prose(sample, part):
-            return letter
-    return None
+def _unwrapped(text: str) -> str:
+    """A JSON answer or a box stands for the whole reply."""
+    field = statements.answer_field(text)
+    text = text if field is None else field
+    return statements.boxed(text) or statements.unboxed(text)
+
+
+def _open_answer(question: str, text: str) -> str:
+    """The part of a reply that answers an open-ended question."""
+    text, idle = _unwrapped(text), _GRAMMAR | _FILLER | _PLACES | _given(question)
+    for conclusion in statements.conclusions(text):
+        claim = statements.without_explanation(conclusion)
+        if any(word not in idle and _stem(word) not in idle for word in words(claim)):
+            text = claim
+            break
+    return _yes_or_no(question, text) or text
+
+
+def _yes_or_no(question: str, text: str) -> str | None:
+    """The opening word of "No, the door is closed", unless the rest takes it back."""
+    if not (match := _YES_OR_NO.match(text)):
+        return None
+    word, rest = match[1].lower(), match[2]
+    if word == "no":
+        contrary = bool(re.search(r"\byes\b", rest, re.IGNORECASE))
+    else:
+        denies = "not" in words(rest) and _says_only("no", question, ["no", *words(rest)])
+        contrary = denies or bool(re.search(r"\bno\s*(?:[^\w\s-]|$)", rest, re.IGNORECASE))
+    doubt = _ABSTENTION.search(" ".join(words(rest)))  # "No, I cannot see a dog" has none.
+    unsure = SECOND_GUESS.match(rest) or (doubt and not doubt[0].endswith("see"))
+    return None if contrary or unsure else word
+
+
+def _choice(sample: Sample, reply: str) -> str | None:
+    text = _unwrapped(reply)
+    if text == statements.boxed(reply) and not _letters(sample, text):
+        # The box may hold a value that was worked out, beside the letter.
+        return _choice_in(sample, text) or _only(_declared(sample, statements.unboxed(reply)))
+    return _choice_in(sample, text)
+
+
+def _choice_in(sample: Sample, text: str) -> str | None:
+    if letter := _whole_option(sample, text):
+        return letter
+    # "I am not sure, but the answer is B" commits itself.
+    if letters := _declared(sample, text) or _singled_out(sample, text):
+        return _only(letters)
+    conclusion = next(iter(statements.conclusions(text, statements.LEAD_IN)), text)
+    if not _MARKED_LETTER.match(conclusion) and _abstains(sample, words(text)):
+        return None
+    return (
+        _whole_option(sample, conclusion)
+        or _option_in_prose(sample, conclusion)
+        or _option_in_prose(sample, text)
+    )
+
+
+def _declared(sample: Sample, text: str) -> set[str]:
+    """The options straight after the last "the answer is" that names any. Several are a hedge."""
+    for conclusion in statements.conclusions(text):
+        if letter := _whole_option(sample, conclusion):
+            return {letter}
+        if letters := _leading(sample, _PREAMBLE.sub("", conclusion, count=1)):
+            return letters
+        if letter := _whole_option(sample, statements.without_explanation(conclusion)):
+            return {letter}
+    return set()
+
+
+def _singled_out(sample: Sample, text: str) -> set[str]:
+    """Letters that are called correct, drawn as the conclusion, or alone on a line."""
+    letters, lines = _letters(sample, text), text.splitlines()
+    affirmed = {
+        match[0]
+        for match in letters
+        if _AFFIRMED.match(text, match.end())
+        and not _IN_DOUBT.search(text, max(0, match.start() - 24), match.start())
+    }
+    if affirmed:
+        return affirmed
+    if drawn := statements.conclusions(text, _DRAWN):
+        return _leading(sample, _PREAMBLE.sub("", drawn[0], count=1))
+    alone = [at for at, line in enumerate(lines) if re.fullmatch(r"\W*[A-Z]\W*", line)]
+    if alone == [0] and not statements.conclusions(text, statements.LEAD_IN):
+        return _leading(sample, text)
+    if alone == [len(lines) - 1] and not _IN_DOUBT.search(" ".join(lines[:-1])[-24:]):
+        return _leading(sample, text) or _leading(sample, lines[-1])
+    return set()
 
 
 def _whole_option(sample: Sample, text: str) -> str | None:
     # The exact form goes first, because options can differ in punctuation alone: "C" and "C++".
-    for form in (lambda value: _plain(value).casefold().strip(" ."), words, key_words):
+    for form in (lambda value: plain(value).casefold().strip(" ."), words, key_words):
         said = form(text)
         options = zip(LETTERS, sample.options, strict=False)
         matching = {key: option for key, option in options if form(option) == said}
@@ -253,18 +325,30 @@ def _whole_option(sample: Sample, text: str) -> str | None:
     return None
 
 
-def _option_in_prose(sample: Sample, text: str) -> str | None:
+def _leading(sample: Sample, text: str) -> set[str]:
+    """The letter that opens the text, or all its letters if it opens with a hedge or a list."""
     lone = _LONE_LETTER.match(text)
     if lone and lone[1].upper() in LETTERS[: len(sample.options)]:
-        return lone[1].upper()
+        return {lone[1].upper()}
+    letters = _letters(sample, text)
+    if not letters or words(text[: letters[0].start()]):
+        return set()
+    first, distinct = letters[0], {match[0] for match in letters}
+    # A choice in a paragraph of its own may be followed by a word on every option.
+    line, _, rest = text[first.end() :].partition("\n\n")
+    alone = not words(line) or (first[0] != "A" and not _letters(sample, line))
+    if alone and len(words(rest)) > len(sample.options) and not SECOND_GUESS.match(rest):
+        return {first[0]}
+    labels = {match[0] for match in letters if text.startswith((".", ")"), match.end())}
+    lists_options = len(labels) == len(sample.options) > 1
+    return distinct if lists_options or _NEXT_LETTER.match(text, first.end()) else {first[0]}
+
+
+def _option_in_prose(sample: Sample, text: str) -> str | None:
+    if leading := _leading(sample, text):
+        return _only(leading)
     letters = _letters(sample, text)
     distinct = {match[0] for match in letters}
-    if letters and not words(text[: letters[0].start()]):
-        first = letters[0]
-        labels = {match[0] for match in letters if text.startswith((".", ")"), match.end())}
-        lists_options = len(labels) == len(sample.options) > 1
-        hedges = len(distinct) > 1 and _NEXT_LETTER.match(text, first.end())
-        return None if lists_options or hedges else first[0]
     if len(distinct) == 1:
         last = letters[-1]
         if text.startswith((")", ".", "*", ":"), last.end()) or not words(text[last.end() :]):
@@ -279,7 +363,8 @@ def _letters(sample: Sample, text: str) -> list[re.Match[str]]:
         if match[0] in LETTERS[: len(sample.options)]
         and not _USED_AS_WORD.match(text, match.start())
         and not _REJECTED.match(text, match.end())
-        and not text[max(0, match.start() - 6) : match.start()].lower().rstrip(" (").endswith("not")
+        and not _RULED_OUT.match(text, match.start())
+        and not _NEGATED.search(text, max(0, match.start() - 12), match.start())
     ]
 
 

@@ -55,6 +55,26 @@ def open_ended(question, answer):
         ("I'm not sure, but the answer is B", "B"),
         ("A is wrong. B is correct.", "B"),
         ("He is not wearing a cap but a helmet.", "B"),
+        ("The answer is B.\n\nThe next best option is C, but it is rigid.", "B"),
+        ("The answer is B. Another possible answer is C, were it soft.", "B"),
+        ("B\n\nThe first option is too soft. The last option is: A dog, which is absurd.", "B"),
+        ("Answer: B\nWhy: option A is ruled out, and the other choice is the dog.", "B"),
+        ("The answer is C.\n\nA. Too small.\nB. Too hard.\nD. Untrue.\nE. Absurd.", "C"),
+        ("Answer: C. This answer is better than option A.", "C"),
+        ("Answer: A. No, wait: the answer is most likely option B.", "B"),
+        ("A and C are soft.\n\n## Final Answer\n\n**B**", "B"),
+        ("Both A and C are soft.\n\n**B**", "B"),
+        ("Option A does not fit.\n$$\\boxed{\\text{B}}$$", "B"),
+        ("First \\boxed{A}, which was hasty. It is \\boxed{\\textbf{(C)}\\ \\text{A hood}}", "C"),
+        ("Unlike C, <|begin_of_box|>A helmet<|end_of_box|>", "B"),
+        ("The answer is B, size \\boxed{58}", "B"),
+        ('{"reason": "Option A is soft.", "answer": "B"}', "B"),
+        ("So:\n```json\n{'Final Answer': 'A hood', 'not': 'A',}\n```", "C"),
+        ("I can't see a cap. Hence option B is correct.", "B"),
+        ("I cannot see a cap or a hood. So B.", "B"),
+        ("A looks close, but option B is the best answer.", "B"),
+        ("I cannot see a hood. The answer is a helmet. It shines in the sun.", "B"),
+        ("The answer is B, though it is impossible to tell its colour.", "B"),
     ],
 )
 def test_reads_the_chosen_option(reply, letter):
@@ -70,6 +90,22 @@ def test_reads_the_chosen_option(reply, letter):
         "A bicycle",
         "A or B",
         "A, B, C, D",
+        "The answer is B or maybe C.",
+        "The answer is B.\n\nOr it could be C, if it is soft.",
+        "Answer: B. On reflection, the answer is B or C.",
+        "I can't tell whether the answer is B.",
+        "Either A or B is correct.",
+        "Neither A nor B is correct.",
+        "Option A is correct. Option B is correct.",
+        "Option A does not fit.",
+        "B\n\nC",
+        "\\boxed{A or B}",
+        "\\boxed{A} or \\boxed{B}",
+        "$\\boxed{A}$, $\\boxed{B}$",
+        "\\boxed{B} or C",
+        '{"answer": ["A", "B"]}',
+        '{"answer": null, "reason": "It may be a helmet."}',
+        "<think>\\boxed{B}</think>",
         "A B C D",
         "a cap or a helmet",
         "not a helmet",
@@ -129,6 +165,15 @@ def test_similar_options_are_told_apart(options, reply, letter):
         ("What does the cyclist wear?", "a helmet", "The cyclist is wearing a helmet"),
         ("Which colour is not shown?", "red", "Red is not shown."),
         ("Is the door open?", "no", "No, the door is not open."),
+        ("Is the door open?", "no", "No, it stays shut throughout."),
+        ("Is the room empty?", "yes", "**Yes**. There is no one in it."),
+        ("Is there a dog?", "no", "No, I can't see any animal."),
+        ("Is the door open?", "yes", '{"answer": true}'),
+        ("How many cars pass?", "4", "Two, then two more: $\\boxed{4}$."),
+        ("How many cars pass?", "4", "<|begin_of_box|>four<|end_of_box|>"),
+        ("How many cars pass?", "4", '{"answer": 4, "reason": "2 and 2"}'),
+        (BORDER, "red", "The wall is blue.\n\n**Final answer:** red"),
+        (BORDER, "red", "The answer is red. Only the wall is blue."),
         ("Which letter is shown?", "A", "a."),
         ("In what order do the cat and dog appear?", "dog, cat", "The dog and then the cat"),
         ("What does he say?", "I don't know", "I don't know"),
@@ -147,6 +192,17 @@ def test_a_reply_that_says_the_reference_is_right(question, reference, reply):
         (BORDER, "red", "red blue"),
         (BORDER, "red", "red or blue"),
         (BORDER, "red", "not red"),
+        (BORDER, "red", "\\boxed{blue} or \\boxed{red}"),
+        (BORDER, "red", "It is not \\boxed{red}"),
+        (BORDER, "red", "The answer is red. Or it may be blue."),
+        (BORDER, "red", "The answer is red, but it could be blue."),
+        (BORDER, "red", "Answer: red. Blue."),
+        (BORDER, "red", '{"answer": "blue", "border": "red"}'),
+        ("Is the door open?", "no", "No, wait, yes."),
+        ("Is the door open?", "no", "No, I don't know."),
+        ("Is the door open?", "yes", "Yes, or perhaps not."),
+        ("Is the door open?", "yes", "Yes. No."),
+        ("Is the door open?", "yes", "Yes, the door is not open."),
         (BORDER, "red", "It isn't red."),
         (BORDER, "red", "bored"),
         (BORDER, "red", "<think>red</think>"),
@@ -182,12 +238,13 @@ def test_open_ended_text_is_normalised():
 
 
 PIECES = "red blue green or and not the border is a 1 2 one , . ? <answer> </answer> <think> B"
-replies = st.lists(st.sampled_from(PIECES.split()), max_size=6).map(" ".join)
+WRAPPERS = ["\\boxed{", "}", '{"answer":', "Answer:", "\n\n", "yes,", "no,", "because"]
+replies = st.lists(st.sampled_from(PIECES.split() + WRAPPERS), max_size=6).map(" ".join)
 
 
 @given(replies, st.sampled_from([BORDER, EITHER, "Red, green or blue?", "red blue green"]))
 def test_no_reply_is_right_for_two_rival_answers(reply, question):
-    rivals = ["red", "blue", "green", "1", "2"]
+    rivals = ["red", "blue", "green", "1", "2", "yes", "no"]
     assert sum(is_correct(open_ended(question, rival), f"{reply} red") for rival in rivals) <= 1
 
 

@@ -174,7 +174,7 @@ def test_a_judges_verdicts_replace_the_rules(show):
     assert words(page, "summary .badge") == ["right", "incomplete", "inconsistent"]
     assert "openai:j decided the answer" in words(page, "dd")[-1]
     for selector in (".conditions", "#frames", ".figures"):
-        assert "Scorer rules-v1, judge openai:j" in page.inner_text(selector)
+        assert "Scorer rules-v2, judge openai:j" in page.inner_text(selector)
 
 
 def test_every_episode_is_reachable_and_only_a_page_is_drawn(show):
@@ -208,7 +208,7 @@ def test_the_difference_from_the_baseline_is_paired(show):
 
 def test_sets_show_the_figures_that_they_have(show):
     by = {"seconds": {"3600": 0.4, "600": 0.5}}
-    base = {"accuracy": 0.5, "scorer": "rules-v1", "frame_budget": 32, "by": by}
+    base = {"accuracy": 0.5, "scorer": "rules-v2", "frame_budget": 32, "by": by}
     own = {
         **base,
         "accuracy": 0.375,
@@ -221,7 +221,7 @@ def test_sets_show_the_figures_that_they_have(show):
     assert words(page, ".headline tbody tr")[1] == "rl 37.5% \N{MINUS SIGN}12.5 30.0%"
     assert words(page, ".figures tbody tr") == ["Visual F1, official - 60.0%", "pass@4 - 90.0%"]
     assert words(page, ".breakdown tbody tr") == ["600 50.0% 50.0%", "3600 40.0% 40.0%"]
-    assert words(page, ".conditions") == ["Scorer rules-v1, no judge · budget of 32 frames"]
+    assert words(page, ".conditions") == ["Scorer rules-v2, no judge · budget of 32 frames"]
 
 
 def test_the_funnel_counts_by_source_and_reason(show):
