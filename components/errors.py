@@ -1,8 +1,13 @@
 """Failures that the user can act on. The command line prints them without a traceback."""
 
+from dataclasses import dataclass
+
 
 class ReelseekError(Exception):
     """Names the file, row or setting at fault, and the remedy."""
+
+    retryable = True
+    """Whether the same work might succeed if it were run again, as after an outage."""
 
 
 class VideoError(ReelseekError):
@@ -12,6 +17,19 @@ class VideoError(ReelseekError):
 class PolicyError(ReelseekError):
     """A model could not reply. This is never scored as a wrong answer."""
 
+    def __init__(self, message: str, retryable: bool = True) -> None:
+        super().__init__(message)
+        self.retryable = retryable
+
 
 class ContextFull(PolicyError):
     """The conversation leaves no room for another reply."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why the work on one sample gave no result."""
+
+    id: str
+    cause: str
+    retryable: bool

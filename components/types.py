@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol
 
 from PIL import Image
 
-from reelseek.components.errors import PolicyError
+from reelseek.components.errors import Failure, PolicyError, ReelseekError
 
 Span = tuple[float, float]
 StopReason = Literal["answered", "turn_limit", "no_action", "token_limit", "violation", "error"]
@@ -179,6 +179,16 @@ class Episode:
     """The check that the last turn failed. Set exactly when `stop_reason` is "violation"."""
     earlier: tuple["Episode", ...] = ()
     """Attempts at the same question that ended unanswered. Their searches count as this one's."""
+    retryable: bool | None = None
+    """Whether a rerun might mend `error` or `judge_error`. None if that was not recorded."""
+
+    @property
+    def failure(self) -> Failure | None:
+        cause = self.error or self.judge_error
+        return Failure(self.id, cause, self.retryable is not False) if cause else None
+
+    def failed(self, error: ReelseekError) -> "Episode":
+        return replace(self, stop_reason="error", error=str(error), retryable=error.retryable)
 
     @property
     def answer(self) -> str | None:

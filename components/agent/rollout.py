@@ -62,7 +62,7 @@ def run_episodes(
                 own = partial(execute, questions[i])
                 episodes[i] = _advance(episodes[i], reply, agent, own)
             except (PolicyError, VideoError) as error:
-                episodes[i] = replace(episodes[i], stop_reason="error", error=str(error))
+                episodes[i] = episodes[i].failed(error)
     return episodes
 
 
@@ -111,7 +111,7 @@ def add_reanswers(
     ]
     for i, reply in zip(asked, policy.reply(requests, agent.max_turn_tokens), strict=True):
         if isinstance(reply, PolicyError):
-            results[i] = replace(episodes[i], stop_reason="error", error=str(reply))
+            results[i] = episodes[i].failed(reply)
         else:
             results[i] = replace(episodes[i], reanswer=reply.text)
     return results

@@ -12,19 +12,25 @@ from typing import Any
 from reelseek.components.agent.rollout import RETRY_TEMPERATURE, add_reanswers, run_with_retries
 from reelseek.components.agent.tools import Arguments, Tool
 from reelseek.components.config.settings import Settings
-from reelseek.components.errors import PolicyError, ReelseekError, VideoError
+from reelseek.components.errors import Failure, PolicyError, VideoError
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.method import build_agent
 from reelseek.components.policies.references import Policies, cluster_for, load_policies
-from reelseek.components.runtime.hashing import digest
+from reelseek.components.runtime.batching import listed, run_journalled
+from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.parallel import map_unordered
-from reelseek.components.runtime.progress import progress
-from reelseek.components.types import Completion, Episode, Observation, Policy, Request, Sample
+from reelseek.components.types import (
+    Completion,
+    Episode,
+    Observation,
+    Policy,
+    Question,
+    Request,
+    Sample,
+)
 from reelseek.components.video.library import Video, VideoLibrary
 
-_FAILED_BATCHES_TO_STOP = 3
 logger = logging.getLogger(__name__)
 
 
@@ -45,12 +51,19 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class _Batch:
-    samples: Sequence[Sample]
-    suffix: str
-    """Names the sampled attempt. Empty for the greedy one."""
-    seed: int | None
+class _Job:
+    """One episode to run."""
+
+    sample: Sample
+    draw: str | None
+    """The journal's key for a sampled attempt, which also seeds it. None for the greedy one."""
+    contents: Mapping[str, str]
+    """By path, the hashes of the files that the answer will be saved under."""
     transcript_characters: int
+
+    @property
+    def video(self) -> str:
+        return self.sample.video
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,10 @@ class TimedEpisode:
     episode: Episode
     seconds: Mapping[str, float]
     """The episode's equal share of its batch's time: "generation", "search" and "total"."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.episode.failure
 
 
 def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[list[TimedEpisode]]:
@@ -70,42 +87,51 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     draws = [(settings.seed, settings.evaluation.temperature, n) for n in range(sampled)]
     suffixes = ["", *(f"-{digest(draw)}" for draw in draws)]
     _say_what_is_kept(questions, saved)
-    works: dict[tuple[str, str], TimedEpisode] = {}
-    waiting: list[_Batch] = []
-    size = settings.model.batch_size
     shown = settings.evaluation.subtitle_characters * questions.subtitles
-    for bundle in questions.bundles:
-        for suffix in suffixes:
-            for sample in bundle:
-                if sample.video in questions.missing:
-                    works[sample.id, suffix] = _failed(sample, questions.missing[sample.video])
-                elif work := saved.done.get(questions.keys[sample.id] + suffix):
-                    works[sample.id, suffix] = work
-            left = [sample for sample in bundle if (sample.id, suffix) not in works]
-            for part in (left[at : at + size] for at in range(0, len(left), size)):
-                keys = [questions.keys[sample.id] + suffix for sample in part]
-                seed = int(digest(keys)[:7], 16) if suffix else None
-                waiting.append(_Batch(part, suffix, seed, shown))
 
-    total, fruitless = len(questions.samples) * len(suffixes), 0
-    compute = cluster_for(candidate.reference, settings)
-    results = map_unordered(
-        lambda: candidate, _run, waiting, compute, lambda one: one.samples[0].video
+    def jobs(bundle: Sequence[Sample], suffix: str) -> Iterator[tuple[str, _Job]]:
+        for sample in (sample for sample in bundle if sample.video not in questions.missing):
+            key, paths = questions.keys[sample.id] + suffix, (sample.video, sample.subtitles)
+            contents = {path: questions.contents[path] for path in paths if path}
+            yield key, _Job(sample, key if suffix else None, contents, shown)
+
+    done = run_journalled(
+        f"Evaluating {candidate.name}",
+        [dict(jobs(bundle, suffix)) for bundle in questions.bundles for suffix in suffixes],
+        saved,
+        lambda: candidate,
+        _run,
+        batch_size=settings.model.batch_size,
+        compute=cluster_for(candidate.reference, settings),
+        unit="episodes",
     )
-    with progress(f"Evaluating {candidate.name}", total, "episodes", len(works)) as bar:
-        for batch, (unreadable, asked) in results:
-            for work in (*unreadable, *asked):
-                works[work.episode.id, batch.suffix] = work
-                if not work.episode.error:
-                    saved.add(questions.keys[work.episode.id] + batch.suffix, work)
-            fruitless += bool(asked)
-            if not saved.done and fruitless == _FAILED_BATCHES_TO_STOP:
-                raise ReelseekError(
-                    f"No question in the first {fruitless} batches could be asked. "
-                    f"{asked[0].episode.id}: {asked[0].episode.error}"
-                )
-            bar.update(len(batch.samples))
-    return [[works[sample.id, suffix] for sample in questions.samples] for suffix in suffixes]
+
+    def result(sample: Sample, suffix: str) -> TimedEpisode:
+        if cause := questions.missing.get(sample.video):
+            return _failed(sample, cause, retryable=False)
+        return done[questions.keys[sample.id] + suffix]
+
+    results = [[result(sample, suffix) for sample in questions.samples] for suffix in suffixes]
+    _warn_of_failed_attempts(*results)
+    return results
+
+
+def _warn_of_failed_attempts(
+    greedy: Sequence[TimedEpisode], *attempts: Sequence[TimedEpisode]
+) -> None:
+    """A question whose greedy episode failed has a warning already."""
+    failures = {
+        other.failure.id: other.failure
+        for first, *others in zip(greedy, *attempts, strict=True)
+        for other in others
+        if other.failure and not first.failure
+    }
+    if failures:
+        logger.warning(
+            "A sampled attempt failed at %d of %d questions, which pass@k and the majority vote "
+            "leave out. Among them:%s",
+            *(len(failures), len(greedy), listed(list(failures.values()))),
+        )
 
 
 def _say_what_is_kept(questions: Questions, saved: Journal[TimedEpisode]) -> None:
@@ -120,21 +146,50 @@ def _say_what_is_kept(questions: Questions, saved: Journal[TimedEpisode]) -> Non
         )
 
 
-def _failed(sample: Sample, cause: str) -> TimedEpisode:
-    return TimedEpisode(Episode(sample.id, "error", error=cause), {})
+def _failed(sample: Sample, cause: str, retryable: bool) -> TimedEpisode:
+    return TimedEpisode(Episode(sample.id, "error", error=cause, retryable=retryable), {})
 
 
-def _run(candidate: Candidate, batch: _Batch) -> tuple[list[TimedEpisode], list[TimedEpisode]]:
-    """Samples whose video does not open, and those asked. Without a seed, replies are greedy."""
-    evaluation, seed, unreadable, asked = candidate.settings.evaluation, batch.seed, [], []
-    for sample in batch.samples:
+def _run(candidate: Candidate, jobs: Sequence[_Job]) -> list[TimedEpisode]:
+    """One result for each job. The jobs are all greedy, or all of one sampled attempt."""
+    results, asked = {}, []
+    for job in jobs:
+        if replaced := _replaced(job):
+            results[job.sample.id] = replaced
+            continue
         try:
-            duration_s = candidate.library.open(sample.video).duration_s
-            asked.append(question_of(sample, duration_s, batch.transcript_characters))
+            duration_s = candidate.library.open(job.video).duration_s
+            asked.append(question_of(job.sample, duration_s, job.transcript_characters))
         except VideoError as error:
-            unreadable.append(_failed(sample, str(error)))
-    if not asked:
-        return unreadable, []
+            results[job.sample.id] = _failed(job.sample, str(error), retryable=False)
+    if asked:
+        seed = int(digest([job.draw for job in jobs])[:7], 16) if jobs[0].draw else None
+        results |= {timed.episode.id: timed for timed in _ask(candidate, asked, seed)}
+    return [
+        _replaced(job, results[job.sample.id].episode) or results[job.sample.id] for job in jobs
+    ]
+
+
+def _replaced(job: _Job, episode: Episode | None = None) -> TimedEpisode | None:
+    """A failure, if a file is no longer the one that the evaluation began with.
+
+    The episode's frames also give away a video that was replaced and then restored.
+    """
+    frames = (*episode.preview, *episode.searched) if episode else ()
+    changed = [job.video] if any(f.video_id != job.contents[job.video] for f in frames) else []
+    try:
+        changed += (path for path, known in job.contents.items() if content_id(path) != known)
+    except VideoError as error:
+        return _failed(job.sample, str(error), retryable=True)
+    if not changed:
+        return None
+    cause = f"{changed[0]} changed during the evaluation. Run it again."
+    return _failed(job.sample, cause, retryable=True)
+
+
+def _ask(candidate: Candidate, asked: Sequence[Question], seed: int | None) -> list[TimedEpisode]:
+    """Without a seed, replies are greedy."""
+    evaluation = candidate.settings.evaluation
     # A fresh policy carries no cached prefix and no random state over from another batch.
     policy = candidate.policies(0.0 if seed is None else evaluation.temperature, seed or 0)
     clock = _Clock()
@@ -149,14 +204,16 @@ def _run(candidate: Candidate, batch: _Batch) -> tuple[list[TimedEpisode], list[
     if seed is None:
         episodes = add_reanswers(asked, episodes, agent, policy)
     seconds = {name: spent_s / len(asked) for name, spent_s in clock.spent_s.items()}
-    return unreadable, [TimedEpisode(episode.without_tokens(), seconds) for episode in episodes]
+    return [TimedEpisode(episode.without_tokens(), seconds) for episode in episodes]
 
 
 def latency(works: Sequence[TimedEpisode]) -> dict[str, float | None]:
     """Mean seconds for a question."""
     timed = [work.seconds for work in works if not work.episode.error]
     return {
-        f"{name}_s": sum(own.get(name, 0.0) for own in timed) / len(timed) if timed else None
+        f"{name}_s": sum(seconds.get(name, 0.0) for seconds in timed) / len(timed)
+        if timed
+        else None
         for name in ("search", "generation", "total")
     }
 

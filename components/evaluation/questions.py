@@ -27,6 +27,8 @@ class Questions:
     """By id, a hash of all that the model can see. A sample without its video has none."""
     missing: dict[str, str]
     """By path, why a video cannot be read."""
+    contents: dict[str, str]
+    """By path, the hash that each video and subtitle file had when `keys` were made."""
     subtitles: bool
     root: Path | None = None
     """The workspace, if results must not depend on where it is."""
@@ -68,7 +70,7 @@ def prepare(
             shown = s.subtitles and (files[s.subtitles], s.subtitle_offset_s)
             keys[s.id] = digest([s.id, s.question, s.options, ids[s.video], shown])
     packed = [[by_id[sample.id] for sample in bundle] for bundle in packed]
-    return Questions(list(by_id.values()), packed, keys, missing, subtitles, root)
+    return Questions(list(by_id.values()), packed, keys, missing, ids | files, subtitles, root)
 
 
 def _video_ids(samples: Sequence[Sample], origin: str) -> tuple[dict[str, str], dict[str, str]]:

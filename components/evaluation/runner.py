@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,6 @@ from reelseek.components.metrics.predictions import prediction_of
 from reelseek.components.metrics.scores import predictions, score_episodes
 from reelseek.components.metrics.submission import submission
 from reelseek.components.models.manifest import read_manifest
-from reelseek.components.policies.api import LASTING
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.runtime import plugins
@@ -58,13 +58,8 @@ class Result:
     metrics: dict[str, Any]
     latency: dict[str, float | None]
     """Apart from `metrics`, which are the same on every run."""
-    judge_errors: list[str]
-    """Those of the sampled attempts too."""
-
-    @property
-    def judge_outages(self) -> list[str]:
-        """Errors that a retry may mend. Kept as the result, they would never be retried."""
-        return [cause for cause in self.judge_errors if not cause.endswith(LASTING)]
+    judge_outages: list[str]
+    """The judge's retryable errors, those of the sampled attempts too."""
 
 
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
@@ -147,7 +142,7 @@ def evaluate(
     list_missing(questions, out)
     made = provenance(candidate, questions.subtitles)
     made.model_copy(update={"data": questions.version}).write(out)
-    causes = [e.judge_error for own in (episodes, *attempts) for e in own if e.judge_error]
+    causes = [e.judge_error for e in chain(episodes, *attempts) if e.judge_error and e.retryable]
     return Result(episodes, metrics, latency(works[0]), causes)
 
 

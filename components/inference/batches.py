@@ -2,16 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Compute
 from reelseek.components.inference.loading import LoadedAgent
-from reelseek.components.policies.api import LASTING
+from reelseek.components.runtime.batching import run_journalled
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.parallel import map_unordered
-from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Episode, Question, Sample
 
 
@@ -25,11 +22,11 @@ def bundles(samples: Sequence[Sample], size: int) -> list[list[Sample]]:
     for sample in samples:
         by_video[sample.video].append(sample)
     packed: list[list[Sample]] = []
-    for own in by_video.values():
-        if packed and len(packed[-1]) + len(own) <= size:
-            packed[-1] += own
+    for group in by_video.values():
+        if packed and len(packed[-1]) + len(group) <= size:
+            packed[-1] += group
         else:
-            packed.append(own)
+            packed.append(group)
     return packed
 
 
@@ -46,25 +43,9 @@ def run_batched(
     batch_size: int,
     compute: Compute | None = None,
 ) -> list[Episode]:
-    """In the samples' order. What `journal` holds is not run again, and failures are retried."""
-    finished, failed = Journal(journal, Episode), {}
-    batches = []
-    for bundle in bundles(samples, batch_size):
-        left = [sample.without_target() for sample in bundle if sample.id not in finished.done]
-        batches += [left[at : at + batch_size] for at in range(0, len(left), batch_size)]
-    with progress(label, len(samples), "questions", len(samples) - sum(map(len, batches))) as bar:
-        for _, episodes in map_unordered(
-            load, _ask, batches, compute, lambda batch: batch[0].video
-        ):
-            for episode in episodes:
-                if episode.error:
-                    failed[episode.id] = episode
-                else:
-                    finished.add(episode.id, episode)
-            bar.update(len(episodes))
-            # An outage or a spending cap would meet every later batch too.
-            if all(e.error and not e.error.endswith(LASTING) for e in episodes):
-                for sample in samples:
-                    failed.setdefault(sample.id, replace(episodes[0], id=sample.id))
-                break
-    return [finished.done.get(sample.id) or failed[sample.id] for sample in samples]
+    """An episode for each sample, in order. What `journal` holds is not run again."""
+    groups = [{s.id: s.without_target() for s in bundle} for bundle in bundles(samples, batch_size)]
+    episodes = run_journalled(
+        label, groups, Journal(journal, Episode), load, _ask, batch_size=batch_size, compute=compute
+    )
+    return [episodes[sample.id] for sample in samples]

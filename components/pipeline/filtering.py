@@ -13,9 +13,10 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.inference.batches import run_batched
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.pipeline.context import StageContext, track
-from reelseek.components.policies.api import LASTING, usage
+from reelseek.components.policies.api import usage
 from reelseek.components.policies.references import cluster_for
 from reelseek.components.rewards.judge import Judge
+from reelseek.components.runtime.batching import stop_on_failures
 from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.tracking.runs import Run
 from reelseek.components.types import Dropped, Episode, Sample
@@ -25,21 +26,6 @@ logger = logging.getLogger(__name__)
 _FEW = 20
 NO_VERDICT = "no_verdict"
 _NO_VERDICT_REMEDY = "a model refused, or was cut off. Each record gives the remedy."
-
-
-def failure_of(episode: Episode) -> str | None:
-    return episode.error or episode.judge_error
-
-
-def stop_on_failures(episodes: Sequence[Episode]) -> None:
-    """A passing failure says nothing about a question, so it can be neither kept nor dropped."""
-    causes = {episode.id: failure_of(episode) for episode in episodes}
-    if failed := [f"  {k}: {v}" for k, v in causes.items() if v and not v.endswith(LASTING)]:
-        raise ReelseekError(
-            f"{len(failed)} of {len(episodes)} questions could not be asked, among them:\n"
-            + "\n".join(failed[:3])
-            + "\nThe others are saved. Run again to retry these."
-        )
 
 
 @dataclass
@@ -106,11 +92,11 @@ def filtering(context: StageContext, remedies: Mapping[str, str]) -> Iterator[Fi
     started_s = time.monotonic()
     with track(context) as run:
         try:
-            yield (own := Filter(context, run, remedies))
+            yield (step := Filter(context, run, remedies))
         finally:
             # A stage that resumes adds to what its earlier attempts cost.
             costs = usage() | {"seconds": time.monotonic() - started_s}
             earlier = run.store.get_run(run.id).data.metrics
             run.log_metrics({name: earlier.get(name, 0) + cost for name, cost in costs.items()})
-        run.log_metrics({"tokens": sum(own.tokens)})
-    write_json(context.out / COST, {"format": 1, "tokens": sum(own.tokens)})
+        run.log_metrics({"tokens": sum(step.tokens)})
+    write_json(context.out / COST, {"format": 1, "tokens": sum(step.tokens)})

@@ -17,20 +17,22 @@ from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import Failure, ReelseekError
 from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.methods.rewarding import rl_judge
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import failure_of, stop_on_failures
 from reelseek.components.policies.references import Policies, load_policies
 from reelseek.components.rewards.terms import accuracy
+from reelseek.components.runtime.batching import (
+    retryable_failures,
+    run_journalled,
+    stop_on_failures,
+)
 from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.runtime.logs import set_up_logs
-from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.process import tune_process
-from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Dropped, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -42,6 +44,7 @@ _DROPPED = "dropped.jsonl"
 class PassCount:
     right: int
     scored: int
+    failure: Failure | None = None
 
 
 def dropped_ids(context: StageContext) -> set[str]:
@@ -49,12 +52,12 @@ def dropped_ids(context: StageContext) -> set[str]:
     return {drop.id for drop in read_records(path, Dropped)} if path.exists() else set()
 
 
-def agreed(tallies: Mapping[str, PassCount]) -> list[Dropped]:
+def agreed(counts: Mapping[str, PassCount]) -> list[Dropped]:
     """A rollout that a judge could not score is no evidence either way."""
     return [
-        Dropped(name, "rl", f"always_{verdict}", f"All {own.scored} rollouts were {verdict}.")
-        for name, own in tallies.items()
-        if own.scored > 1 and (verdict := {0: "wrong", own.scored: "right"}.get(own.right))
+        Dropped(name, "rl", f"always_{verdict}", f"All {count.scored} rollouts were {verdict}.")
+        for name, count in counts.items()
+        if count.scored > 1 and (verdict := {0: "wrong", count.scored: "right"}.get(count.right))
     ]
 
 
@@ -62,19 +65,17 @@ def drop_agreed(context: StageContext) -> None:
     write_records(job := context.progress / "agreement-job.jsonl", [context])
     if subprocess.run([sys.executable, "-P", "-m", __name__, str(job)], check=False).returncode:
         raise ReelseekError("Sampling for rl.drop_agreed stopped. What it finished is saved.")
-    tallies = _journal(context).done
-    dropped = agreed(dict(sorted(tallies.items())))
+    counts = _journal(context).done
+    dropped = agreed(dict(sorted(counts.items())))
     reasons = "".join(f"; {n} {why}" for why, n in Counter(d.reason for d in dropped).items())
-    if len(dropped) == len(tallies):
+    if len(dropped) == len(counts):
         logger.warning(
             "The rollouts of every question agree%s. RL keeps them all, and will learn little. "
             "Add questions, or raise rl.group_size or rl.temperature.",
             reasons,
         )
         return
-    logger.info(
-        "RL keeps %d of %d questions%s.", len(tallies) - len(dropped), len(tallies), reasons
-    )
+    logger.info("RL keeps %d of %d questions%s.", len(counts) - len(dropped), len(counts), reasons)
     write_records(context.out / _DROPPED, dropped)
 
 
@@ -93,39 +94,46 @@ def _load(model: str, settings: Settings) -> _Sampler:
 def _roll_out(sampler: _Sampler, samples: Sequence[Sample]) -> list[Episode]:
     settings, agent, policies, library = sampler
     seed = int(digest([settings.seed, samples[0].id])[:7], 16)
-    questions = [sample.without_target() for sample in samples]
+    questions = [s.without_target() for s in samples for _ in range(settings.rl.group_size)]
     episodes = run_episodes(questions, agent, policies(settings.rl.temperature, seed), library)
     return [episode.without_tokens() for episode in episodes]
 
 
-def tally(context: StageContext) -> None:
-    settings, saved = context.settings, _journal(context)
+def count_passes(context: StageContext) -> None:
+    """Samples `rl.group_size` rollouts of each of RL's questions, and journals the counts."""
+    settings, judge = context.settings, rl_judge(context.settings)
     samples, group = read_samples(context.outputs_of("specs") / "rl.jsonl"), settings.rl.group_size
-    size, judge = max(1, settings.model.batch_size // group), rl_judge(settings)
-    parts = (samples[at : at + size] for at in range(0, len(samples), size))
-    left = [part for part in parts if part[-1].id not in saved.done]
-    batches = [[sample for sample in part for _ in range(group)] for part in left]
-    load = partial(_load, str(context.outputs_of("sft")), settings)
-    results = map_unordered(
-        load, _roll_out, batches, settings.compute, lambda batch: batch[0].video
+
+    def counted(batch: Sequence[Sample], episodes: Sequence[Episode]) -> list[PassCount]:
+        if judge:
+            repeated = [sample for sample in batch for _ in range(group)]
+            episodes = judge.review(repeated, episodes, consistency=False)
+        return [_count(s, episodes[n * group : (n + 1) * group]) for n, s in enumerate(batch)]
+
+    counts = run_journalled(
+        "Sampling each question before RL",
+        [{sample.id: sample for sample in samples}],
+        _journal(context),
+        partial(_load, str(context.outputs_of("sft")), settings),
+        _roll_out,
+        batch_size=max(1, settings.model.batch_size // group),
+        compute=settings.compute,
+        finish=counted,
     )
-    done = len(samples) - sum(map(len, left))
-    with progress("Sampling each question before RL", len(samples), "questions", done) as bar:
-        for batch, sampled in results:
-            episodes = judge.review(batch, sampled, consistency=False) if judge else sampled
-            stop_on_failures(episodes)
-            for at in range(0, len(batch), group):
-                scored = [e for e in episodes[at : at + group] if not failure_of(e)]
-                right = sum(accuracy(batch[at], episode) == 1 for episode in scored)
-                saved.add(batch[at].id, PassCount(right, len(scored)))
-                bar.update()
+    stop_on_failures(list(counts.values()))
+
+
+def _count(sample: Sample, episodes: Sequence[Episode]) -> PassCount:
+    scored = [episode for episode in episodes if not episode.failure]
+    right = sum(accuracy(sample, episode) == 1 for episode in scored)
+    return PassCount(right, len(scored), next(iter(retryable_failures(episodes)), None))
 
 
 if __name__ == "__main__":
     set_up_logs()
     tune_process()
     try:
-        tally(*read_records(Path(sys.argv[1]), StageContext))
+        count_passes(*read_records(Path(sys.argv[1]), StageContext))
     except ReelseekError as error:
         logger.error("%s", error)
         sys.exit(1)

@@ -18,8 +18,6 @@ from reelseek.components.types import Completion
 Body = Callable[[], dict[str, Any]]
 """Makes a request's arguments when its turn comes, since they may hold hundreds of frames."""
 
-LASTING = "Asking again would not help."
-"""Ends the message of an error that belongs to the request, and not to the moment."""
 USAGE = ("api/requests", "api/cached_requests", "api/input_tokens", "api/output_tokens", "api/usd")
 _FAILURES_BEFORE_GIVING_UP = 16
 _spent: dict[str, float] = defaultdict(float)
@@ -103,7 +101,7 @@ class Client:
             text, refusal = choice.message.content or "", choice.message.refusal
         except openai.BadRequestError as error:
             cause = f"{self.name} rejected the request: {self._cause(error)}"
-            raise PolicyError(f"{cause} {LASTING}") from None
+            raise PolicyError(cause, retryable=False) from None
         except openai.OpenAIError as error:
             raise self._failure(f"failed: {self._cause(error)}") from None
         except (AttributeError, IndexError, TypeError, ValueError):
@@ -132,8 +130,8 @@ class Client:
 
     def _read(self, reply: dict[str, Any], if_cut_off: str) -> Completion:
         if reply["finish"] == "length":
-            raise PolicyError(f"{self.name} was cut off. {if_cut_off} {LASTING}")
+            raise PolicyError(f"{self.name} was cut off. {if_cut_off}", retryable=False)
         if reply["finish"] == "content_filter":
-            raise PolicyError(f"{self.name} refused to reply. Try another model. {LASTING}")
+            raise PolicyError(f"{self.name} refused to reply. Try another model.", retryable=False)
         read, written = reply["tokens"]
         return Completion(reply["text"].strip(), prompt_tokens=read, reply_tokens=written)

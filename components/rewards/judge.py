@@ -8,7 +8,7 @@ from typing import Any
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import PolicyError
-from reelseek.components.policies.api import LASTING, Client
+from reelseek.components.policies.api import Client
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.rewards.terms import LONG_ANSWER
 from reelseek.components.types import LETTERS, Aspect, Episode, Sample
@@ -119,7 +119,9 @@ class Judge:
     def _record(self, cases: _Cases, results: list[Episode]) -> None:
         for (at, aspect), verdict in zip(cases, self._decide(list(cases.values())), strict=True):
             if isinstance(verdict, PolicyError):
-                results[at] = replace(results[at], judge_error=f"The judge {verdict}")
+                if not ((earlier := results[at].failure) and earlier.retryable):
+                    cause, retryable = f"The judge {verdict}", verdict.retryable
+                    results[at] = replace(results[at], judge_error=cause, retryable=retryable)
             else:
                 verdicts = {**results[at].verdicts, aspect: verdict}
                 results[at] = replace(results[at], verdicts=verdicts)
@@ -145,7 +147,8 @@ class Judge:
             if (verdict := read_verdict(reply.text, case.judged)) is None:
                 return PolicyError(
                     f"{self.name} replied {reply.text[:80]!r}, which is not a plain yes or no. "
-                    f"Choose another judge.model. {LASTING}"
+                    "Choose another judge.model.",
+                    retryable=False,
                 )
             return verdict
 

@@ -7,10 +7,10 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import baseline_choice, build_agent, manifest_for
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import stop_on_failures
 from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
 from reelseek.components.pipeline.validator import validator
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.runtime.batching import stop_on_failures
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
 from reelseek.components.types import Conversation, Sample

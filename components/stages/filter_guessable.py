@@ -6,7 +6,7 @@ from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import load_agent
 from reelseek.components.methods.method import guessing_agent
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import NO_VERDICT, failure_of, filtering
+from reelseek.components.pipeline.filtering import NO_VERDICT, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.types import Dropped
@@ -21,15 +21,15 @@ def run(context: StageContext) -> None:
     settings = context.settings
     samples = read_samples(context.outputs_of("index") / "train.jsonl")
     dropped = []
-    with filtering(context, _REMEDIES) as own:
+    with filtering(context, _REMEDIES) as step:
         if frames := settings.filter.guess_frames:
             base, label = settings.model.name, f"Guessing from {frames} frames"
             load = partial(load_agent, base, settings, guessing_agent(frames))
-            episodes = own.attempt(label, "guesses", base, load, samples, load_judge(settings))
+            episodes = step.attempt(label, "guesses", base, load, samples, load_judge(settings))
             for sample, episode in zip(samples, episodes, strict=True):
-                if failure := failure_of(episode):
-                    dropped.append(Dropped(sample.id, context.name, NO_VERDICT, failure))
+                if failure := episode.failure:
+                    dropped.append(Dropped(sample.id, context.name, NO_VERDICT, failure.cause))
                 elif accuracy(sample, episode):
                     detail = f"The base model answered {episode.answer!r} from {frames} frames."
                     dropped.append(Dropped(sample.id, context.name, "guessable", detail))
-        own.keep(samples, dropped)
+        step.keep(samples, dropped)

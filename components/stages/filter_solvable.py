@@ -10,7 +10,7 @@ from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import LoadedAgent, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, failure_of, filtering
+from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.runtime.files import write_records
@@ -38,22 +38,22 @@ _REMEDIES = {
 def run(context: StageContext) -> None:
     choice = context.settings.filter
     samples = read_samples(context.outputs_of("filter_guessable") / "train.jsonl")
-    with filtering(context, _REMEDIES) as own:
-        traces, dropped = _solve(own, choice.teacher, samples, "sft")
+    with filtering(context, _REMEDIES) as step:
+        traces, dropped = _solve(step, choice.teacher, samples, "sft")
         if choice.rl_teacher not in (None, choice.teacher):
-            _, unsolved = _solve(own, str(choice.rl_teacher), samples, "rl")
-            own.keep(samples, dropped, "sft")
-            own.keep(samples, unsolved, "rl")
+            _, unsolved = _solve(step, str(choice.rl_teacher), samples, "rl")
+            step.keep(samples, dropped, "sft")
+            step.keep(samples, unsolved, "rl")
             also = {drop.id for drop in unsolved}
             dropped = [drop for drop in dropped if drop.id in also]
-        own.keep(samples, dropped)
+        step.keep(samples, dropped)
     write_records(context.out / "traces.jsonl", traces)
 
 
 def _solve(
-    own: Filter, teacher: str | None, samples: Sequence[Sample], purpose: str
+    step: Filter, teacher: str | None, samples: Sequence[Sample], purpose: str
 ) -> tuple[list[Episode], list[Dropped]]:
-    settings, stage = _strict(own.context.settings), own.context.name
+    settings, stage = _strict(step.context.settings), step.context.name
     agent = build_agent(settings.method)
     if not (agent.tools and teacher):
         return [], []
@@ -66,12 +66,12 @@ def _solve(
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
         samples = list(filter(evidence_of, samples))
-        load = partial(_template, own.context, samples)
+        load = partial(_template, step.context, samples)
     else:
         judge = load_judge(settings)
         load = partial(load_teacher, local_reference(teacher), settings)
     label = f"Searching as the teacher ({teacher})"
-    episodes = own.attempt(label, purpose, teacher, load, samples, judge)
+    episodes = step.attempt(label, purpose, teacher, load, samples, judge)
     limit = settings.method.max_turn_tokens
     wordy = sum(any(turn.completion.reply_tokens > limit for turn in e.turns) for e in episodes)
     if wordy and purpose == "sft":
@@ -82,8 +82,8 @@ def _solve(
         )
     traces = []
     for sample, episode in zip(samples, episodes, strict=True):
-        if failure := failure_of(episode):
-            dropped.append(Dropped(sample.id, stage, NO_VERDICT, failure))
+        if failure := episode.failure:
+            dropped.append(Dropped(sample.id, stage, NO_VERDICT, failure.cause))
         elif accuracy(sample, episode):
             traces.append(replace(normalize_trace(episode, agent.dialect), policy=teacher))
         else:

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from reelseek.components.config.settings import Specs
-from reelseek.components.errors import PolicyError
-from reelseek.components.policies.api import LASTING, Client
+from reelseek.components.errors import Failure, PolicyError
+from reelseek.components.policies.api import Client
+from reelseek.components.policies.embedded_json import json_object
 from reelseek.components.rewards.specs.formula import FormulaError, atom, atoms, parse
 from reelseek.components.runtime.files import first_fault
 from reelseek.components.types import Sample
@@ -88,6 +89,12 @@ class Compiled:
     tokens: int = 0
     error: str | None = None
     """Why the attempts were cut short, or gave no scored specification."""
+    retryable: bool | None = None
+    """Whether a rerun might mend `error`. None if that was not recorded."""
+
+    @property
+    def failure(self) -> Failure | None:
+        return Failure(self.id, self.error, self.retryable is not False) if self.error else None
 
 
 class _Unusable(Exception):
@@ -102,24 +109,25 @@ def record_of(sample: Sample) -> dict[str, Any]:
 
 
 def compile_question(sample: Sample, generator: Client, judge: Client, config: Specs) -> Compiled:
-    work, error = _Work(sample, generator, judge), None
+    rounds, error, retryable = _Rounds(sample, generator, judge), None, None
     try:
         for number in range(1, config.rounds + 1):
-            work.round(number)
-            if work.attempts and work.attempts[-1].score >= config.min_score:
+            rounds.run(number)
+            if rounds.attempts and rounds.attempts[-1].score >= config.min_score:
                 break
     except PolicyError as failure:
-        error = str(failure)
-    best = max(work.attempts, key=lambda attempt: attempt.score, default=None)
+        error, retryable = str(failure), failure.retryable
+    best = max(rounds.attempts, key=lambda attempt: attempt.score, default=None)
     score = best.score if best and best.scores else None
     if score is None and not error:
-        error = f"{work.complaint} {LASTING}"
+        error, retryable = rounds.complaint, False
     specification = best.specification if best else None
-    return Compiled(sample.id, specification, score, tuple(work.attempts), work.tokens, error)
+    attempts = tuple(rounds.attempts)
+    return Compiled(sample.id, specification, score, attempts, rounds.tokens, error, retryable)
 
 
 @dataclass
-class _Work:
+class _Rounds:
     sample: Sample
     generator: Client
     judge: Client
@@ -130,7 +138,7 @@ class _Work:
     complaint: str = ""
     tokens: int = 0
 
-    def round(self, number: int) -> None:
+    def run(self, number: int) -> None:
         """Requests carry the round's number, or the cache would repeat an unusable reply."""
         record = record_of(self.sample) | {"round": number}
         if not self.attempts or self.attempts[-1].scores:
@@ -193,8 +201,7 @@ class _Work:
         if isinstance(reply, PolicyError):
             raise reply
         self.tokens += reply.prompt_tokens + reply.reply_tokens
-        text = reply.text.rpartition("</think>")[2]
         try:
-            return kind.model_validate_json(text[max(text.find("{"), 0) : text.rfind("}") + 1])
+            return kind.model_validate(json_object(reply.text.rpartition("</think>")[2]) or {})
         except ValidationError as error:
             raise _Unusable(f"the reply is not the JSON asked for: {first_fault(error)}") from error

@@ -11,7 +11,6 @@ from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder, Encoded
-from reelseek.components.policies.api import LASTING
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.terms import REANSWERED, REWARDS, Reward, ungated_completeness
@@ -65,16 +64,14 @@ class RolloutCollector:
             episodes = add_reanswers(questions, episodes, self.agent, policy)
         if self.judge:
             episodes = self.judge.review(samples, episodes, consistency=False)
-        for episode in episodes:
-            # Where a judge will never give a verdict, that rollout alone goes unscored.
-            cause = episode.error or episode.judge_error
-            if cause and not cause.endswith(LASTING):
+        for failure in filter(None, (episode.failure for episode in episodes)):
+            if failure.retryable:
                 raise ReelseekError(
-                    f"Sample {episode.id}: {cause}\n"
+                    f"Sample {failure.id}: {failure.cause}\n"
                     "Training resumes from its last checkpoint when you run again."
                 )
-            if cause:
-                logger.warning("A rollout of %s is left unscored: %s", episode.id, cause)
+            # Where a judge will never give a verdict, that rollout alone goes unscored.
+            logger.warning("A rollout of %s is left unscored: %s", failure.id, failure.cause)
         return [self._rollout(*pair, encoder) for pair in zip(samples, episodes, strict=True)]
 
     def total(self, rollout: Rollout) -> float:

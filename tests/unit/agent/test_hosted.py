@@ -13,7 +13,7 @@ from reelseek.components.policies.api import usage
 from reelseek.components.policies.hosted import HostedPolicy
 from reelseek.components.types import Message, Request
 from tests.api_stub import KEY
-from tests.scenes import SETTINGS, answer, ask_all, scene, search, settings
+from tests.scenes import SETTINGS, answer, ask_all, scene, search
 
 
 def ask(*texts, temperature=0.0, **api):
@@ -92,13 +92,6 @@ def test_spending_stops_at_the_cap_and_a_rerun_pays_only_for_the_rest(server):
     assert [reply.text for reply in ask(*"abcd")] == ["Hello"] * 4
     counts = {"requests": 4, "cached_requests": 2, "input_tokens": 4000, "output_tokens": 40}
     assert usage() == pytest.approx({f"api/{k}": v for k, v in (counts | {"usd": 0.0104}).items()})
-
-
-def test_a_capped_teacher_is_not_taken_through_the_remaining_questions(server, tmp_path):
-    own, sample = settings(api={"max_usd": 0}, model={"batch_size": 1}), scene(tmp_path)
-    samples = [sample, replace(sample, id="later", video="never opened.mp4")]
-    episodes = ask_all(load_teacher("openai:big", own), samples, tmp_path / "journal")
-    assert ["api.max_usd" in episode.error for episode in episodes] == [True, True]
 
 
 def test_a_missing_key_is_named(monkeypatch):

@@ -214,6 +214,38 @@ def test_a_new_question_or_video_is_asked_again_and_a_new_label_is_not(run, samp
     assert sorted(model.asked[6:]) == ["blue1", "red1"]
 
 
+@pytest.mark.parametrize("replaced_at", ["red1", "green1"], ids=["before", "during"])
+def test_a_video_replaced_meanwhile_leaves_no_answer_under_the_original(
+    run, samples, model, caplog, replaced_at
+):
+    original, copy = samples[1].video, str(Path("copy.mp4").resolve())
+    shutil.copy(original, copy)
+    write_samples(
+        Path("s.jsonl"), [replace(s, video=copy) if s.video == original else s for s in samples]
+    )
+    script = model.script
+
+    def replacing(request):
+        if request.question_id == replaced_at:
+            shutil.copy(samples[0].video, copy)
+        return script(request)
+
+    model.script = replacing
+    assert run("out")["errors"] == 2
+    assert "copy.mp4 changed during the evaluation" in caplog.text
+    shutil.copy(original, copy)
+    model.script, model.asked = script, []
+    assert run("out")["errors"] == 0 and model.asked == ["green1", "green2"]
+
+
+def test_failed_sampled_attempts_are_named(run, samples, server, caplog):
+    server.script = lambda request: ("", "content_filter") if request["temperature"] else "red"
+    metrics = run("out", "--method", "uniform", "--attempts", "2", model="openai:big")
+    assert (metrics["errors"], metrics["attempts"]["errors"]) == (0, 6)
+    assert "attempt failed at 6 of 6 questions" in caplog.text
+    assert "red1: openai:big refused" in caplog.text
+
+
 def test_missing_videos_are_listed_before_a_model_loads(run, samples, model, caplog, monkeypatch):
     Path("text.mp4").write_text("not a video")
     bad = [

@@ -35,6 +35,12 @@ def record(request):
     ("replies", "kept", "score", "authors"),
     [
         ([f"<think>{{</think>```json\n{draft('a')}\n```", review(2, 2, 2)], "a", 6, "g"),
+        (
+            ["{'proposition': ['a',], specification: 'a'} See {above}.", review(2, 2, 2)],
+            "a",
+            6,
+            "g",
+        ),
         ([draft("a"), review(1, 2, 2), draft("b"), review(2, 2, 2)], "b", 6, "gg"),
         (
             [draft("a"), review(0, 1, 2), draft("b"), review(2, 2, 0), draft("c"), review(1, 1, 2)],
@@ -45,7 +51,16 @@ def record(request):
         ([draft("subtitle_hi"), draft("a", "a U"), draft("a"), review(2, 2, 2)], "a", 6, "g"),
         ([draft("a"), review(9, 2, 2), review(2, 2, 2)], "a", 6, "g"),
     ],
-    ids=["at once", "revised", "first best", "judge's", "original", "invalid", "judged again"],
+    ids=[
+        "at once",
+        "repaired",
+        "revised",
+        "first best",
+        "judge's",
+        "original",
+        "invalid",
+        "judged again",
+    ],
 )
 def test_rounds_end_at_the_score_and_keep_the_best(server, replies, kept, score, authors):
     server.will_say(*replies)
@@ -140,7 +155,7 @@ def test_a_model_that_fails_on_every_question_stops_the_stage(stage, server):
     context, server.script = stage(model="openai:m"), lambda request: 400
     solved = context.outputs_of("filter_solvable")
     (solved / "rl.jsonl").unlink()
-    with pytest.raises(ReelseekError, match=r"(?s)blue: openai:m rejected.*None succeeded"):
+    with pytest.raises(ReelseekError, match=r"(?s)blue: openai:m rejected.*Change specs.model"):
         specs.run(context)
 
 
@@ -159,9 +174,7 @@ def test_questions_pass_through_when_no_reward_needs_specifications(stage, monke
     monkeypatch.undo()
     specs.run(context)
     solved = context.outputs_of("filter_solvable")
-    copies, originals = (
-        {f.name: f.read_bytes() for f in d.iterdir()} for d in (context.out, solved)
-    )
-    assert copies == originals
+    copies = {file.name: file.read_bytes() for file in context.out.iterdir()}
+    assert copies == {"rl.jsonl": (solved / "rl.jsonl").read_bytes()}
     with pytest.raises(ReelseekError, match=r"threshold\.json is missing"):
         specs.read_threshold(context.out)
