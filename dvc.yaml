@@ -3,6 +3,9 @@
 # Stages depend on a fingerprint of their code and of the videos and models outside the workspace,
 # so the graph holds no source paths. Those that read frames depend on outputs/ingest, where the
 # sample set's videos are. The PATH prefix finds reelseek when its environment is not activated.
+#
+# `params` leave out the settings that only trade memory for time, such as rl.rollouts_per_pass, so
+# changing one reruns nothing, and interrupted training resumes.
 stages:
   fingerprint:
     desc: Hashes the code, videos and local models that each stage uses.
@@ -44,7 +47,9 @@ stages:
       - outputs/fingerprint/index.json
       - outputs/ingest
       - outputs/curate
-    params: [video, encoder]
+    params: [
+      video.decoder, video.fps, video.max_frames, video.max_pixels, video.timeout_s,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
     outs:
       - outputs/index
 
@@ -55,15 +60,10 @@ stages:
       - outputs/fingerprint/filter_guessable.json
       - outputs/ingest
       - outputs/index
-    params:
-      - video
-      - model.name
-      - model.frame_tokens
-      - filter.guess_frames
-      - judge
-      - filter.min_samples
-      - compute.precision
-      - compute.engine
+    params: [
+      model.name, model.frame_tokens, filter.guess_frames, judge, filter.min_samples,
+      compute.precision, compute.engine,
+      video.decoder, video.fps, video.max_frames, video.max_pixels]
     outs:
       - outputs/filter_guessable
 
@@ -74,20 +74,11 @@ stages:
       - outputs/fingerprint/filter_solvable.json
       - outputs/ingest
       - outputs/filter_guessable
-    params:
-      - seed
-      - video
-      - encoder
-      - search
-      - model.frame_tokens
-      - method
-      - filter.teacher
-      - filter.rl_teacher
-      - rl.fidelity
-      - judge
-      - filter.min_samples
-      - compute.precision
-      - compute.engine
+    params: [
+      seed, search, model.frame_tokens, method, filter.teacher, filter.rl_teacher, rl.fidelity,
+      judge, filter.min_samples, compute.precision, compute.engine,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
     outs:
       - outputs/filter_solvable
 
@@ -98,7 +89,10 @@ stages:
       - outputs/fingerprint/specs.json
       - outputs/ingest
       - outputs/filter_solvable
-    params: [video, encoder, method, specs, rl.reward_weights, rl.rewards]
+    params: [
+      method, specs, rl.reward_weights, rl.rewards,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
     outs:
       - outputs/specs
 
@@ -110,7 +104,12 @@ stages:
       - outputs/ingest
       - outputs/index
       - outputs/filter_solvable
-    params: [seed, video, model, method, baseline, compute.precision, compute.deepspeed]
+    params: [
+      seed, method, compute.precision, compute.deepspeed,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      model.name, model.frame_tokens, model.lora_rank,
+      baseline.epochs, baseline.min_steps, baseline.learning_rate, baseline.batch_size,
+      baseline.keep_best, baseline.train]
     outs:
       - outputs/baseline
 
@@ -122,7 +121,13 @@ stages:
       - outputs/ingest
       - outputs/index
       - outputs/filter_solvable
-    params: [seed, video, encoder, search, model, method, sft, compute.precision, compute.deepspeed]
+    params: [
+      seed, search, method, compute.precision, compute.deepspeed,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      model.name, model.frame_tokens, model.lora_rank,
+      sft.epochs, sft.min_steps, sft.learning_rate, sft.batch_size, sft.keep_best, sft.train,
+      sft.merged_lora_rank, sft.direct_answers, sft.max_traces]
     outs:
       - outputs/sft
 
@@ -134,18 +139,16 @@ stages:
       - outputs/ingest
       - outputs/specs
       - outputs/sft
-    params:
-      - seed
-      - video
-      - encoder
-      - search
-      - model
-      - method
-      - rl
-      - judge
-      - compute.precision
-      - compute.engine
-      - compute.deepspeed
+    params: [
+      seed, search, method, judge, compute.precision, compute.engine, compute.deepspeed,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      model.name, model.frame_tokens, model.lora_rank,
+      rl.algorithm, rl.steps, rl.epochs, rl.questions_per_step, rl.group_size, rl.drop_agreed,
+      rl.updates_per_step, rl.learning_rate, rl.schedule, rl.warmup_steps, rl.temperature,
+      rl.kl_beta, rl.clip, rl.clip_high, rl.entropy_weight, rl.scale_advantages, rl.reward_weights,
+      rl.rewards, rl.gate_completeness, rl.fidelity, rl.replay, rl.replay_size,
+      rl.max_episode_tokens]
     outs:
       - outputs/rl
 
@@ -158,7 +161,13 @@ stages:
       - outputs/index
       - outputs/specs
       - outputs/rl
-    params: [seed, video, encoder, search, model, method, rft, compute.precision, compute.deepspeed]
+    params: [
+      seed, search, method, compute.precision, compute.deepspeed,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      model.name, model.frame_tokens, model.lora_rank,
+      rft.epochs, rft.min_steps, rft.learning_rate, rft.batch_size, rft.keep_best, rft.min_iou,
+      rft.max_traces]
     outs:
       - outputs/rft
 
@@ -176,18 +185,11 @@ stages:
       - outputs/sft
       - outputs/rl
       - outputs/rft
-    params:
-      - seed
-      - video
-      - encoder
-      - search
-      - model
-      - method
-      - sft.train
-      - evaluation
-      - judge
-      - compute.precision
-      - compute.engine
+    params: [
+      seed, search, method, sft.train, evaluation, judge, compute.precision, compute.engine,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      model.name, model.frame_tokens, model.lora_rank]
     outs:
       - outputs/evaluate
       - outputs/report.html

@@ -51,6 +51,16 @@ def _ignore(_: object) -> None:
     """After a failure, libraries would report it again as they close their files."""
 
 
+def _shortage(error: Exception) -> str | None:
+    """A message if the machine lacks memory or room, which no traceback would help with."""
+    from reelseek.components.config.resources import memory_advice
+    from reelseek.components.runtime.files import storage_fault
+
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # torch's.
+        return f"Memory ran out. {memory_advice()}"
+    return storage_fault(error)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     telemetry.switch_off()
     telemetry.quiet_libraries()
@@ -71,9 +81,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except Exception as error:
-        from reelseek.components.runtime.files import storage_fault
-
-        if not (message := storage_fault(error)):
+        if not (message := _shortage(error)):
             raise
         sys.unraisablehook = _ignore
         print(f"error: {message}", file=sys.stderr)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import RESOURCE, Settings
 from reelseek.components.pipeline.defaults import as_yaml, params_text
 from reelseek.components.pipeline.graph import declarations
 
@@ -33,7 +33,9 @@ name, a repeated name or a bad value is refused before anything runs or is saved
 relative to the workspace.
 
 A change reruns the stages that read the setting, and then each stage whose inputs came out
-different. Changing it back restores the earlier outputs from DVC's cache.
+different. Changing it back restores the earlier outputs from DVC's cache. Settings marked † only
+trade memory for time: changing one retrains nothing, and interrupted training resumes. Under
+`keep_best`, `checkpoint_steps` does count.
 
 The defaults are the `cpu` profile. The last tables give what the other profiles change.
 """
@@ -62,7 +64,8 @@ def rows(schema: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]
             yield from rows(type(field.default), f"{key}.")
             continue
         default = "required" if field.is_required() else f"`{as_yaml(field.default)}`"
-        yield key, f"| `{key}` | {default} | {allowed(field)} | {field.description} |"
+        mark = " †" if RESOURCE in field.metadata else ""
+        yield key, f"| `{key}`{mark} | {default} | {allowed(field)} | {field.description} |"
         if inner:
             yield from rows(inner, f"{key}.N.")
 

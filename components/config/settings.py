@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 WORKSPACE_FORMAT = 1
 _HOSTED = r"^openai:\S+$"
 Fidelity = Literal["exact", "loose"]
+RESOURCE = "resource"
+"""Marks a setting that trades memory for time and leaves results alone. dvc.yaml omits those."""
 
 
 class Section(BaseModel):
@@ -127,7 +129,7 @@ class Video(Section):
         ge=784,
         description="Largest area of a cached frame. 720p becomes 588 x 336.",
     )
-    timeout_s: float = Field(
+    timeout_s: Annotated[float, RESOURCE] = Field(
         default=60.0, gt=0, description="A decoder that makes no progress for this long is stopped."
     )
 
@@ -138,7 +140,9 @@ class Encoder(Section):
         description="A SigLIP checkpoint (Hugging Face name or folder), an open_clip model, or "
         "`tiny`, a small untrained encoder for tests.",
     )
-    batch_size: int = Field(default=16, ge=1, description="Frames embedded at a time.")
+    batch_size: Annotated[int, RESOURCE] = Field(
+        default=16, ge=1, description="Frames embedded at a time."
+    )
     reuse_duplicates: bool = Field(
         default=True, description="Near-identical frames share an embedding."
     )
@@ -168,11 +172,13 @@ class Model(Section):
     lora_rank: int = Field(
         default=8, ge=0, description="Rank of the LoRA adapter. 0 trains the whole language model."
     )
-    cache_features: bool = Field(
+    cache_features: Annotated[bool, RESOURCE] = Field(
         default=True,
         description="Keep the frozen vision tower's outputs on disk, for later stages.",
     )
-    batch_size: int = Field(default=16, ge=1, description="Episodes generated together.")
+    batch_size: Annotated[int, RESOURCE] = Field(
+        default=16, ge=1, description="Episodes generated together."
+    )
 
 
 class MethodConfig(Section):
@@ -286,10 +292,12 @@ class FineTuning(Section):
     )
     learning_rate: float = Field(default=1e-3, gt=0, le=1, description="Peak learning rate.")
     batch_size: int = Field(default=1, ge=1, description="Examples per update, over all processes.")
-    examples_per_pass: int = Field(
+    examples_per_pass: Annotated[int, RESOURCE] = Field(
         default=1, ge=1, description="Most examples in one forward pass. More suit a small model."
     )
-    checkpoint_steps: int = Field(default=50, ge=1, description="Updates between checkpoints.")
+    checkpoint_steps: Annotated[int, RESOURCE] = Field(
+        default=50, ge=1, description="Updates between checkpoints."
+    )
     keep_best: bool = Field(
         default=False,
         description="Keep the checkpoint that answers most validation questions, not the last.",
@@ -344,7 +352,7 @@ class Rl(Section):
         ge=1,
         description="Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.",
     )
-    rollouts_per_pass: int = Field(
+    rollouts_per_pass: Annotated[int, RESOURCE] = Field(
         default=4, ge=1, description="Most rollouts in one forward pass. Lower it to save memory."
     )
     learning_rate: float = Field(default=2e-5, gt=0, le=1, description="Learning rate.")
@@ -392,7 +400,9 @@ class Rl(Section):
         ge=1,
         description="An episode ends unanswered if its next turn could pass this.",
     )
-    checkpoint_steps: int = Field(default=1, ge=1, description="Steps between checkpoints.")
+    checkpoint_steps: Annotated[int, RESOURCE] = Field(
+        default=1, ge=1, description="Steps between checkpoints."
+    )
 
 
 class Rft(FineTuning):
@@ -454,14 +464,14 @@ class Compute(Section):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
         default="auto", description="`auto` is bfloat16 on a GPU and float32 on a CPU."
     )
-    activation_checkpointing: bool = Field(
+    activation_checkpointing: Annotated[bool, RESOURCE] = Field(
         default=False, description="Recompute activations in the backward pass, to save memory."
     )
     engine: Literal["transformers", "vllm"] = Field(
         default="transformers",
         description="What generates a local model's replies. vLLM needs a GPU.",
     )
-    vllm_memory_fraction: float = Field(
+    vllm_memory_fraction: Annotated[float, RESOURCE] = Field(
         default=0.4, gt=0, lt=1, description="Share of each GPU that vLLM takes during RL."
     )
     deepspeed: Literal["none", "zero2", "zero3"] = Field(

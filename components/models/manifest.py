@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from reelseek.components.config.resources import with_resources_of
 from reelseek.components.config.settings import (
     Encoder,
     MethodConfig,
@@ -38,8 +39,12 @@ class Manifest(BaseModel):
     search: Search
 
     def apply_to(self, settings: Settings) -> Settings:
-        sections = ("model", "method", "video", "encoder", "search")
-        return settings.model_copy(update={name: getattr(self, name) for name in sections})
+        """The model's settings, but with the batch sizes that suit the machine at hand."""
+        sections = {
+            name: with_resources_of(getattr(self, name), getattr(settings, name))
+            for name in ("model", "method", "video", "encoder", "search")
+        }
+        return settings.model_copy(update=sections)
 
     def with_encoder(self, name: str) -> "Manifest":
         return self.model_copy(update={"encoder": self.encoder.model_copy(update={"name": name})})

@@ -87,7 +87,7 @@ def inputs(
     """A replaced video leaves every list of samples as it was, so each reader of frames has it."""
     reads = {
         "annotations": stage.reads("data.sources"),
-        "videos": stage.reads("data.sources") or stage.reads("video"),
+        "videos": stage.reads("data.sources") or stage.reads("video.fps"),
         "evaluation.sets": stage.reads("evaluation.sets"),
     }
     used = {kind: found for kind, found in source_ids.items() if reads[kind]}
@@ -100,6 +100,10 @@ def inputs(
     for setting, name in models.items():
         if name and stage.reads(setting) and (found := model_identity(name, root)):
             used[setting] = found
+    for name, section in settings:
+        # Here the checkpoints are the candidates for the result, and no longer only a precaution.
+        if stage.reads(f"{name}.keep_best") and getattr(section, "keep_best", False):
+            used[f"{name}.checkpoint_steps"] = str(section.checkpoint_steps)
     return used | _added(stage, settings, root)
 
 
@@ -114,9 +118,11 @@ def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]
         definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
         added["method.name"] = digest(ingredients(choice) | {"": definition})
         named = {*preset.rewards, *(preset.paper_rewards or ()), *settings.rl.rewards}
-        for name in named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl") else ():
+        for name in (
+            named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl.steps") else ()
+        ):
             added[f"the reward {name}"] = plugins.identity(plugins.REWARDS, name)
-    if (encoder := settings.encoder.clip_encoder) and stage.reads("encoder"):
+    if (encoder := settings.encoder.clip_encoder) and stage.reads("encoder.clip_encoder"):
         added["encoder.clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, encoder)
     return added
 

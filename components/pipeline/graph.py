@@ -57,7 +57,7 @@ def check_graph(settings: Settings, root: Path) -> None:
     """A workspace from before a stage had work to do would not run it again after a change."""
     needed = {"specs": needs_specifications(settings), "rft": "rft" in phases_of(settings)}
     for name, stage in declarations(root).items():
-        if needed.get(name) and not stage.reads(name):
+        if needed.get(name) and not any(key.startswith(name) for key in stage.settings):
             raise ReelseekError(
                 f"{settings.method.name} uses the stage {name}, whose settings {root / 'dvc.yaml'} "
                 "does not list. Run `reelseek init DIR`, and copy DIR/dvc.yaml over it."

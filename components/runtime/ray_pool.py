@@ -169,7 +169,8 @@ def _report_loss(video: str, losses: int, error: Exception) -> None:
     if losses >= MAX_LOSSES:
         raise ReelseekError(
             f"{losses} Ray workers died on {video}: {_last_line(error)}\n"
-            "If memory ran out, lower the batch size or compute.ray_workers. Finished work is kept."
+            "If memory ran out, lower model.batch_size or compute.ray_workers. "
+            "Finished work is kept."
         ) from error
     logger.warning("A Ray worker died on %s. Another takes it over.", video)
 

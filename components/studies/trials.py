@@ -86,7 +86,7 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     questions = _questions(samples, settings.model.batch_size, has_captions(settings.method))
     answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
     labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
-    asked = [list(questions.keys.values()), labels, settings.model.batch_size]
+    asked = [list(questions.keys.values()), labels]
     code = code_of("evaluate")
     key = digest([answering, settings.judge.model, asked, code])
     return Trial(run.label, model, settings, samples, root / HOME / "evaluations" / key[:16], code)

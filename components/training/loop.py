@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from transformers import PrinterCallback, TrainerCallback
 
+from reelseek.components.config.resources import memory_advice
 from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.vlm import Vlm, dtype_of
@@ -80,10 +81,8 @@ def train(trainer: Any, vlm: Vlm, job: Job, shown: str) -> None:
         with zero.tower_left_whole(vlm, job.compute):
             trainer.train(resume_from_checkpoint=str(last) if last else None)
     except torch.OutOfMemoryError as error:
-        raise ReelseekError(
-            f"{job.name} ran out of GPU memory. Set compute.activation_checkpointing, or lower "
-            "rl.rollouts_per_pass or the token budgets; `reelseek run --dry-run` estimates each."
-        ) from error
+        advice = memory_advice(job.name)
+        raise ReelseekError(f"{job.name} ran out of GPU memory. {advice}") from error
     finally:
         del base.save_pretrained
     with zero.gathered(vlm, job.compute):
@@ -98,6 +97,7 @@ class _Watcher(TrainerCallback):
         self._barrier = barrier
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        state.compute_steps(args, state.max_steps)  # A checkpoint brings its own checkpoint_steps.
         label = f"{'Resuming' if state.global_step else 'Training'} {self._job.name}"
         self._bar = progress(label, state.max_steps, "steps", state.global_step)
 

@@ -33,7 +33,7 @@ def _peak_memory_bytes() -> int:
 
 def _files_read(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]:
     hashes = {dep: fingerprint.content(root / dep) for dep in stage.deps}
-    uses_sources = stage.reads("data.sources") or stage.reads("video")
+    uses_sources = stage.reads("data.sources") or stage.reads("video.fps")
     source_ids = fingerprint.sources(settings, root) if uses_sources else {}
     return hashes | fingerprint.inputs(stage, settings, root, source_ids)
 

@@ -13,6 +13,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
+from reelseek.components.config.resources import memory_advice
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_text
 
@@ -89,7 +90,7 @@ def reproduce_here(stage: str) -> int:
         elif str(cause).endswith((f" {-signal.SIGKILL}", f" {128 + signal.SIGKILL}")):
             print(
                 f"error: {stage} was killed, which usually means that memory ran out. "
-                "Lower its batch size.",
+                + memory_advice(stage),
                 file=sys.stderr,
             )
         elif not str(cause).endswith((" 1", f" {128 + signal.SIGINT}")):

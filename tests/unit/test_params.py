@@ -12,6 +12,7 @@ from reelseek.components.pipeline.graph import declarations
 from reelseek.tasks.overrides import prepare
 from scripts.write_settings import reference
 from tests.commands import CHECKOUT
+from tests.unit.test_resources import RESOURCES
 
 
 @pytest.fixture
@@ -32,17 +33,9 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
     names = params.flatten(Settings().model_dump())
     unread = {name for name in names if not any(stage.reads(name) for stage in stages)}
     # A job may move to other machines, or get a larger budget, without losing its results.
-    machines = (
-        "activation_checkpointing",
-        "vllm_memory_fraction",
-        "processes",
-        "hosts",
-        "launcher",
-        "ray",
-        "ray_workers",
-    )
+    machines = ("processes", "hosts", "launcher", "ray", "ray_workers")
     others = {name for name in names if name.startswith(("api.", "promotion.", "reevaluation."))}
-    assert unread == {"format", *others, *(f"compute.{name}" for name in machines)}
+    assert unread - RESOURCES == {"format", *others, *(f"compute.{name}" for name in machines)}
 
 
 @pytest.mark.parametrize(
@@ -119,13 +112,13 @@ def test_another_dvc_project_is_not_a_workspace(tmp_path, monkeypatch):
 
 
 def test_an_override_changes_one_line_and_keeps_every_comment(root):
-    before = params_text().replace("seed: 0", "seed: 0  # Mine.")
+    before = params_text().replace("\nseed: 0", "\nseed: 0  # Mine.")
     (root / "params.yaml").write_text(before)
     edit = prepare(root, ["seed=4", "rl={temperature: 1.0}"])
     assert (root / "params.yaml").read_text() == before
     edit.save()
     assert edit.changes == {"seed": "0 -> 4"}
-    assert (root / "params.yaml").read_text() == before.replace("seed: 0", "seed: 4")
+    assert (root / "params.yaml").read_text() == before.replace("\nseed: 0", "\nseed: 4")
 
 
 def test_overrides_reach_lists_and_mappings_in_order(root):

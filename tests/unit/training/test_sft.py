@@ -30,6 +30,19 @@ def test_a_run_stopped_in_its_second_epoch_ends_as_an_unbroken_one(gym, lora_ran
     assert unbroken.logs[9]["loss"] < unbroken.logs[1]["loss"]
 
 
+def test_a_run_resumes_under_settings_that_take_less_memory(gym):
+    sft = {"epochs": 3, "batch_size": 2, "examples_per_pass": 2, "checkpoint_steps": 2}
+    unbroken, stopped = gym(sft=sft).fine_tune(), gym("shared", sft=sft)
+    stopped.stop_at = 3
+    with pytest.raises(KeyboardInterrupt):
+        stopped.fine_tune()
+    leaner = sft | {"examples_per_pass": 1, "checkpoint_steps": 3}
+    resumed = gym("shared", sft=leaner, compute={"activation_checkpointing": True}).fine_tune()
+    assert stopped.asked[:4] + resumed.asked == unbroken.asked
+    assert resumed.logs[5]["loss"] == pytest.approx(unbroken.logs[5]["loss"], abs=1e-4)
+    assert (resumed.folder / "checkpoint-3").exists()
+
+
 @pytest.mark.parametrize("lora_rank", [0, 4])
 def test_the_best_checkpoint_is_kept_across_a_stop(gym, lora_rank):
     sections = {"sft": {"epochs": 3, "checkpoint_steps": 2}, "model": {"lora_rank": lora_rank}}
