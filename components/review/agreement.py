@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
+from tabulate import tabulate
+
 from reelseek.components.data import cells
 from reelseek.components.data.rows import Problem
 from reelseek.components.review.decisions import FLAGS, DecisionLog, History
@@ -61,15 +63,16 @@ def report(questions: Questions, log: DecisionLog) -> dict[str, Any]:
         if isinstance(result, Problem):
             removed[result.reason] += 1
         elif result is not None:
-            totals.update(kept=1, corrected=result != sample.answer)
+            totals.update(kept=1, corrected=int(result != sample.answer))
         opinions = {}
         for who, history in sorted(histories.items()):
             names.setdefault(who, history.entries[0].reviewer)
             if standing := history.standing:
-                tallies[who].update(decided=1, flagged=standing.verdict in FLAGS)
+                tallies[who].update(decided=1, flagged=int(standing.verdict in FLAGS))
             if opinion := _opinion(history, sample):
                 opinions[who] = opinion
-                tallies[who].update(blind=bool(opinion.answer), matched=opinion.matches_label)
+                tallies[who]["blind"] += bool(opinion.answer)
+                tallies[who]["matched"] += opinion.matches_label
         for (first, one), (second, other) in combinations(opinions.items(), 2):
             rated = _same(one, other, sample), one.matches_label, other.matches_label
             pairs[first, second].append(rated)
@@ -151,7 +154,7 @@ def _figure(value: float | None, layout: str) -> str:
 
 
 def _table(header: Sequence[str], body: Iterable[Sequence[str]]) -> list[str]:
-    rows = [header, *body]
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows]
-    return ["", *lines] if len(rows) > 1 else []
+    if not (rows := list(body)):
+        return []
+    aligned = ["left", *["right"] * (len(header) - 1)]
+    return ["", tabulate(rows, header, "plain", disable_numparse=True, colalign=aligned)]

@@ -7,6 +7,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 
@@ -41,6 +42,8 @@ class Decision(BaseModel):
     label_seen: bool = False
     """Whether the label was in view when `answer` was first given."""
     time: str | None = None
+    sheet_ms: tuple[int, int] | None = None
+    """For a row of a sheet: when that was exported and last saved, in milliseconds since 1970."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -49,6 +52,15 @@ class Decision(BaseModel):
         if (self.verdict == "corrected") != bool(self.corrected_answer):
             raise ValueError("corrected_answer and the verdict corrected go together")
         return self
+
+    def precedes(self, sheet_ms: tuple[int, int]) -> bool:
+        """Whether it was made before that sheet was exported, or in a sheet that is no newer."""
+        if self.sheet_ms:
+            return self.sheet_ms <= sheet_ms
+        try:
+            return 1000 * datetime.fromisoformat(self.time or "").timestamp() < sheet_ms[0]
+        except ValueError:  # Another tool wrote it, without a time.
+            return False
 
 
 def person(reviewer: str) -> str:

@@ -1,10 +1,11 @@
-"""Keeps other web sites out of the review page."""
+"""Keeps other web sites, and the machine's other accounts, out of the review page."""
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from reelseek.components.runtime.addresses import from_own_page, names_loopback
+from reelseek.components.runtime.credentials import CREDENTIALS, Credentials
 
 MAX_BODY_BYTES = 64 * 1024
 _HEADERS = {
@@ -14,15 +15,18 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+_CHALLENGE = {"WWW-Authenticate": 'Basic realm="reelseek review"'}
 
 
-def _refusal(scope: Scope) -> tuple[int, str] | None:
+def _refusal(scope: Scope, credentials: Credentials) -> tuple[int, str] | None:
     headers = Headers(scope=scope)
     if not names_loopback(headers):
         return 403, "Open this page at 127.0.0.1 or localhost."
     reads = scope["method"] in ("GET", "HEAD")
     if not (from_own_page(headers) or (reads and scope["path"] == "/")):
         return 403, "Requests from other sites are refused."
+    if not credentials.accepts_header(headers.get("authorization", "")):
+        return 401, f"Open the link that `reelseek review` printed, or sign in with {CREDENTIALS}."
     if reads:
         return None
     if headers.get("content-type", "").partition(";")[0] != "application/json":
@@ -34,8 +38,8 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
+        self._app, self._credentials = app, credentials
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -44,6 +48,7 @@ class Guard:
             await send(message)
 
         app = self._app
-        if scope["type"] == "http" and (refusal := _refusal(scope)):
-            app = JSONResponse({"detail": refusal[1]}, refusal[0])
+        if scope["type"] == "http" and (refusal := _refusal(scope, self._credentials)):
+            status, detail = refusal
+            app = JSONResponse({"detail": detail}, status, _CHALLENGE if status == 401 else None)
         await app(scope, receive, with_headers)

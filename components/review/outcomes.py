@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -113,9 +113,24 @@ def agrees(answer: str | None, sample: Sample) -> bool:
     return _wording(label) == _wording(sample.answer) or is_correct(sample, answer or "")
 
 
-def outcome(sample: Sample, histories: Iterable[History]) -> str | Problem | None:
+def corrections(sample: Sample, histories: Iterable[History]) -> list[str]:
+    """The labels that reviewers have put in place of the sample's own."""
+    standing = (history.standing for history in histories)
+    written = (decision.corrected_answer for decision in standing if decision)
+    return [label for answer in written if answer and (label := as_label(answer, sample))]
+
+
+def matched_label(answer: str | None, sample: Sample, corrected: Sequence[str]) -> str | None:
+    """The label that an answer agrees with: the sample's, one of its corrections, or none."""
+    # "Dark red" agrees with the label "red" too, so a correction in the very words comes first.
+    exact = [label for label in corrected if same_words(answer, label, sample)]
+    labels = (*exact, sample.answer, *corrected)
+    return next((one for one in labels if agrees(answer, replace(sample, answer=one))), None)
+
+
+def outcome(sample: Sample, histories: Collection[History]) -> str | Problem | None:
     """The one label that all its reviewers arrive at, or why there is none. None if undecided."""
-    answers = {}
+    answers, corrected = {}, corrections(sample, histories)
     for history in histories:
         if not (decision := history.standing):
             continue
@@ -126,14 +141,15 @@ def outcome(sample: Sample, histories: Iterable[History]) -> str | Problem | Non
             answer = as_label(decision.corrected_answer, sample)
         elif decision.verdict == "answered":
             # A second try proves nothing, as the first gave the label away.
-            for attempt in ((history.first_answer or decision).answer, decision.answer):
-                if not agrees(attempt, sample):
-                    return Problem(
-                        "review_disagreed",
-                        f"{who} answered {cells.shown(attempt)} and the label is "
-                        f"{cells.shown(sample.answer_text)}; to keep it, give it the verdict "
-                        "equivalent or corrected",
-                    )
+            attempts = (history.first_answer or decision).answer, decision.answer
+            answer, again = (matched_label(attempt, sample, corrected) for attempt in attempts)
+            if answer is None or again != answer:
+                return Problem(
+                    "review_disagreed",
+                    f"{who} answered {cells.shown(attempts[answer is not None])} and the label is "
+                    f"{cells.shown(sample.answer_text)}; to keep it, give it the verdict "
+                    "equivalent or corrected",
+                )
         if answer is None:
             raise ReelseekError(
                 f"{DECISIONS}: {who} corrected {cells.shown(sample.id)} to "

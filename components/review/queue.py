@@ -6,21 +6,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.data.rows import Problem
 from reelseek.components.review.agreement import report
 from reelseek.components.review.decisions import DecisionLog, Verdict, person
-from reelseek.components.review.outcomes import DECISIONS, agrees, outcome
+from reelseek.components.review.holds import Holds
+from reelseek.components.review.outcomes import DECISIONS, corrections, matched_label, outcome
 from reelseek.components.review.questions import Item, load_questions
 from reelseek.components.review.rules import Refused, make_decision
 from reelseek.components.runtime.files import write_text
 from reelseek.components.types import LETTERS
 
-HOLD_S = 15 * 60
-"""How long a question that one reviewer has open is kept from the others."""
 View = dict[str, Any]
 
 
@@ -32,7 +30,7 @@ class ReviewQueue:
     def __init__(self, root: Path) -> None:
         self._root, self._turn = root, threading.Lock()
         self._log = DecisionLog(root / DECISIONS)
-        self._held: dict[str, tuple[Item, float]] = {}
+        self._holds = Holds(root / LOCAL_FOLDER / "review-holds.json")
         # Kept, so that pages left open still work after a restart.
         secret = root / LOCAL_FOLDER / "review.secret"
         if not secret.exists():
@@ -91,12 +89,12 @@ class ReviewQueue:
                 if not 0 <= given < len(item.sample.options):
                     raise Refused("there is no such option")
                 given = item.sample.options[given] or LETTERS[given]
-            own, fix = ("", given) if verdict == "corrected" else (given, "")
+            answer, correction = ("", given) if verdict == "corrected" else (given, "")
             with self._log.appending() as add:
                 history = self._log.history(item.content_hash, reviewer)
                 if verdict in ("equivalent", "corrected") and not history.first_answer:
                     raise Refused("give your own answer first")
-                add(make_decision(item, history, reviewer, verdict, own, fix))
+                add(make_decision(item, history, reviewer, verdict, answer, correction))
             return self._view(reviewer, item)
 
     def undo(self, reviewer: str) -> View:
@@ -119,13 +117,13 @@ class ReviewQueue:
         return set[str]().union(*self._log.decided.values()) & self._contents
 
     def _next(self, reviewer: str, second: bool, after: Item | None) -> Item | None:
-        me, now_s, items = person(reviewer), monotonic(), self.questions.items
-        held = [item for who, (item, end_s) in self._held.items() if who != me and end_s > now_s]
+        me, items = person(reviewer), self.questions.items
+        held = self._holds.of_others(me) & self._contents
         decided = self._decided()
         free = decided - self._log.decided.get(me, set()) if second else self._contents - decided
-        free -= {item.content_hash for item in held}
+        free -= held
         # Long videos take long to learn, so each reviewer keeps to their own where possible.
-        busy = {item.video_id for item in held} - {after and after.video_id}
+        busy = {items[content].video_id for content in held} - {after and after.video_id}
         order = list(items)
         start = order.index(after.content_hash) + 1 if after else 0
         ranked: dict[tuple[bool, bool, bool], Item] = {}
@@ -140,9 +138,7 @@ class ReviewQueue:
 
     def _view(self, reviewer: str, item: Item | None) -> View:
         me = person(reviewer)
-        self._held.pop(me, None)
-        if item:
-            self._held[me] = item, monotonic() + HOLD_S
+        self._holds.take(me, item.content_hash if item else None)
         progress = {
             "total": len(self.questions.items),
             "decided": len(self._decided()),
@@ -165,13 +161,15 @@ class ReviewQueue:
             "verdict": history.standing and history.standing.verdict,
         }
         if first := history.first_answer:
+            histories = self._log.about(item.content_hash).values()
+            others = [other for other in histories if other is not history]
+            matched = matched_label(first.answer, sample, corrections(sample, others))
             view["revealed"] = {
                 "answer": first.answer,
                 "label": sample.answer_text,
-                "agrees": agrees(first.answer, sample),
+                "agrees": matched is not None,
+                "with_correction": matched not in (None, sample.answer),
                 "correction": history.standing and history.standing.corrected_answer,
-                "removed": isinstance(
-                    outcome(sample, self._log.about(item.content_hash).values()), Problem
-                ),
+                "removed": isinstance(outcome(sample, histories), Problem),
             }
         return view

@@ -48,7 +48,7 @@ def make_decision(
             answer=answer or None,
             corrected_answer=corrected_answer or None,
             label_seen=label_seen and bool(answer) and not first,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
+            time=datetime.now(UTC).isoformat(timespec="milliseconds"),
         )
     except ValidationError as error:
         raise Refused(first_fault(error)) from error

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Query, Request
@@ -21,6 +22,7 @@ from reelseek.components.review.guard import Guard
 from reelseek.components.review.questions import Item
 from reelseek.components.review.queue import Changed, ReviewQueue, View
 from reelseek.components.review.rules import Refused
+from reelseek.components.runtime.credentials import Credentials
 from reelseek.components.video.subtitles import read_subtitles
 from reelseek.components.video.timeline import MAX_DURATION_S, duration_s
 
@@ -60,7 +62,7 @@ def _explain(_: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": detail}, 503)
 
 
-def create_app(queue: ReviewQueue) -> FastAPI:
+def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
     searches = media.Searches()
 
     @asynccontextmanager
@@ -69,7 +71,7 @@ def create_app(queue: ReviewQueue) -> FastAPI:
         searches.close()
 
     app = FastAPI(lifespan=lifespan, openapi_url=None)
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, credentials=credentials)
     for kind in (ReelseekError, RequestValidationError):
         app.add_exception_handler(kind, _explain)
 
@@ -144,10 +146,17 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def web_server(queue: ReviewQueue) -> uvicorn.Server:
+def link(listener: socket.socket, credentials: Credentials, reviewer: str | None = None) -> str:
+    """The page's address, with the credentials that it asks for."""
+    user, password = (quote(part, safe="") for part in (credentials.user, credentials.password))
+    query = f"?reviewer={quote(reviewer)}" if reviewer else ""
+    return f"http://{user}:{password}@127.0.0.1:{listener.getsockname()[1]}/{query}"
+
+
+def web_server(queue: ReviewQueue, credentials: Credentials) -> uvicorn.Server:
     # A browser leaves its request for a paused video open, so shutting down cannot wait for it.
     config = uvicorn.Config(
-        create_app(queue), log_config=None, ws="none", timeout_graceful_shutdown=1
+        create_app(queue, credentials), log_config=None, ws="none", timeout_graceful_shutdown=1
     )
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
     server = uvicorn.Server(config)

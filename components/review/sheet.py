@@ -2,6 +2,7 @@
 
 import csv
 import re
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,7 +14,7 @@ from reelseek.components.data.fields import within
 from reelseek.components.data.importers.table_files import Record, read_records
 from reelseek.components.data.rows import WrongFormat
 from reelseek.components.errors import ReelseekError
-from reelseek.components.review.decisions import Decision, DecisionLog, Verdict, person
+from reelseek.components.review.decisions import Decision, DecisionLog, History, Verdict, person
 from reelseek.components.review.outcomes import DECISIONS, same_words
 from reelseek.components.review.questions import Item, Questions
 from reelseek.components.review.rules import Refused, make_decision
@@ -33,9 +34,9 @@ _VERDICTS: tuple[Verdict, ...] = (
     "unanswerable",
     "ambiguous",
 )
-# The letter stops a spreadsheet from reading a hash as a number. After the hyphen comes the
-# length of the reviewer's history at the export.
-_KEY = re.compile(r"q([0-9a-f]{32})(?:-(\d{1,9}))?")
+# The letter stops a spreadsheet from reading a hash as a number. After the hash come the
+# length of the reviewer's history at the export, and the export's time in milliseconds.
+_KEY = re.compile(r"q([0-9a-f]{32})(?:-(\d{1,9}))?(?:-t(\d{1,15}))?")
 # Where a spreadsheet may start a cell: in some countries, it splits CSV at semicolons.
 _CELL_START, _FORMULA = r"(^|[;\t\r\n])", r"""(?=[ "']*[-=+@])"""
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -48,7 +49,12 @@ class Imported:
     added: int = 0
     known: int = 0
     blank: int = 0
+    outdated: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
+
+
+class _Outdated(Refused):
+    """The row would reverse a decision that its reviewer made after the sheet."""
 
 
 class _Header:
@@ -86,7 +92,7 @@ def export_sheet(path: Path, questions: Questions, root: Path, selection: Select
 
 
 def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[dict[str, str]]:
-    log = DecisionLog(root / DECISIONS)
+    exported, log = f"t{time.time_ns() // 1_000_000}", DecisionLog(root / DECISIONS)
     for content, item in questions.items.items():
         sample = item.sample
         spans = [*sample.evidence_s, *((time_s, time_s) for time_s in sample.key_times_s)]
@@ -96,7 +102,7 @@ def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[di
             "question": sample.question,
             "options": "\n".join(map("{}. {}".format, LETTERS, sample.options)),
             "evidence_s": "; ".join(f"{start:g} to {end:g}" for start, end in spans),
-            "key": f"q{content}",
+            "key": f"q{content}-{exported}",
         }
         decided = [(h, h.standing) for h in log.about(content).values() if h.standing]
         if selection == "decided":
@@ -108,7 +114,7 @@ def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[di
                     "label": (first and sample.answer_text) or "",
                     "corrected_answer": decision.corrected_answer or "",
                     "reviewer": decision.reviewer,
-                    "key": f"q{content}-{len(history.entries)}",
+                    "key": f"q{content}-{len(history.entries)}-{exported}",
                 }
         elif selection == "all" or not decided:
             yield asked
@@ -137,7 +143,7 @@ def _write_workbook(path: Path, header: Sequence[str], rows: Sequence[Sequence[s
     sheet = book.create_sheet("Review")
     sheet.freeze_panes = "A2"
     for letter, name in zip(LETTERS, header, strict=False):
-        sheet.column_dimensions[letter].width = _WIDTHS.get(name, 38 if name == "key" else 17)
+        sheet.column_dimensions[letter].width = _WIDTHS.get(name, 56 if name == "key" else 17)
     offered = _VERDICTS if "label" in header else _VERDICTS[-2:]
     choices = DataValidation("list", f'"{",".join(offered)}"', allow_blank=True)
     column = LETTERS[header.index("verdict")]
@@ -160,6 +166,7 @@ def import_sheet(path: Path, questions: Questions, root: Path, reviewer: str | N
         if not reviewer and "reviewer" not in values:
             raise ReelseekError(f"Say who filled in {path}: add --reviewer NAME.")
     result, log = Imported(), DecisionLog(root / DECISIONS)
+    saved_ms = path.stat().st_mtime_ns // 1_000_000
     with log.appending() as add:
         for record, values in records:
             if not any(values.get(name) for name in ("answer", "verdict", "correctedanswer")):
@@ -168,10 +175,11 @@ def import_sheet(path: Path, questions: Questions, root: Path, reviewer: str | N
             try:
                 for problem in record.shifted():
                     raise Refused(problem.detail)
-                decision = _new_decision(values, questions, log, reviewer)
+                decision = _new_decision(values, questions, log, reviewer, saved_ms)
             except Refused as error:
                 name = f" ({cells.shown(values['id'])})" if values.get("id") else ""
-                result.refused.append(f"{path}, {record.place}{name}: {error}.")
+                messages = result.outdated if isinstance(error, _Outdated) else result.refused
+                messages.append(f"{path}, {record.place}{name}: {error}.")
                 continue
             if decision:
                 add(decision)
@@ -195,7 +203,8 @@ def _values(record: Record) -> dict[str, str]:
     return dict.fromkeys(names, "") | dict(zip(names, typed, strict=False))
 
 
-def _item(values: Mapping[str, str], questions: Questions) -> tuple[Item, int | None]:
+def _item(values: Mapping[str, str], questions: Questions) -> tuple[Item, int, int]:
+    """The row's question, then the history's length and the time of the export, or else 0."""
     if not (key := _KEY.fullmatch(values["key"].lower())):
         raise Refused("its key is missing or was altered; copy it from a new export")
     if not (item := questions.items.get(key[1])):
@@ -211,14 +220,18 @@ def _item(values: Mapping[str, str], questions: Questions) -> tuple[Item, int | 
             "its question is not the one that was exported with this key; edit questions in "
             "their own table, and sort whole rows only"
         )
-    return item, int(key[2]) if key[2] else None
+    return item, int(key[2] or 0), int(key[3] or 0)
 
 
 def _new_decision(
-    values: Mapping[str, str], questions: Questions, log: DecisionLog, reviewer: str | None
+    values: Mapping[str, str],
+    questions: Questions,
+    log: DecisionLog,
+    reviewer: str | None,
+    saved_ms: int,
 ) -> Decision | None:
     """None if the log has it already."""
-    item, exported_length = _item(values, questions)
+    item, exported_length, exported_ms = _item(values, questions)
     if not (who := values.get("reviewer") or reviewer):
         raise Refused("it names no reviewer; fill that in, or add --reviewer NAME")
     answer, fix = values["answer"], values.get("correctedanswer", "")
@@ -232,24 +245,34 @@ def _new_decision(
         raise Refused(f"{cells.shown(values['verdict'])} is not one of {', '.join(_VERDICTS)}")
     history = log.history(item.content_hash, who)
     label_seen = bool(values.get("label")) or verdict in ("equivalent", "corrected")
+    shows_latest, sheet_ms = exported_length == len(history.entries), (exported_ms, saved_ms)
+    # A row that repeats an earlier decision may be one that nobody touched, so it changes nothing.
+    known = filter(None, [history.standing]) if shows_latest else history.entries
+    first = history.first_answer
+    replaces = answer and first and not same_words(answer, first.answer, item.sample)
+    repeats = not replaces and _among(verdict, fix, known, item.sample)
+    if not (repeats or shows_latest or _is_newer(sheet_ms, history)):
+        raise _Outdated(
+            f"{cells.shown(who)} decided it after this sheet, and that stands; to change it, use "
+            "the page or a new export with --rows decided"
+        )
     decision = make_decision(item, history, who, verdict, answer, fix, label_seen)
-    # An old sheet must not reverse what the reviewer has decided or undone since.
-    fresh = exported_length == len(history.entries)
-    if _among(
-        decision, filter(None, [history.standing]) if fresh else history.entries, item.sample
-    ):
+    if repeats:
         return None
     if reviewer and person(who) != person(reviewer):
         raise Refused(
             f"it would be recorded as {cells.shown(who)}'s decision; correct its reviewer cell, or "
             "import without --reviewer"
         )
-    return decision
+    return decision.model_copy(update={"sheet_ms": sheet_ms})
 
 
-def _among(decision: Decision, earlier: Iterable[Decision], sample: Sample) -> bool:
+def _is_newer(sheet_ms: tuple[int, int], history: History) -> bool:
+    return all(latest.precedes(sheet_ms) for latest in history.entries[-1:])
+
+
+def _among(verdict: Verdict, correction: str, earlier: Iterable[Decision], sample: Sample) -> bool:
     return any(
-        other.verdict == decision.verdict
-        and same_words(other.corrected_answer, decision.corrected_answer, sample)
+        other.verdict == verdict and same_words(other.corrected_answer, correction, sample)
         for other in earlier
     )

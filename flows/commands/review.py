@@ -7,7 +7,6 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from reelseek.components.errors import ReelseekError
 
@@ -68,18 +67,19 @@ def _review(args: argparse.Namespace) -> int:
 def _page(args: argparse.Namespace, root: Path) -> None:
     from reelseek.components.review.agreement import report_text
     from reelseek.components.review.queue import ReviewQueue
-    from reelseek.components.review.server import listen, web_server
+    from reelseek.components.review.server import link, listen, web_server
+    from reelseek.components.runtime.credentials import workspace_credentials
     from reelseek.tasks.processes import interruptible
 
     os.chdir(root)  # Paths in settings are relative to the workspace.
     with listen(args.port) as listener, interruptible():
-        queue = ReviewQueue(root)
+        queue, credentials = ReviewQueue(root), workspace_credentials(root)
         print(report_text(queue.report()))
-        name = f"?reviewer={quote(args.reviewer)}" if args.reviewer else ""
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/{name}"
-        print(f"\nReview at {url}\nEach decision is saved at once. Ctrl-C stops.", flush=True)
+        print(f"\nReview at {link(listener, credentials, args.reviewer)}")
+        print("The link holds this workspace's password. Each decision is saved at once.")
+        print("Ctrl-C stops.", flush=True)
         with suppress(KeyboardInterrupt):
-            web_server(queue).run([listener])
+            web_server(queue, credentials).run([listener])
 
 
 def _status(args: argparse.Namespace, root: Path) -> None:
@@ -112,8 +112,9 @@ def _import(args: argparse.Namespace, root: Path) -> None:
     from reelseek.components.review.sheet import import_sheet
 
     result = import_sheet(args.sheet, load_questions(root), root, args.reviewer)
-    print(f"{result.added} recorded, {result.known} recorded before, {result.blank} left blank.")
-    for message in result.refused:
+    counts = f"{result.added} recorded, {result.known} recorded before, {result.blank} left blank"
+    print(f"{counts}, {len(result.outdated)} out of date." if result.outdated else f"{counts}.")
+    for message in (*result.outdated, *result.refused):
         logger.warning("%s", message)
     if result.refused:
         raise ReelseekError(

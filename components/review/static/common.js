@@ -9,7 +9,9 @@ export function element(tag, properties, ...children) {
 
 export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
-  const response = await fetch(path, body && { ...post, body: JSON.stringify(body) }).catch(() => {
+  // A relative address would inherit the link's password, which fetch refuses. The browser sends it anyway.
+  const address = new URL(path, location.origin);
+  const response = await fetch(address, body && { ...post, body: JSON.stringify(body) }).catch(() => {
     throw new Error("The server does not answer. Start “reelseek review” again, then retry.");
   });
   if (response.ok) return response.json();

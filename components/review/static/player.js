@@ -95,10 +95,8 @@ function showHits(found, note) {
   $("hits").replaceChildren(...found.map(button));
 }
 
-async function search(event) {
-  event.preventDefault();
+export async function search() {
   const asked = question;
-  $("query").blur();
   showHits([], "Searching… The first search of a video indexes it, which can take minutes.");
   try {
     const found = await request(`media/${media}/search`, { query: $("query").value });
@@ -158,4 +156,3 @@ $("screen").onclick = $("play").onclick = toggle;
 $("evidence").onclick = nextEvidence;
 $("speed").onclick = () => (speedAt = (speedAt + 1) % SPEEDS.length);
 $("seek").oninput = () => seek($("seek").valueAsNumber);
-$("search").onsubmit = search;

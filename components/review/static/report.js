@@ -4,7 +4,8 @@ const percent = (share) => (share === null ? "–" : `${(100 * share).toFixed(1)
 
 function table(header, rows) {
   const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, `${cell}`)));
-  return rows.length ? [element("table", {}, line("th", header), ...rows.map((r) => line("td", r)))] : [];
+  const whole = element("table", {}, line("th", header), ...rows.map((row) => line("td", row)));
+  return rows.length ? [element("div", { className: "scroll" }, whole)] : [];
 }
 
 export function reportNodes(report) {

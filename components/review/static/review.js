@@ -1,9 +1,10 @@
-// The question, the reviewer's decisions, and the keyboard.
-import { $, element, request } from "./common.js";
+// The question, and the reviewer's decisions.
+import { $, request } from "./common.js";
+import { focusAnswer, listen, MODIFIER } from "./keyboard.js";
+import { chosenOption, showOptions } from "./options.js";
 import * as player from "./player.js";
 import { reportNodes } from "./report.js";
 
-const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
 let reviewer =
   sessionStorage.reviewer ?? new URLSearchParams(location.search).get("reviewer") ?? localStorage.reviewer;
 let second = sessionStorage.second === "true";
@@ -15,7 +16,8 @@ let noticeTimer;
 function notify(text, kind = "") {
   Object.assign($("notice"), { textContent: text.charAt(0).toUpperCase() + text.slice(1), className: kind });
   clearTimeout(noticeTimer);
-  if (kind !== "bad") noticeTimer = setTimeout(() => ($("notice").textContent = ""), 4000);
+  if (kind === "bad") $("notice").scrollIntoView({ block: "nearest" });
+  else noticeTimer = setTimeout(() => ($("notice").textContent = ""), 4000);
 }
 
 // One action at a time: a second key press must not land on a question not yet on screen.
@@ -44,13 +46,17 @@ async function decide(verdict, answer = "") {
   const view = await request("api/decide", { reviewer, key: question.key, verdict, answer });
   const { revealed } = view.question;
   if (verdict === "answered" && !revealed.agrees && !question.revealed) return render(view);
+  const matches = `Your answer matches ${revealed?.with_correction ? "another reviewer’s correction" : "the label"}`;
   const said = {
-    answered: revealed?.agrees ? "Your answer matches the label" : "Your answer stands",
+    answered: revealed?.agrees ? matches : "Your answer stands",
     equivalent: "Label confirmed",
     corrected: "Label corrected",
   }[verdict];
-  const removed = !said || revealed.removed;
-  notify(`${said ?? `Marked ${verdict}`}. ${removed ? "The question is removed" : "Kept"}.`, removed ? "" : "good");
+  await leave(said ?? `Marked ${verdict}`, !said || revealed.removed);
+}
+
+async function leave(said, removed) {
+  notify(`${said}. ${removed ? "The question is removed" : "Kept"}.`, removed ? "" : "good");
   await next();
 }
 
@@ -63,10 +69,13 @@ async function render(view) {
   [question, correcting] = [view.question, false];
   sessionStorage.question = question?.key ?? "";
   [$("work").hidden, $("done").hidden] = [!question, Boolean(question)];
+  // The notice has its own place under the buttons, where it covers and moves nothing.
+  const card = $(question ? "work" : "done").querySelector(".card");
+  if ($("notice").parentNode !== card) card.append($("notice"));
   player.show(question);
   if (question) return renderQuestion();
   const [title, text] = second
-    ? ["No second opinions are waiting", "Press O to return to the undecided questions."]
+    ? ["No second opinions are waiting", `Press ${MODIFIER}+O to return to the undecided questions.`]
     : decided < total
       ? ["Other reviewers have the rest open", "A question left open for 15 minutes returns to the queue."]
       : total
@@ -81,16 +90,7 @@ function renderQuestion() {
   const { options, revealed } = question;
   $("origin").textContent = question.origin;
   $("question").textContent = question.text;
-  const option = (text, value) =>
-    element(
-      "label",
-      {},
-      element("input", { type: "radio", name: "option", value }),
-      element("kbd", {}, LETTERS[value]),
-      element("span", { dir: "auto" }, text),
-    );
-  $("options").replaceChildren(...options.map(option));
-  $("options").hidden = !options.length;
+  showOptions(options);
   Object.assign($("answer"), {
     hidden: options.length > 0,
     value: "",
@@ -99,20 +99,23 @@ function renderQuestion() {
   $("submit-text").textContent = correcting ? "Save as the label" : "Answer";
   $("hint").textContent = correcting
     ? "Esc cancels."
-    : `The label stays hidden until you answer.${options.length ? "" : " Esc leaves the box, for the other keys."}`;
+    : "The label stays hidden until you answer.";
   $("answering").hidden = Boolean(revealed) && !correcting;
   [$("revealed").hidden, $("choices").hidden] = [!revealed, correcting];
-  [$("own").textContent, $("label").textContent] = [revealed?.answer ?? "", revealed?.label ?? ""];
+  [$("first-answer").textContent, $("label").textContent] = [revealed?.answer ?? "", revealed?.label ?? ""];
   if (revealed) renderChoices(revealed);
-  document.activeElement.blur();
-  if (!options.length && !$("answering").hidden) $("answer").focus();
+  focusAnswer();
 }
 
-function renderChoices({ agrees, correction }) {
+function renderChoices({ agrees, with_correction, correction }) {
   const { verdict, options } = question;
   const keeps = verdict === "equivalent" || verdict === "corrected" || (agrees && (verdict ?? "answered") === "answered");
   const state = {
-    answered: agrees ? "They match." : "They differ, so the question is removed unless you keep or correct it.",
+    answered: !agrees
+      ? "They differ, so the question is removed unless you keep or correct it."
+      : with_correction
+        ? "Another reviewer has corrected the label to your answer."
+        : "They match.",
     equivalent: "You confirmed the label.",
     corrected: `You corrected the label to “${correction}”.`,
   };
@@ -122,65 +125,20 @@ function renderChoices({ agrees, correction }) {
   $("revealed").className = keeps ? "good" : "bad";
   $("go-on-text").textContent = keeps ? "Keep it and go on" : "Remove it and go on";
   $("keep-text").textContent = options.length ? "The label is right; keep it" : "Same meaning; keep it";
-  $("keep").hidden = agrees && verdict !== "corrected";
+  $("keep").hidden = agrees && !with_correction && verdict !== "corrected";
 }
 
 function submit(event) {
   event.preventDefault();
-  const chosen = $("options").querySelector(":checked");
-  const answer = chosen ? Number(chosen.value) : $("answer").value.trim();
+  const answer = chosenOption() ?? $("answer").value.trim();
   if (answer !== "") act(() => decide(correcting ? "corrected" : "answered", answer));
-  else if (question.options.length) notify("Choose an option first.");
-  else $("answer").focus();
-}
-
-function choose(key) {
-  const radios = $("answering").hidden ? [] : [...$("options").querySelectorAll("input")];
-  const now = radios.findIndex((radio) => radio.checked);
-  const moves = { arrowdown: (now + 1) % radios.length, arrowup: (Math.max(now, 0) || radios.length) - 1 };
-  const radio = radios[moves[key] ?? Math.max("abcdefghi".indexOf(key), "123456789".indexOf(key))];
-  if (radio) radio.checked = true;
-  if (radio) radio.focus();
-  return Boolean(radio);
+  else if (question.options.length) notify("Choose an option first, by its letter or its words.");
+  else focusAnswer();
 }
 
 function setCorrecting(value) {
   correcting = value;
   renderQuestion();
-}
-
-function onKey(event) {
-  const { target } = event;
-  const key = event.key.toLowerCase();
-  const shortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-  if (shortcut || event.isComposing || document.querySelector("dialog[open]")) return;
-  if (key === "escape") return correcting ? setCorrecting(false) : target.blur();
-  const stride = event.shiftKey ? 60 : 5;
-  const watching = {
-    " ": player.toggle,
-    arrowleft: () => player.step(-stride),
-    arrowright: () => player.step(stride),
-  };
-  // An empty answer box has no use for these keys, so the video gets them.
-  if (target.type === "text" && !(target === $("answer") && !target.value && watching[key])) return;
-  if (target.tagName === "BUTTON" && (key === "enter" || key === " ")) return;
-  const moving = {
-    ...watching,
-    ",": () => player.step(-0.125),
-    ".": () => player.step(0.125),
-    "[": () => player.nextHit(-1),
-    "]": () => player.nextHit(1),
-    "/": () => [$("query").focus(), $("query").select()],
-    home: () => player.seek(0),
-    end: () => player.seek(Infinity),
-    v: player.decodeOnServer,
-  };
-  const buttons = key === "enter" ? [$("go-on"), $("submit"), $("again")] : document.querySelectorAll("[data-key]");
-  const button = [...buttons].find((b) => (b.dataset.key ?? "enter") === key && b.offsetParent);
-  if (question && moving[key]) moving[key]();
-  else if (button && !event.repeat) button.click();
-  else if (!button && !(question && choose(key))) return;
-  event.preventDefault();
 }
 
 function askName() {
@@ -189,11 +147,18 @@ function askName() {
   $("name").select();
 }
 
-document.onkeydown = onKey;
-// After a click, Space and Enter should still mean play and submit.
-document.onclick = (event) => event.detail && event.target.closest("button")?.blur();
+listen({
+  onEscape: () => correcting && setCorrecting(false),
+  onStrayText: () => question && notify(`Choose a button. To type a correction, press ${MODIFIER}+X.`),
+});
 $("answering").onsubmit = submit;
-$("go-on").onclick = () => act(() => (question.verdict ? next() : decide("answered")));
+$("search").onsubmit = (event) => {
+  event.preventDefault();
+  focusAnswer();
+  player.search();
+};
+$("go-on").onclick = () =>
+  act(() => (question.verdict ? leave("Your decision stands", question.revealed.removed) : decide("answered")));
 $("keep").onclick = () => act(() => decide("equivalent"));
 $("correct").onclick = () => setCorrecting(true);
 for (const flag of ["unanswerable", "ambiguous"]) $(flag).onclick = () => act(() => decide(flag));

@@ -4,11 +4,12 @@ import base64
 import io
 import time
 
+import httpx
 import pytest
 from PIL import Image
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.review import queue
+from reelseek.components.review import holds
 from reelseek.components.review.questions import load_questions
 from reelseek.components.review.server import listen
 from tests.clips import number_of, write_clip, write_numbered
@@ -64,8 +65,8 @@ def test_reviewers_get_different_questions_and_second_opinions_are_compared(tmp_
         assert len({box["key"], wall["key"], side["key"]}) == 3
         assert box["media"] == side["media"] != wall["media"]
         assert post(client, "open", "test 4") is None
-        later_s = time.monotonic() + queue.HOLD_S
-        monkeypatch.setattr(queue, "monotonic", lambda: later_s)
+        later_s = time.time() + holds.HOLD_S
+        monkeypatch.setattr(holds, "time", lambda: later_s)
         assert post(client, "open", "test 4") == box
         assert post(client, "open", "test 4", second_opinion=True) is None
 
@@ -80,6 +81,49 @@ def test_reviewers_get_different_questions_and_second_opinions_are_compared(tmp_
     assert figures["pairs"] == [
         {"reviewers": ["test 1", "test 2"], "shared": 3, "agreement": 2 / 3, "kappa": 0.4}
     ]
+
+
+def test_a_question_left_open_is_still_held_after_a_restart(tmp_path):
+    with serving(make_workspace(tmp_path)) as client:
+        box = post(client, "open")
+    with serving(tmp_path) as client:
+        assert post(client, "open", "test 2")["key"] != box["key"]
+        assert post(client, "open") == box
+
+
+def test_a_blind_answer_that_matches_a_correction_confirms_it(tmp_path):
+    with serving(make_workspace(tmp_path)) as client:
+        box = post(client, "open")
+        answer(client, box, "crimson")
+        answer(client, box, "crimson", verdict="corrected")
+        shown = answer(client, box, "It is crimson.", "test 2")["revealed"]
+        assert shown["agrees"] and shown["with_correction"] and not shown["removed"]
+        assert curated(tmp_path)["box"] == "crimson"
+        answer(client, box, "vermilion", "test 3")
+        assert curated(tmp_path)["box"] == "reviewers_differ"
+
+
+def test_counts_are_numbers_from_the_first_decision(tmp_path):
+    with serving(make_workspace(tmp_path)) as client:
+        answer(client, post(client, "open"), "vermilion")
+        figures = client.get("/api/report")
+    assert figures.json()["corrected"] == 0
+    assert "false" not in figures.text and "true" not in figures.text
+
+
+def test_every_address_asks_for_the_workspaces_secret(tmp_path):
+    with serving(make_workspace(tmp_path)) as client:
+        box = post(client, "open")
+        pair = tuple((tmp_path / ".reelseek/credentials").read_text().strip().split(":"))
+        bare = f"http://127.0.0.1:{client.base_url.port}"
+        with httpx.Client(base_url=bare, trust_env=False, verify=False) as stranger:
+            for path in ("/", "/review.js", "/api/report", f"/media/{box['media']}/video"):
+                offers = (None, (pair[0], "guess"), pair)
+                assert [stranger.get(path, auth=a).status_code for a in offers] == [401, 401, 200]
+            flag = {"reviewer": "test", "key": box["key"], "verdict": "ambiguous"}
+            refusal = stranger.post("/api/decide", json=flag)
+    assert refusal.status_code == 401 and "reelseek review" in refusal.json()["detail"]
+    assert curated(tmp_path)["box"] == "outstanding"
 
 
 def test_the_queue_follows_edits_to_tables_and_videos(tmp_path):

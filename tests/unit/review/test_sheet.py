@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.outcomes import DECISIONS
+from reelseek.components.review.questions import load_questions
+from reelseek.components.review.queue import ReviewQueue
 from reelseek.components.review.sheet import defused, restored
 from reelseek.flows.cli import _parser
 from tests.unit.review.workspace import ROWS, curated, edit, logged, make_workspace
@@ -70,6 +72,56 @@ def test_a_csv_goes_out_blind_and_its_decisions_come_back_once(tmp_path, review)
     review("--import", "decided.csv")
     figures = json.loads(review("--status", "--json"))
     assert (figures["kept"], figures["reviewers"][0]["blind_answers"]) == (3, 0)
+
+
+def filled(path, **cells):
+    rows = read(path)
+    rows["box"] |= cells
+    save(path.with_stem(f"{path.stem}-filled"), rows)
+    return f"{path.stem}-filled.csv"
+
+
+def test_an_older_sheet_changes_nothing_and_a_newer_one_does(tmp_path, review, caplog):
+    for name in ("old", "new", "newest"):
+        review("--export", f"{name}.csv")
+    review("--import", filled(tmp_path / "new.csv", answer="vermilion"), "--reviewer", "test")
+    for cells in ({"verdict": "ambiguous"}, {"answer": "green"}):
+        said = review("--import", filled(tmp_path / "old.csv", **cells), "--reviewer", "test")
+        assert said.startswith("0 recorded") and "1 out of date" in said
+    assert "('box'): 'test' decided it after this sheet" in caplog.text
+    assert curated(tmp_path)["box"] == "vermilion"
+    review("--import", filled(tmp_path / "newest.csv", verdict="ambiguous"), "--reviewer", "test")
+    assert curated(tmp_path)["box"] == "review_ambiguous"
+
+
+def test_a_sheet_can_be_corrected_until_its_reviewer_decides_elsewhere(tmp_path, review):
+    review("--export", "out.csv")
+    review("--import", filled(tmp_path / "out.csv", answer="red"), "--reviewer", "test")
+    review("--export", "decided.csv", "--rows", "decided")
+    for typed in ("crimsno", "crimson"):
+        review("--import", filled(tmp_path / "decided.csv", corrected_answer=typed))
+        assert curated(tmp_path)["box"] == typed
+    ReviewQueue(tmp_path).undo("test")
+    before = logged(tmp_path)
+    review("--import", filled(tmp_path / "decided.csv", verdict="equivalent"))
+    assert logged(tmp_path) == before
+
+
+def test_decisions_and_sheets_follow_their_questions_when_rows_move(tmp_path, review):
+    header, rows = "video,question,answer\n", ["a.mp4,Colour?,red\n", "a.mp4,Shape?,round\n"]
+    (tmp_path / "q.csv").write_text(header + "".join(rows))
+    review("--export", "out.csv")
+    sheet = read(tmp_path / "out.csv")
+    colour, shape = sheet.values()
+    colour["verdict"] = "ambiguous"
+    save(tmp_path / "first.csv", sheet)
+    review("--import", "first.csv", "--reviewer", "test")
+    (tmp_path / "q.csv").write_text(header + "".join(reversed(rows)))
+    shape["answer"] = "round"
+    save(tmp_path / "second.csv", sheet)
+    review("--import", "second.csv", "--reviewer", "test")
+    ids = {item.sample.question: item.sample.id for item in load_questions(tmp_path).items.values()}
+    assert curated(tmp_path) == {ids["Colour?"]: "review_ambiguous", ids["Shape?"]: "round"}
 
 
 def test_a_workbook_holds_only_text_and_rows_that_cannot_count_are_named(tmp_path, review, caplog):

@@ -10,7 +10,8 @@ from reelseek.components.data.rows import Row
 from reelseek.components.review.outcomes import DECISIONS, apply_reviews
 from reelseek.components.review.questions import load_questions
 from reelseek.components.review.queue import ReviewQueue
-from reelseek.components.review.server import listen, web_server
+from reelseek.components.review.server import link, listen, web_server
+from reelseek.components.runtime.credentials import workspace_credentials
 from tests.clips import Event, write_clip
 
 HEADER = "id,video,question,options,answer,evidence_s,subtitles\n"
@@ -56,9 +57,10 @@ def curated(root):
 
 @contextmanager
 def serving(root):
-    server = web_server(ReviewQueue(root))
+    credentials = workspace_credentials(root)
+    server = web_server(ReviewQueue(root), credentials)
     with listen(0) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = link(listener, credentials)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
