@@ -1,7 +1,7 @@
 """A sample on its way in: where it came from, and what is wrong with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from reelseek.components.errors import ReelseekError
@@ -42,3 +42,7 @@ class Row:
     """The side that the user or the benchmark chose for its video."""
     group: str = ""
     """A camera, room or person, whose videos stay on one side of the split."""
+
+    def with_problems(self, *more: Problem | None) -> "Row":
+        found = tuple(filter(None, more))
+        return replace(self, problems=(*self.problems, *found)) if found else self

@@ -25,6 +25,8 @@ STORED_KEYS = {
     *("format", "problems", "read_from", "needs_review", "source", "source_video"),
     *("split", "group"),
 }
+_REQUIRED = ("id", "video", "question")
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 _WARNINGS_SHOWN = 10
 logger = logging.getLogger(__name__)
@@ -43,7 +45,7 @@ def write_samples(path: Path, samples: Iterable[Sample], root: Path | None = Non
 
 
 def read_rows(path: Path) -> list[Row]:
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+    if path.suffix.lower() in _TABLES:
         raise ReelseekError(
             f"{path} is a table, not a samples file. Convert it first:\n"
             f"  reelseek import table {path} --out samples.jsonl"
@@ -58,6 +60,26 @@ def read_rows(path: Path) -> list[Row]:
     for key, number in list(unknown.items())[:_WARNINGS_SHOWN]:
         logger.warning("%s, line %d: unknown key %s is ignored.", path, number, cells.shown(key))
     return rows
+
+
+def is_samples_file(path: Path) -> bool:
+    """Whether its first line is a sample. Any other file of questions is a table."""
+    if path.suffix.lower() in _TABLES or path.is_dir():
+        return False
+    try:
+        return is_sample(next(json_lines(path))[1])
+    except (StopIteration, ReelseekError):
+        return False
+
+
+def is_sample(values: Mapping[str, Any]) -> bool:
+    """Whether a JSON object has the keys of a sample, and its options as a sample has them."""
+    options = values.get("options") or []
+    return (
+        all(isinstance(values.get(key), str | int) for key in _REQUIRED)
+        and isinstance(options, list)
+        and not any(isinstance(option, list | dict) for option in options)
+    )
 
 
 def write_rows(path: Path, rows: Iterable[Row], root: Path | None = None) -> None:
@@ -157,15 +179,18 @@ def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
             f"{place}: the sample is in format {cells.shown(values['format'])}, and this release "
             f"reads format {SAMPLES_FORMAT}. Upgrade reelseek."
         )
-    for key in ("id", "video", "question"):
+    for key in _REQUIRED:
         if not isinstance(values.get(key), str | int):
             raise ReelseekError(
                 f'{place}: "{key}" is missing or is not text. Every sample needs "id", "video" and '
                 '"question"; `reelseek import table` converts other layouts.'
             )
     listed = values.get("options") or []
-    if not isinstance(listed, list):
-        raise ReelseekError(f'{place}: "options" must be a list, such as ["Red", "White"].')
+    if not isinstance(listed, list) or any(isinstance(option, list | dict) for option in listed):
+        raise ReelseekError(
+            f'{place}: "options" must be a list of texts, such as ["Red", "White"]; '
+            "`reelseek import table` converts other layouts."
+        )
     if isinstance(values.get("answer"), list | dict):
         raise ReelseekError(f'{place}: "answer" must be one letter, one text or null.')
     try:

@@ -10,7 +10,7 @@ from pathlib import Path
 from reelseek.components.config.settings import Annotations, Source
 from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Row
-from reelseek.components.data.samples import warn_of_problems
+from reelseek.components.data.samples import is_samples_file, read_rows, warn_of_problems
 from reelseek.components.data.validation.checks import with_import_warnings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import Sample
@@ -24,6 +24,13 @@ def read_and_warn(reader: Reader, paths: Sequence[str] = ()) -> list[Row]:
     for note in reader.notes:
         logger.warning("%s", note)
     return rows
+
+
+def read_questions(path: Path) -> list[Row]:
+    """The rows of a samples file, or of a table."""
+    if is_samples_file(path):
+        return read_rows(path)
+    return read_and_warn(Reader(Annotations(path=str(path)), Path.cwd()))
 
 
 def read_annotations(entry: Annotations, root: Path) -> list[Sample]:

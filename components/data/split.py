@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from reelseek.components.config.settings import Data
 from reelseek.components.data import cells
-from reelseek.components.data.identity import identify as identify
 from reelseek.components.data.rows import Row, Side
 from reelseek.components.data.split_lock import SplitLock
 from reelseek.components.errors import ReelseekError

@@ -128,7 +128,8 @@ def _overlap(
         ids |= identify(row.sample.video for row in rows).ids
     lines = []
     for name, evaluated in others.items():
-        if shared := shared_videos(train, evaluated, ids, root):
+        # `ingest` has put all the copies of a video on one side.
+        if shared := shared_videos(train, evaluated, ids, root, by_content=evaluated is not test):
             lines.append(f"Training shares {len(shared)} of its videos with {name}:")
             lines += [f"  {line}" for line in shared[:_SHARED_VIDEOS_SHOWN]]
             if more := len(shared[_SHARED_VIDEOS_SHOWN:]):

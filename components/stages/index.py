@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from reelseek.components.data.samples import read_samples, write_samples
+from reelseek.components.data.validation.lengths import within_video
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.files import write_records
@@ -15,6 +16,9 @@ from reelseek.components.types import Dropped, Sample
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
 
+_Length = tuple[float, int]
+"""A video's seconds and frames."""
+_WARNINGS_SHOWN = 10
 logger = logging.getLogger(__name__)
 
 
@@ -24,7 +28,7 @@ def run(context: StageContext) -> None:
     splits = {name: read_samples(file) for name, file in files.items()}
     samples = [sample for split in splits.values() for sample in split]
     videos = list(dict.fromkeys(sample.video for sample in samples))
-    failures = _index(videos, context)
+    lengths, failures = _index(videos, context)
     dropped = [
         Dropped(sample.id, context.name, "unreadable_video", failures[sample.video])
         for sample in samples
@@ -39,8 +43,12 @@ def run(context: StageContext) -> None:
             f"{len(kept['test'])} of {len(splits['test'])} held-out ones; each side needs one.\n"
             "Replace the videos listed in outputs/index/dropped.jsonl, or add more to data.sources."
         )
+    late = []
     for name, split in kept.items():
-        write_samples(context.out / f"{name}.jsonl", split, root=context.root)
+        cut = [within_video(sample, *lengths[sample.video]) for sample in split]
+        late += [Dropped(s.id, context.name, p.reason, p.detail) for s, p in cut if p]
+        write_samples(context.out / f"{name}.jsonl", (sample for sample, _ in cut), context.root)
+    _report_late_evidence(late, context)
     logger.info(
         "Indexed %d of %d videos; %d samples are set aside.",
         len(videos) - len(failures),
@@ -50,24 +58,41 @@ def run(context: StageContext) -> None:
     _report_subtitles([sample for split in kept.values() for sample in split])
 
 
-def _embed(library: VideoLibrary, path: str) -> str | None:
+def _embed(library: VideoLibrary, path: str) -> _Length | str:
+    """The video's length, or why it is unusable."""
     try:
-        library.open(path).embed()
+        video = library.open(path)
+        video.embed()
     except VideoError as error:
         return str(error)
-    return None
+    return video.duration_s, video.frame_count
 
 
-def _index(videos: Sequence[str], context: StageContext) -> dict[str, str]:
-    """Why each unusable video failed. The cache itself is what lets this stage resume."""
-    load, failures = partial(VideoLibrary, context.settings), {}
+def _index(
+    videos: Sequence[str], context: StageContext
+) -> tuple[dict[str, _Length], dict[str, str]]:
+    """Each usable video's length, and why each other failed. The cache lets this stage resume."""
+    load, lengths, failures = partial(VideoLibrary, context.settings), {}, {}
     with progress("Indexing", len(videos), "videos") as bar:
-        for path, cause in map_unordered(load, _embed, videos, context.settings.compute, str):
-            if cause:
-                failures[path] = cause.replace(f"{context.root}{os.sep}", "")
+        for path, result in map_unordered(load, _embed, videos, context.settings.compute, str):
+            if isinstance(result, str):
+                failures[path] = result.replace(f"{context.root}{os.sep}", "")
                 logger.warning("Set aside: %s", failures[path])
+            else:
+                lengths[path] = result
             bar.update()
-    return failures
+    return lengths, failures
+
+
+def _report_late_evidence(late: Sequence[Dropped], context: StageContext) -> None:
+    if late:
+        write_records(context.out / "warnings.jsonl", late)
+        logger.warning(
+            "Evidence past the end of its video is ignored in %d samples, which "
+            "outputs/index/warnings.jsonl lists:%s",
+            len(late),
+            "".join(f"\n  {record.id}: {record.detail}" for record in late[:_WARNINGS_SHOWN]),
+        )
 
 
 def _report_subtitles(samples: Sequence[Sample]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 
+from reelseek.components.data.copies import copies_among
 from reelseek.components.data.fields import is_file, within
 from reelseek.components.data.identity import identify
 from reelseek.components.data.rows import Row
@@ -22,7 +23,8 @@ def run(context: StageContext) -> None:
     weights = source_weights(data.sources)
     rows = read_sources(data.sources, root) if data.sources else _sample_set(context)
     contents = identify(row.sample.video for row in rows)
-    found = units(rows, contents.ids)
+    # Generated videos all differ, so they need not be decoded.
+    found = units(rows, contents.ids, copies_among(contents.ids) if data.sources else ())
     refuse_contradictions(found)
     if len(found) == 1 and not contents.errors:
         raise ReelseekError(

@@ -6,8 +6,6 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from reelseek.components.errors import ReelseekError
-
 # As in settings.Format, which `reelseek --help` cannot afford to import.
 FORMATS = (
     *("table", "videomme", "longvideobench", "haystack-lvbench", "haystack-ego4d", "mlvu"),
@@ -48,11 +46,11 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
     parser = commands.add_parser(
         "check",
-        help="find missing videos, bad labels and duplicates in a samples file",
-        description="Lists what is wrong in a samples file. Exits with 1 if any sample is "
-        "unusable; warnings alone exit with 0.",
+        help="find missing videos, bad labels and duplicates in a samples file or table",
+        description="Lists what is wrong in a samples file or a table. Exits with 1 if any "
+        "sample is unusable; warnings alone exit with 0.",
     )
-    parser.add_argument("samples", type=Path, metavar="SAMPLES", help="a samples file")
+    parser.add_argument("samples", type=Path, metavar="SAMPLES", help="a samples file or table")
     parser.add_argument(
         "--against", type=Path, metavar="SAMPLES", help="also find videos shared with this set"
     )
@@ -72,7 +70,6 @@ def _import(args: argparse.Namespace) -> int:
     from reelseek.components.config.settings import Annotations
     from reelseek.components.data.fields import is_file
     from reelseek.components.data.importers.annotations import Reader
-    from reelseek.components.data.rows import Row
     from reelseek.components.data.samples import warn_of_problems, write_rows
     from reelseek.components.data.sources import media_files, read_and_warn
     from reelseek.components.data.validation.checks import with_import_warnings
@@ -84,9 +81,8 @@ def _import(args: argparse.Namespace) -> int:
     reader = Reader(entry, Path.cwd(), out=Path(args.out))
     rows = read_and_warn(reader, args.paths)
     warnings = warn_of_problems(map(with_import_warnings, rows))
-    stored = (Row(row.sample, "", row.problems, source_video=row.source_video) for row in rows)
     with writing_file(args.out, "samples file", reader.files) as scratch:
-        write_rows(scratch, stored, Path(args.out).parent)
+        write_rows(scratch, rows, Path(args.out).parent)
     present = set(filter(is_file, media_files(rows)))
     videos = {row.sample.video for row in rows} - {""}
     print(f"Wrote {len(rows)} samples to {args.out}. Warnings: {warnings}.")
@@ -102,20 +98,24 @@ def _import(args: argparse.Namespace) -> int:
 
 def _check(args: argparse.Namespace) -> int:
     from reelseek.components.data.cells import shown
+    from reelseek.components.data.copies import copies_among
+    from reelseek.components.data.identity import identify
     from reelseek.components.data.rows import Problem
-    from reelseek.components.data.samples import read_rows
-    from reelseek.components.data.split import identify
+    from reelseek.components.data.sources import read_questions
     from reelseek.components.data.validation.check_report import Entry, write_check_report
     from reelseek.components.data.validation.checks import check, counts
+    from reelseek.components.data.validation.lengths import with_late_evidence
+    from reelseek.components.data.validation.overlap import with_overlap
     from reelseek.components.runtime.outputs import check_file, writing_file
 
     if args.html:
         check_file(args.html, "check report", [args.samples, args.against])
-    rows = read_rows(args.samples)
-    if not rows:
-        raise ReelseekError(f"{args.samples} holds no samples. `reelseek import` makes them.")
-    against = read_rows(args.against) if args.against else []
-    findings = check(rows, identify(row.sample.video for row in (*rows, *against)), against)
+    rows = read_questions(args.samples)
+    against = read_questions(args.against) if args.against else []
+    contents = identify(row.sample.video for row in (*rows, *against))
+    rows = with_late_evidence(with_overlap(rows, against, contents.ids), contents)
+    marked = {row.sample.video for row in rows if row.split} & contents.ids.keys()
+    findings = check(rows, contents, copies_among({video: contents.ids[video] for video in marked}))
     usable = len(rows) - len({finding.position for finding in findings if finding.unusable})
     by_reason = counts(finding.reason for finding in findings)
     problems = [

@@ -6,12 +6,17 @@ from typing import get_args
 import pytest
 
 from reelseek.components.config.settings import Format
+from reelseek.components.data.identity import identify
 from reelseek.components.data.importers.benchmarks.catalog import BENCHMARKS
 from reelseek.components.data.samples import read_samples
-from reelseek.components.data.validation.expectations import RULES
+from reelseek.components.data.sources import read_questions
+from reelseek.components.data.validation.checks import rejected
+from reelseek.components.data.validation.expectations import RULES, validate, validate_quickly
+from reelseek.components.data.validation.facts import gather
 from reelseek.components.errors import ReelseekError
 from reelseek.flows.commands import data
 from tests.browser import chromium
+from tests.clips import write_clip
 
 
 @pytest.fixture
@@ -48,6 +53,11 @@ def test_every_rule_catches_its_own_row_and_no_other(command):
         "no_question": {"question": " "},
         "missing_video": {"video": "gone.mp4"},
         "empty_video": {"video": "empty.mp4"},
+        "bad_options": {"problems": [{"reason": "bad_options", "detail": "nested"}]},
+        "date_cell": {"problems": [{"reason": "date_cell", "detail": "1-Feb"}]},
+        "bad_split": {"split": "tset"},
+        "past_the_end": {"video": "real.mp4", "evidence_s": [[4500, 8000]], "split": "train"},
+        "split_conflict": {"video": "real.mp4", "split": "test"},
         "single_option": {"options": ["x"]},
         "too_many_options": {"options": ["x", *map(str, range(26))]},
         "unmatched_answer": {"options": ["y", "z"]},
@@ -68,17 +78,29 @@ def test_every_rule_catches_its_own_row_and_no_other(command):
     named = [{"id": reason, **row} for reason, row in faults.items()]
     write("s.jsonl", {}, *named, {"id": "rival", "question": "Rival?"}, {"id": "s1"}, {"id": ""})
     write("other.jsonl", {"video": "b.mp4"})
+    write_clip("real.mp4")
     status, printed, logged = command("check s.jsonl --against other.jsonl --json")
     also = [
         ("ambiguous_answer", "repeated_options"),
         ("rival", "conflicting_answers"),
         ("s1", "duplicate_id"),
+        ("past_the_end", "split_conflict"),
         ("", "no_id"),
     ]
     assert sorted(reasons(printed)) == sorted([*zip(faults, faults, strict=True), *also])
     assert set(RULES) - set(json.loads(printed)["counts"]) == {"shared_video_name"}
-    assert (status, json.loads(printed)["usable"]) == (1, 9)
+    assert (status, json.loads(printed)["usable"]) == (1, 10)
     assert "Calculating Metrics" not in logged
+
+    rows = read_questions(Path("s.jsonl"))
+    facts = gather(rows, identify(row.sample.video for row in rows))
+    assert validate_quickly(facts) == validate(facts)
+    errors = [p for p in json.loads(printed)["problems"] if p["severity"] == "error"]
+    assert [
+        (rows[at].sample.id, problem.detail)
+        for at, problems in rejected(rows).items()
+        for problem in problems
+    ] == [(p["id"], p["detail"]) for p in errors if p["reason"] != "shared_video"]
 
 
 def test_overlap_is_found_by_content_and_by_name(command):
@@ -160,12 +182,23 @@ def test_problems_found_at_import_reach_check_until_they_are_fixed(command, capl
     assert "q.csv, line 2: unmatched_answer" in caplog.text
     status, printed, _ = command("check s.jsonl")
     assert status == 1
-    assert "s.jsonl, line 1 ('q_1'): error unmatched_answer: answer 'z'" in printed
-    assert "s.jsonl, line 2 ('q_2'): warning bad_time: evidence_s '9-3'" in printed
+    assert "q.csv, line 2 ('q_1'): error unmatched_answer: answer 'z'" in printed
+    assert "q.csv, line 3 ('q_2'): warning bad_time: evidence_s '9-3'" in printed
 
     Path("s.jsonl").write_text(Path("s.jsonl").read_text().replace("null", '"B"'))
     status, printed, _ = command("check s.jsonl --json")
     assert (status, reasons(printed)) == (0, [("q_2", "bad_time")])
+
+
+def test_a_table_is_checked_by_its_own_lines_with_every_fault_and_keeps_its_split(command):
+    Path("q.csv").write_text("video,question,answer,split\n\na.mp4,Who?,x,dev\nb.mp4,,,test\n")
+    status, printed, _ = command("check q.csv")
+    assert status == 1
+    assert "line 4 ('q_2'): error no_question: the question is empty; write it" in printed
+    assert "q.csv, line 4 ('q_2'): error unlabelled: there is no answer; fill" in printed
+    command("import table q.csv --out s.jsonl")
+    assert command("check s.jsonl")[1] == printed
+    assert [row.split for row in read_questions(Path("s.jsonl"))] == ["validation", "test"]
 
 
 def test_tables_with_one_name_get_different_ids(command):
@@ -183,7 +216,8 @@ def test_importing_a_samples_file_changes_nothing(command):
     Path("q.csv").write_text("video,question,options,answer,evidence_s\na.mp4,Which?,B|A,A,9-3\n")
     command("import table q.csv --out s.jsonl")
     command("import table s.jsonl --out t.jsonl")
-    assert Path("t.jsonl").read_text() == Path("s.jsonl").read_text()
+    again = Path("t.jsonl").read_text().replace("s.jsonl, line 1", "q.csv, line 2")
+    assert again == Path("s.jsonl").read_text()
 
 
 @pytest.mark.parametrize(
@@ -199,7 +233,7 @@ def test_importing_a_samples_file_changes_nothing(command):
         ("check q.csv --html b.mp4", "b.mp4 was left as it is"),
         ("import mlvu q.csv --column video=clip --out s.jsonl", "only in the table format"),
         ("check q.csv --html q.csv", "would overwrite"),
-        ("check q.csv", "reelseek import table q.csv"),
+        ("check gone.jsonl", "Cannot read .*gone.jsonl"),
     ],
 )
 def test_mistakes_name_the_remedy(command, line, message):

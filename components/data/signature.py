@@ -1,0 +1,155 @@
+"""A small description of a video's pictures that survives remuxing, re-encoding and rescaling."""
+
+import base64
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+from PIL import Image
+
+from reelseek.components.config.settings import Video
+from reelseek.components.errors import VideoError
+from reelseek.components.runtime.cache import cache_root
+from reelseek.components.runtime.files import write_text
+from reelseek.components.video import timeline
+from reelseek.components.video.watchdog import read_jpegs, read_timeline
+
+MOMENTS = 32
+_SIDES = (16, 4, 4)
+CELLS = sum(side * side for side in _SIDES)
+"""A thumbnail's mean brightness in 16 x 16 cells, then its two colour channels in 4 x 4."""
+LENGTH_TOLERANCE_S = 1.0
+_VERSION = "1"
+_DECODED_PIXELS = 160 * 160
+# Another frame rate shows a slightly earlier or later picture at the same moment.
+_JITTER_S = 0.15
+_FLICKER_LEVELS = 2
+_NOISE_LEVELS = 8
+_COLOUR_SHIFT = 0.15
+_MAX_SCENE_CHANGE = 32
+_MIN_CORRELATION = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    duration_s: float
+    exact: str
+    """A hash of the decoded pictures, which only a remuxed copy shares."""
+    thumbnails: NDArray[np.uint8]
+    """[MOMENTS, CELLS], at evenly spaced times."""
+    motion: NDArray[np.uint8]
+    """[MOMENTS], the most that any cell differs in the frames just before and after."""
+
+    @cached_property
+    def scene(self) -> NDArray[np.float32]:
+        """[CELLS], the usual picture."""
+        return np.asarray(np.median(self.thumbnails, axis=0), np.float32)
+
+    @property
+    def changes(self) -> NDArray[np.float32]:
+        """[MOMENTS, CELLS], what happens in the scene. This tells one camera's recordings apart."""
+        changes = self.thumbnails.astype(np.float32) - self.scene
+        return changes - changes.clip(-_FLICKER_LEVELS, _FLICKER_LEVELS)
+
+    def matches(self, other: "Signature") -> bool:
+        """Whether the same things happen at the same times, and no moment says otherwise."""
+        if abs(self.duration_s - other.duration_s) > LENGTH_TOLERANCE_S:
+            return False
+        if self.exact == other.exact:
+            return True
+        ours, theirs = self.changes, other.changes
+        allowed = _NOISE_LEVELS + _COLOUR_SHIFT * np.abs(ours).max(axis=1)
+        allowed += np.maximum(self.motion, other.motion)
+        # Brightness and colour may shift as a whole, as when a copy has another colour range.
+        shift = np.median(self.thumbnails.astype(np.float32) - other.thumbnails, axis=0)
+        differences = np.abs(self.thumbnails - shift - other.thumbnails).max(axis=1)
+        agreement = np.vdot(ours, theirs)
+        return bool(
+            np.abs(shift).max() <= _MAX_SCENE_CHANGE
+            and (differences <= allowed).all()
+            and agreement > _MIN_CORRELATION * np.linalg.norm(ours) * np.linalg.norm(theirs)
+        )
+
+    def to_text(self) -> str:
+        packed = base64.b64encode(self.thumbnails.tobytes() + self.motion.tobytes()).decode()
+        return f"{_VERSION} {self.duration_s} {self.exact} {packed}"
+
+    @classmethod
+    def from_text(cls, text: str) -> "Signature | None":
+        """None for text that `to_text` did not write, such as an empty one."""
+        with suppress(ValueError):
+            version, duration_s, exact, packed = text.split()
+            values = np.frombuffer(base64.b64decode(packed), np.uint8)
+            if version == _VERSION:
+                thumbnails = values[:-MOMENTS].reshape(MOMENTS, CELLS)
+                return cls(float(duration_s), exact, thumbnails, values[-MOMENTS:])
+        return None
+
+
+def duration_s(path: str, content: str) -> float | None:
+    """The length of the video with this content hash, or None if it cannot be read."""
+    text = _cached(content, "duration", lambda: str(_duration_s(_timeline(path))))
+    return float(text) if text else None
+
+
+def signature(path: str, content: str) -> Signature | None:
+    """The signature of the video with this content hash, or None if it cannot be decoded."""
+    return Signature.from_text(_cached(content, "signature", lambda: _decode(path).to_text()))
+
+
+def _cached(content: str, kind: str, compute: Callable[[], str]) -> str:
+    """Empty for an unusable video, which is then known by its bytes alone."""
+    memo = cache_root() / "ids" / "pictures" / content[:2] / f"{content}.{kind}{_VERSION}"
+    with suppress(OSError):
+        return memo.read_text("ascii")
+    try:
+        text = compute()
+    except VideoError:
+        return ""
+    with suppress(OSError):  # The memo only saves time.
+        write_text(memo, text)
+    return text
+
+
+def _timeline(path: str) -> timeline.Timeline:
+    return read_timeline(Path(path), Video().timeout_s)
+
+
+def _duration_s(frames: timeline.Timeline) -> float:
+    return timeline.duration_s(frames["time_s"])
+
+
+def _decode(path: str) -> Signature:
+    frames = _timeline(path)
+    times_s, length_s = frames["time_s"], _duration_s(frames)
+    # An odd phase keeps the moments off the round times at which frames and scenes change.
+    moments_s = (np.arange(MOMENTS) + 0.437) / MOMENTS * length_s
+    shown = timeline.on_screen(times_s, moments_s)
+    before = np.minimum(timeline.on_screen(times_s, moments_s - _JITTER_S), shown - 1)
+    after = np.maximum(timeline.on_screen(times_s, moments_s + _JITTER_S), shown + 1)
+    wanted = np.stack([shown, before, after]).clip(0, len(frames) - 1)
+    indices = np.unique(wanted)
+    jpegs = list(
+        read_jpegs(Path(path), frames, indices, "pyav", _DECODED_PIXELS, Video().timeout_s)
+    )
+    positions = np.searchsorted(indices, wanted)
+    thumbnails = np.stack([_thumbnail(jpeg) for jpeg in jpegs])[positions]  # [3, MOMENTS, CELLS]
+    motion = np.abs(thumbnails[1:].astype(np.int16) - thumbnails[0]).max(axis=(0, 2))
+    exact = xxhash.xxh3_128_hexdigest(b"".join(jpegs[at] for at in positions[0]))
+    return Signature(length_s, exact, thumbnails[0], motion.astype(np.uint8))
+
+
+def _thumbnail(jpeg: bytes) -> NDArray[np.uint8]:
+    channels = Image.open(io.BytesIO(jpeg)).convert("YCbCr").split()
+    # The triangle filter hides the half-pixel shifts that rescaling makes at sharp edges.
+    small = (
+        channel.resize((side, side), Image.Resampling.BILINEAR)
+        for channel, side in zip(channels, _SIDES, strict=True)
+    )
+    return np.concatenate([np.asarray(channel).ravel() for channel in small])
