@@ -69,9 +69,16 @@ class Frame:
     index: int
     """The native frame number, counted from zero in presentation order."""
     time_s: float
-    """The frame's own presentation time, counted from the first frame."""
+    """The frame's own presentation time, on a player's clock."""
     caption: str = field(default="", compare=False, repr=False)
     """In an episode with `method.captions`, the subtitle that is up at that time."""
+    until_s: float | None = field(default=None, compare=False, repr=False)
+    """When the frame leaves the screen, if it is held there for over a second, as a slide is."""
+
+    @property
+    def span_s(self) -> Span:
+        """The first and last moments that the frame stands for: equal, unless it is held."""
+        return self.time_s, self.until_s - 0.001 if self.until_s else self.time_s
 
 
 class FrameSource(Protocol):

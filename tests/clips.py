@@ -1,5 +1,6 @@
 """Writes small test videos with planted events."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -76,4 +77,37 @@ def write_pictures(
             frame.pts = times_ms[index] if times_ms else index
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def remux(path, sources, audio_s=0, subtitles=(), defaults=(), alter=None):
+    """Copies each source's video into a track, beside silence and (start, end, text) cues.
+
+    `defaults` are the tracks to mark as default. `alter` may change each packet, given its number.
+    """
+    with av.open(str(path), "w") as out, ExitStack() as stack:
+        inputs = [stack.enter_context(av.open(str(source))) for source in sources]
+        tracks = [out.add_stream_from_template(each.streams.video[0]) for each in inputs]
+        for number, track in enumerate(tracks):
+            track.disposition = av.stream.Disposition.default.value * (number in defaults)
+        sound = audio_s and out.add_stream("aac", rate=8000, layout="mono")
+        words = subtitles and out.add_mux_stream("mov_text" if path.suffix == ".mp4" else "subrip")
+        for source, track in zip(inputs, tracks, strict=True):
+            for number, packet in enumerate(list(source.demux(video=0))[:-1]):
+                if alter:
+                    alter(packet, number)
+                packet.stream = track
+                out.mux(packet)
+        if sound:
+            samples = np.zeros((1, round(8000 * audio_s)), np.float32)
+            silence = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            out.mux([*sound.encode(silence), *sound.encode()])
+        for start_s, end_s, text in subtitles:
+            data = text.encode()
+            packet = av.Packet(len(data).to_bytes(2) + data if path.suffix == ".mp4" else data)
+            packet.stream, packet.time_base = words, Fraction(1, 1000)
+            packet.pts = packet.dts = round(1000 * start_s)
+            packet.duration = round(1000 * (end_s - start_s))
+            out.mux(packet)
     return path

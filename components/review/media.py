@@ -45,18 +45,18 @@ def _picture(time_s: float, jpeg: bytes) -> Picture:
 
 
 @lru_cache(maxsize=16)
-def _timeline(video_id: str, path: str, timeout_s: float) -> timeline.Timeline:
-    return watchdog.read_timeline(Path(path), timeout_s)
+def _scan(video_id: str, path: str, timeout_s: float) -> timeline.Scan:
+    return watchdog.read_scan(Path(path), timeout_s)
 
 
-def frame_times_s(item: Item, settings: Settings) -> timeline.Times:
-    return _timeline(item.video_id, item.sample.video, settings.video.timeout_s)["time_s"]
+def scan(item: Item, settings: Settings) -> timeline.Scan:
+    return _scan(item.video_id, item.sample.video, settings.video.timeout_s)
 
 
 def strip(item: Item, settings: Settings, number: int) -> list[Picture]:
     """A few seconds, from the key frame before them. The cost does not grow with the video."""
     path, timeout_s = item.sample.video, settings.video.timeout_s
-    frames = _timeline(item.video_id, path, timeout_s)
+    frames = scan(item, settings).timeline
     ticks_s = number * STRIP_S + np.arange(STRIP_S * STRIP_FPS) / STRIP_FPS
     indices = np.unique(timeline.on_screen(frames["time_s"], ticks_s))
     jpegs = list(watchdog.read_jpegs(Path(path), frames, indices, "pyav", _STRIP_PIXELS, timeout_s))

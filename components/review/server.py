@@ -24,7 +24,7 @@ from reelseek.components.review.queue import Changed, ReviewQueue, View
 from reelseek.components.review.rules import Refused
 from reelseek.components.runtime.credentials import Credentials
 from reelseek.components.video.subtitles import read_subtitles
-from reelseek.components.video.timeline import MAX_DURATION_S, duration_s
+from reelseek.components.video.timeline import MAX_DURATION_S
 
 logger = logging.getLogger(__name__)
 
@@ -104,9 +104,10 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
 
     @app.get("/media/{key}/timeline")
     def timeline(item: Annotated[Item, Depends(find_media)]) -> View:
-        times_s = media.frame_times_s(item, queue.questions.settings)
+        scan = media.scan(item, queue.questions.settings)
+        times_s = scan.timeline["time_s"]
         return {
-            "duration_s": duration_s(times_s),
+            "duration_s": scan.duration_s,
             "strip_s": media.STRIP_S,
             "key_times_s": [float(times_s[n]) for n in item.sample.key_frames if n < len(times_s)],
         }

@@ -54,7 +54,11 @@ class ClipEmbedder(TextEmbedder):
         return self._checked("texts", len(texts), lambda: self._encoder.texts(list(texts)))
 
     def clips(self, grid: Grid) -> Vectors:
-        path = grid.folder / self.key / "clips.npy"
+        folder = grid.folder / self.key
+        # The grid's key does not say where clips begin when frames start late or are held.
+        if grid.times_s[0] or not np.isnan(grid.held_until_s(grid.indices)).all():
+            folder /= cache_key(grid.times_s[0], grid.duration_s)
+        path = folder / "clips.npy"
         if (vectors := load_array(path)) is None:
             with writing(self._root), locked(self._root, grid.video_id):
                 if (vectors := load_array(path)) is None:

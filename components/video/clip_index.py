@@ -8,7 +8,7 @@ import numpy as np
 from reelseek.components.video.embeddings import Embeddings
 from reelseek.components.video.grid import Grid
 from reelseek.components.video.selection import Vectors
-from reelseek.components.video.timeline import Indices
+from reelseek.components.video.timeline import TOLERANCE_S, Indices
 
 CLIP_S = 8
 
@@ -24,10 +24,18 @@ def clips_over(start_s: float, end_s: float) -> range:
 
 
 def cut(grid: Grid) -> dict[int, Indices]:
-    """Each clip's positions in the grid: the first of each second. Clips with none are left out."""
+    """Each clip's positions in the grid: the first of each second, and any frame held into it.
+
+    Clips with none are left out.
+    """
     seconds, positions = np.unique(np.floor(grid.times_s).astype(np.int64), return_index=True)
     numbers, starts = np.unique(seconds // CLIP_S, return_index=True)
-    return dict(zip(numbers.tolist(), np.split(positions, starts[1:]), strict=True))
+    clips = dict(zip(numbers.tolist(), np.split(positions, starts[1:]), strict=True))
+    until_s = grid.held_until_s(grid.indices)
+    for held in np.flatnonzero(~np.isnan(until_s)):
+        for number in clips_over(grid.times_s[held], until_s[held] - TOLERANCE_S):
+            clips[number] = np.union1d(clips.get(number, [held]), [held])
+    return dict(sorted(clips.items()))
 
 
 @dataclass(frozen=True)

@@ -68,10 +68,13 @@ def _search(
         rng = random.Random(f"{settings.seed} {video.id} {query}")
         chosen = set(rng.sample(numbers, min(clips, len(numbers))))
     else:
+        distinct = set[bytes]()  # The clips that one held frame fills count once.
         for group in ranked():
-            chosen |= positions.keys() & group
-            if len(chosen) >= clips:
+            chosen |= (new := positions.keys() & group)
+            distinct |= {positions[number].tobytes() for number in new}
+            if len(distinct) >= clips:
                 break
-    found = [position for number in sorted(chosen) for position in positions[number]]
-    kept = [found[at] for at in evenly(len(found), count)] if found else []
-    return tuple(Frame(video.id, int(grid.indices[at]), float(grid.times_s[at])) for at in kept)
+    if not chosen:
+        return ()
+    found = np.unique(np.concatenate([positions[number] for number in chosen]))
+    return grid.frames(grid.indices[found[evenly(len(found), count)]])

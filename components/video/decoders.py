@@ -3,9 +3,12 @@
 Both decoders give the pictures that a straight decode from the start of the file gives.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import chain
+from dataclasses import dataclass
+from itertools import dropwhile, islice
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -14,11 +17,26 @@ from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 from PIL import Image
 
-from reelseek.components.video.container import REENCODE, Beat, opened
-from reelseek.components.video.timeline import NO_PTS, Indices, Timeline, UnusableVideo, cached_size
+from reelseek.components.video.container import (
+    REENCODE,
+    Beat,
+    format_of,
+    frames_of,
+    opened,
+    packets_of,
+)
+from reelseek.components.video.timeline import (
+    NO_PTS,
+    REORDERED_FRAMES,
+    Indices,
+    OnDamage,
+    Timeline,
+    UnusableVideo,
+    cached_size,
+)
 
-Decoder = Callable[[Path, Timeline, Indices, int, Beat], Iterator[Image.Image]]
-"""Takes the file, its timeline, rising frame numbers, the largest area, and the heartbeat."""
+Decoder = Callable[[Path, Timeline, Indices, int, Beat, OnDamage], Iterator[Image.Image]]
+"""Takes the file, its timeline, rising frame numbers, the largest area, and two callbacks."""
 
 # A seek empties the decoder's threads, which costs about as much as decoding this many frames.
 _FRAMES_WORTH_A_SEEK = 24
@@ -37,90 +55,101 @@ _TURNS = {
 
 
 def pyav(
-    path: Path, timeline: Timeline, indices: Indices, max_pixels: int, beat: Beat
+    path: Path,
+    timeline: Timeline,
+    indices: Indices,
+    max_pixels: int,
+    beat: Beat,
+    on_damage: OnDamage = lambda index, missing: None,
 ) -> Iterator[Image.Image]:
-    done = 0
-    if timeline["pts"][0] != NO_PTS:
+    # A frame that a seek does not reach may need earlier key frames, or the start of the file.
+    keys_back = (0, 2, len(timeline)) if timeline["pts"][0] != NO_PTS else (None,)
+    for back in keys_back:
         with opened(path) as (container, stream):
-            frames = _by_stamp(container, stream, timeline, indices, beat)
+            reader = _Reader(container, stream, timeline, beat, on_damage)
+            frames = reader.by_count(indices) if back is None else reader.by_stamp(indices, back)
             for picture in _pictures(frames, stream, max_pixels):
                 yield picture
-                done += 1
-    if done < len(indices):
-        with opened(path) as (container, stream):
-            frames = _by_count(container, stream, timeline, indices[done:], beat)
-            yield from _pictures(frames, stream, max_pixels)
+                indices = indices[1:]
+        if not len(indices):
+            return
+    raise UnusableVideo(f"holds no frame that decodes. {REENCODE}")
 
 
-def _by_stamp(
-    container: InputContainer, stream: VideoStream, timeline: Timeline, indices: Indices, beat: Beat
-) -> Iterator[av.VideoFrame]:
-    """Decodes only what the wanted frames depend on. Stops at the first that does not turn up."""
-    keys = np.union1d([0], np.flatnonzero(timeline["key"]))
-    entries = keys[np.searchsorted(keys, indices, side="right") - 1]
-    jumps = np.flatnonzero(entries[1:] - indices[:-1] > _FRAMES_WORTH_A_SEEK) + 1
-    for run, entry in zip(np.split(indices, jumps), entries[[0, *jumps]], strict=True):
-        stamps = timeline["pts"][run].tolist()
-        entry_pts = int(timeline["pts"][entry]) if entry else None
-        frames = _decode_from(container, stream, entry_pts, set(stamps), beat)
-        for stamp in stamps:
-            frame = next((f for f in frames if f.pts is None or f.pts >= stamp), None)
-            if frame is None or frame.pts != stamp or frame.is_corrupt:
+@dataclass(frozen=True)
+class _Reader:
+    """Finds frames in a file just opened. One that does not decode is the picture before it."""
+
+    container: InputContainer
+    stream: VideoStream
+    timeline: Timeline
+    beat: Beat
+    on_damage: OnDamage
+
+    def by_stamp(self, indices: Indices, keys_back: int) -> Iterator[av.VideoFrame]:
+        """Decodes only what the frames depend on. Stops at one that a seek may have spoilt."""
+        keys = np.union1d([0], np.flatnonzero(self.timeline["key"]))
+        entries = keys[np.maximum(np.searchsorted(keys, indices, side="right") - 1 - keys_back, 0)]
+        jumps = np.flatnonzero(entries[1:] - indices[:-1] > _FRAMES_WORTH_A_SEEK) + 1
+        for run, entry in zip(np.split(indices, jumps), entries[[0, *jumps]], strict=True):
+            frames = self._decode_from(entry, run)
+            before, frame = None, next(frames, None)
+            for index, stamp in zip(run.tolist(), self.timeline["pts"][run].tolist(), strict=True):
+                while frame is not None and frame.pts is not None and frame.pts < stamp:
+                    before, frame = frame, next(frames, None)
+                if frame is not None and frame.pts == stamp:
+                    if frame.is_corrupt and entry and not keys_back:
+                        return
+                    yield frame
+                elif entry or not (shown := before or frame):
+                    return
+                else:
+                    self.on_damage(index, True)
+                    yield shown
+
+    def _decode_from(self, entry: int, wanted: Indices) -> Iterator[av.VideoFrame]:
+        """Frames from key frame number `entry` on. Those that nothing needs may be left out."""
+        stamps, codec = self.timeline["pts"], self.stream.codec_context
+        packets = packets_of(self.container, [self.stream], self.beat)
+        if entry:
+            # MPEG-TS has no index and seeks by decoding time, which runs ahead of presentation.
+            early_s, key_pts = 2 if format_of(self.container) == "mpegts" else 0, int(stamps[entry])
+            try:
+                early = int(early_s / (self.stream.time_base or 1))
+                self.container.seek(key_pts - early, stream=self.stream)
+            except av.FFmpegError:
                 return
+            packets = dropwhile(lambda p: not (p.is_keyframe and (p.pts or 0) >= key_pts), packets)
+        # A recording that was stopped ends in part of a frame, which may be any of the last few.
+        needed = {*stamps[wanted].tolist(), *stamps[-REORDERED_FRAMES:].tolist()}
+        skipping, reached = codec.codec.canonical_name in _SKIPPING_CODECS, None
+
+        def skip_unneeded(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+            if skipping:
+                codec.skip_frame = "DEFAULT" if packet.pts in needed else "NONREF"
+            return packet
+
+        def note_damage() -> None:
+            if reached is not None and reached >= stamps[entry]:
+                self.on_damage(min(bisect_left(stamps, reached), len(stamps) - 1), False)
+
+        for frame in frames_of(self.stream, map(skip_unneeded, packets), note_damage):
+            reached = frame.pts
+            if frame.is_corrupt:
+                note_damage()
             yield frame
 
-
-def _decode_from(
-    container: InputContainer,
-    stream: VideoStream,
-    key_pts: int | None,
-    wanted: set[int],
-    beat: Beat,
-) -> Iterator[av.VideoFrame]:
-    """Frames from the key frame at `key_pts` on, or from the start of a file just opened."""
-    if key_pts is None:
-        packets = container.demux(stream)
-    else:
-        # MPEG-TS has no index and seeks by decoding time, which runs ahead of presentation time.
-        early_s = 2 if container.format.name == "mpegts" else 0
-        try:
-            container.seek(key_pts - int(early_s / (stream.time_base or 1)), stream=stream)
-        except av.FFmpegError:
-            return
-        packets = container.demux(stream)
-        for key in packets:
-            beat()
-            if key.is_keyframe and key.pts is not None and key.pts >= key_pts:
-                packets = chain([key], packets)
-                break
-    codec = stream.codec_context
-    skipping = codec.codec.canonical_name in _SKIPPING_CODECS
-    for packet in packets:
-        beat()
-        if skipping:
-            codec.skip_frame = "DEFAULT" if packet.pts in wanted else "NONREF"
-        yield from codec.decode(packet)
-
-
-def _by_count(
-    container: InputContainer, stream: VideoStream, timeline: Timeline, indices: Indices, beat: Beat
-) -> Iterator[av.VideoFrame]:
-    frames = enumerate(container.decode(stream))
-    for index in indices:
-        for number, frame in frames:
-            beat()
-            if number == index:
-                if frame.is_corrupt or timeline["pts"][index] not in (NO_PTS, frame.pts):
-                    raise _missing(timeline, index)
-                yield frame
-                break
-        else:
-            raise _missing(timeline, index)
-
-
-def _missing(timeline: Timeline, index: int) -> UnusableVideo:
-    time_s = timeline["time_s"][index]
-    return UnusableVideo(f"is damaged: frames up to {time_s:.1f} s do not all decode. {REENCODE}")
+    def by_count(self, indices: Indices) -> Iterator[av.VideoFrame]:
+        """Decodes every frame. The scan did the same, and has noted any damage."""
+        packets = packets_of(self.container, [self.stream], self.beat)
+        frames, position, shown = frames_of(self.stream, packets, lambda: None), 0, None
+        for index in indices.tolist():
+            if (frame := next(islice(frames, index - position, None), None)) is None:
+                self.on_damage(index, True)
+            if (shown := frame or shown) is None:
+                return
+            position = index + 1
+            yield shown
 
 
 def _pictures(
@@ -139,7 +168,7 @@ def _pictures(
 
 
 def decord(
-    path: Path, timeline: Timeline, indices: Indices, max_pixels: int, beat: Beat
+    path: Path, timeline: Timeline, indices: Indices, max_pixels: int, beat: Beat, _: OnDamage
 ) -> Iterator[Image.Image]:
     """Never seeks or skips, because both can land on the wrong frame without an error."""
     try:
@@ -148,8 +177,13 @@ def decord(
         raise UnusableVideo(
             "cannot be read: decord is not installed. Set video.decoder to pyav."
         ) from None
-    with opened(path) as (container, _):
-        if container.format.name.split(",")[0] not in _DECORD_FORMATS:
+    with opened(path) as (container, stream):
+        if container.streams.best("video") is not stream:
+            raise UnusableVideo(
+                "has several video tracks, and decord would read another than a player shows. "
+                "Set video.decoder to pyav."
+            )
+        if format_of(container) not in _DECORD_FORMATS:
             raise UnusableVideo(
                 "is not MP4, MOV, Matroska, WebM or AVI, and decord can lose its first frames. "
                 "Set video.decoder to pyav."

@@ -1,16 +1,22 @@
 """One video's cached frames: the search grid, and exact frames off it.
 
-timeline.npy    every native frame's time
+scan.bin        every native frame's time, the video's length, and the damage that the scan found
 frames.bin      the grid's JPEGs, as records
 grid.npy        their frame numbers and offsets; written last, so it marks a finished grid
 exact/          JPEGs decoded on demand
+damaged/        an empty file, named by frame number, for each second where decoding found damage
+
+Unless the frames are those of a sound first track, all but scan.bin lie in a subfolder.
 """
 
 import json
 import logging
+import math
 import os
 from collections.abc import Generator
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +29,14 @@ from reelseek.components.runtime import files
 from reelseek.components.runtime.cache import cache_key, locked, writing
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.runtime.progress import progress
+from reelseek.components.types import Frame
 from reelseek.components.video import record_files, timeline, watchdog
-from reelseek.components.video.timeline import Indices, Times
+from reelseek.components.video.timeline import HELD_S, TOLERANCE_S, Indices, Scan, Times
 
 logger = logging.getLogger(__name__)
 _GRID_RULES = {"pyav": timeline.clock_grid, "decord": timeline.published_grid}
 _FRAMES_A_FETCH = 512
+_PLACES_NAMED = 5
 
 
 def save_array(path: Path, array: NDArray[Any]) -> None:
@@ -44,44 +52,71 @@ def load_array(path: Path, mapped: bool = False) -> NDArray[Any] | None:
         return None
 
 
+class _FrameMissing(Exception):
+    """The scan listed a frame that does not decode."""
+
+
 class Grid:
     """Builds the grid unless the cache has it. It holds arrays, and no open file."""
 
     def __init__(self, root: Path, video_id: str, path: Path, config: settings.Video) -> None:
         self.root, self.video_id, self.path, self._config = root, video_id, path, config
         key = cache_key(config.decoder, config.fps, config.max_frames, config.max_pixels)
-        self.folder = root / "videos" / video_id / key
-        self._frames = self.folder / "frames.bin"
-        self._source = self.folder.parent / "source.json"
+        self._scan_file = root / "videos" / video_id / key / "scan.bin"
+        self._source = root / "videos" / video_id / "source.json"
         if not self._load():
             with writing(root), locked(root, video_id):
                 if not self._load():
                     self._build()
         with suppress(OSError):
             os.utime(self._source)
-        self.native_times_s: Times = np.ascontiguousarray(self._timeline["time_s"])
+        self.native_times_s: Times = np.ascontiguousarray(self._scan.timeline["time_s"])
         self.times_s: Times = self.native_times_s[self.indices]
-        self.duration_s = timeline.duration_s(self.native_times_s)
+        self.duration_s = self._scan.duration_s
+
+    def _use(self, scan: Scan) -> None:
+        self._scan, self.folder = scan, self._scan_file.parent
+        if scan.track or scan.damaged:
+            self.folder /= cache_key(scan.track, scan.decoded, len(scan.timeline))
+        self._frames = self.folder / "frames.bin"
 
     def _load(self) -> bool:
-        table, native = (load_array(self.folder / name) for name in ("grid.npy", "timeline.npy"))
-        if table is None or native is None or record_files.read(self._frames, table[1, -1]) is None:
+        if (data := record_files.read(self._scan_file, 0)) is None:
             return False
-        self._timeline, self._offsets = native, table[1]
+        self._use(Scan.from_bytes(data))
+        table = load_array(self.folder / "grid.npy")
+        if table is None or record_files.read(self._frames, table[1, -1]) is None:
+            return False
+        self._offsets = table[1]
         self.indices: Indices = table[0]
         return True
 
     def _choose(self) -> tuple[Indices, bool]:
-        config = self._config
-        return _GRID_RULES[config.decoder](self._timeline["time_s"], config.fps, config.max_frames)
+        config, times_s = self._config, self._scan.timeline["time_s"]
+        return _GRID_RULES[config.decoder](times_s, config.fps, config.max_frames)
 
     def _build(self) -> None:
-        self._timeline = watchdog.read_timeline(self.path, self._config.timeout_s)
+        try:
+            self._build_from(watchdog.read_scan(self.path, self._config.timeout_s))
+        except _FrameMissing as missing:
+            self._frames.unlink(missing_ok=True)
+            scan = watchdog.read_scan(self.path, self._config.timeout_s, decode=True)
+            damaged = scan.damaged or [min(missing.args[0], len(scan.timeline) - 1)]
+            self._build_from(replace(scan, damaged=damaged))
+
+    def _build_from(self, scan: Scan) -> None:
         self._check_unchanged()
+        if scan.damaged and self._config.decoder == "decord":
+            raise VideoError(
+                f"{self.path} is damaged or cut short, so decord would miscount its frames. "
+                "Download it again, or set video.decoder to pyav."
+            )
+        self._use(scan)
         self.indices, _ = self._choose()
         files.write_text(self._source, json.dumps({"path": str(self.path)}))
         offsets = record_files.recover(self._frames)
-        jpegs = self._decode(self.indices[len(offsets) :], self._config.max_pixels)
+        waiting = self.indices[len(offsets) :]
+        jpegs = self._decode(waiting, self._config.max_pixels, strict=not scan.decoded)
         try:
             offsets += record_files.append(self._frames, jpegs)
         finally:
@@ -90,8 +125,28 @@ class Grid:
             if self._changed():
                 self._frames.unlink()
         self._offsets = np.array(offsets)
-        save_array(self.folder / "timeline.npy", self._timeline)
+        with files.atomic(self._scan_file) as scratch:
+            record_files.append(scratch, [scan.to_bytes()])
         save_array(self.folder / "grid.npy", np.stack([self.indices, self._offsets]))
+
+    @cached_property
+    def is_even(self) -> bool:
+        """Whether the grid's frames are evenly spaced in time."""
+        return timeline.is_even(self.times_s, self.duration_s)
+
+    def held_until_s(self, indices: Indices) -> Times:
+        """When each of these native frames leaves the screen, or NaN if it is not held."""
+        times_s, last = self.native_times_s, len(self.native_times_s) - 1
+        ends_s = np.where(indices < last, times_s[np.minimum(indices + 1, last)], self.duration_s)
+        return np.where(ends_s - times_s[indices] > HELD_S + 2 * TOLERANCE_S, ends_s, np.nan)
+
+    def frames(self, indices: Indices) -> tuple[Frame, ...]:
+        """The records of the frames with these native numbers. Nothing is decoded."""
+        columns = indices, self.native_times_s[indices], self.held_until_s(indices)
+        return tuple(
+            Frame(self.video_id, index, time_s, until_s=None if math.isnan(until_s) else until_s)
+            for index, time_s, until_s in zip(*(c.tolist() for c in columns), strict=True)
+        )
 
     def warn_if_thinned(self) -> None:
         config = self._config
@@ -106,12 +161,51 @@ class Grid:
                 self.duration_s * config.fps + 2,
             )
 
-    def _decode(self, indices: Indices, pixels: int) -> Generator[bytes, None, None]:
+    def warn_if_damaged(self) -> None:
+        numbers = [*self._scan.damaged, *self._found_damaged()]
+        if not numbers:
+            return
+        last = len(self.native_times_s) - 1
+        # Some decoders report damage a few frames from where it is.
+        if max(numbers) >= last - timeline.REORDERED_FRAMES:
+            logger.warning(
+                "%s is cut short or damaged at its end, so it is read up to %.1f s. "
+                "If it should be longer, download it again.",
+                self.path,
+                self.duration_s,
+            )
+        inner = [number for number in numbers if number < last - timeline.REORDERED_FRAMES]
+        if seconds := sorted({round(time_s) for time_s in self.native_times_s[inner].tolist()}):
+            more = len(seconds) - _PLACES_NAMED
+            logger.warning(
+                "%s is damaged near %s s%s. Pictures there may be smeared or missing, and the rest "
+                "is read as usual. If there is a better copy, use that.",
+                self.path,
+                ", ".join(map(str, seconds[:_PLACES_NAMED])),
+                f" and in {more} more places" if more > 0 else "",
+            )
+
+    def _found_damaged(self) -> list[int]:
+        return [int(file.name) for file in self.folder.glob("damaged/[0-9]*")]
+
+    def _decode(
+        self, indices: Indices, pixels: int, strict: bool = False
+    ) -> Generator[bytes, None, None]:
+        """A frame that does not decode is the picture before it or, if `strict`, an error."""
         if not len(indices):
             return
-        config = self._config
+        config, native, damaged = self._config, self._scan.timeline, dict[int, int]()
+
+        def note_damage(index: int, missing: bool) -> None:
+            if missing and strict:
+                raise _FrameMissing(index)
+            if damaged.setdefault(int(native["time_s"][index]), index) == index:
+                with suppress(OSError):
+                    (self.folder / "damaged").mkdir(parents=True, exist_ok=True)
+                    (self.folder / "damaged" / str(index)).touch()
+
         jpegs = watchdog.read_jpegs(
-            self.path, self._timeline, indices, config.decoder, pixels, config.timeout_s
+            self.path, native, indices, config.decoder, pixels, config.timeout_s, note_damage
         )
         with closing(jpegs), progress(f"Decoding {self.path.name}", len(indices), "frames") as bar:
             for jpeg in jpegs:
@@ -130,9 +224,7 @@ class Grid:
         """The frame with this native number, no larger than `pixels` (default: as the grid)."""
         pixels = pixels or self._config.max_pixels
         if (data := self._cached(index, pixels)) is None:
-            self._check_unchanged()
-            (data,) = self._decode(np.array([index]), pixels)
-            self._keep(index, pixels, data)
+            (data,) = self._decode_and_keep([index], pixels)
         return data
 
     def fetch(self, indices: Indices) -> None:
@@ -140,11 +232,19 @@ class Grid:
         pixels = self._config.max_pixels
         missing = [i for i in np.unique(indices).tolist() if self._cached(i, pixels) is None]
         for start in range(0, len(missing), _FRAMES_A_FETCH):
-            part = missing[start : start + _FRAMES_A_FETCH]
-            self._check_unchanged()
-            # Nothing is kept until the file is known not to have changed meanwhile.
-            for index, data in zip(part, list(self._decode(np.array(part), pixels)), strict=True):
-                self._keep(index, pixels, data)
+            self._decode_and_keep(missing[start : start + _FRAMES_A_FETCH], pixels)
+
+    def _decode_and_keep(self, indices: list[int], pixels: int) -> list[bytes]:
+        self._check_unchanged()
+        known = len(self._found_damaged())
+        # Nothing is kept until the file is known not to have changed meanwhile.
+        jpegs = list(self._decode(np.array(indices), pixels))
+        for index, data in zip(indices, jpegs, strict=True):
+            with writing(self.root), files.atomic(self._exact(index, pixels)) as scratch:
+                record_files.append(scratch, [data])
+        if len(self._found_damaged()) > known:
+            self.warn_if_damaged()
+        return jpegs
 
     def _exact(self, index: int, pixels: int) -> Path:
         return self.folder / "exact" / f"{index}-{pixels}.bin"
@@ -154,7 +254,3 @@ class Grid:
         on_grid = self.indices[position] == index and pixels == self._config.max_pixels
         data = record_files.read(self._frames, self._offsets[position]) if on_grid else None
         return data or record_files.read(self._exact(index, pixels), 0)
-
-    def _keep(self, index: int, pixels: int, data: bytes) -> None:
-        with writing(self.root), files.atomic(self._exact(index, pixels)) as scratch:
-            record_files.append(scratch, [data])

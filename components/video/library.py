@@ -25,9 +25,9 @@ from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.components.video.timeline import (
     MAX_SIDE,
     TOLERANCE_S,
-    Indices,
-    Times,
     evenly,
+    evenly_in_time,
+    is_even,
     on_screen,
 )
 
@@ -73,6 +73,7 @@ class VideoLibrary:
             self._failures[video_id, path] = str(error)
             raise
         if video_id not in self._paths:
+            grid.warn_if_damaged()
             grid.warn_if_thinned()
         self._paths[video_id] = path
         video = Video(self, video_id, path, grid.duration_s, len(grid.native_times_s))
@@ -124,7 +125,7 @@ class VideoLibrary:
 
 
 class Video:
-    """A handle that holds no file open. Times count from the first frame."""
+    """A handle that holds no file open. Times are those on a player's clock."""
 
     def __init__(
         self, library: VideoLibrary, video_id: str, path: Path, duration_s: float, frame_count: int
@@ -147,18 +148,24 @@ class Video:
     def uniform(
         self, count: int, start_s: float = 0.0, end_s: float | None = None
     ) -> tuple[Frame, ...]:
-        """Evenly spaced frames, from the grid unless it has too few in the window."""
+        """Frames evenly spaced in time, from the grid unless it has too few in the window."""
         grid = self.library.grid(self.id)
         start_s, end_s = self._checked(start_s, end_s, count)
         if not count:
             return ()
-        indices = grid.indices[_inside(grid.times_s, start_s, end_s)]
-        if len(indices) >= count:
-            return self._frames(indices[evenly(len(indices), count)])
-        native = _inside(grid.native_times_s, start_s, end_s)
-        if native.start == native.stop:
+        indices = grid.indices[_shown(grid, start_s, end_s)]
+        on_grid, even = len(indices) >= count, grid.is_even
+        if not on_grid:
+            native = _shown(grid, start_s, end_s, native=True)
+            indices = np.arange(native.start, native.stop)
+            even = is_even(grid.native_times_s, self.duration_s)
+        if not len(indices):
             return self.frames_at([start_s])
-        return self.frames(native.start + evenly(native.stop - native.start, count))
+        if even:
+            chosen = indices[evenly(len(indices), count)]
+        else:
+            chosen = indices[evenly_in_time(grid.native_times_s[indices], start_s, end_s, count)]
+        return grid.frames(chosen) if on_grid else self.frames(chosen)
 
     def search(
         self, query: str, start_s: float = 0.0, end_s: float | None = None, count: int = 8
@@ -168,20 +175,24 @@ class Video:
         if not query.strip() or selector == "uniform" or not count:
             return self.uniform(count, start_s, end_s)
         grid = self.library.grid(self.id)
-        window = _inside(grid.times_s, *self._checked(start_s, end_s, count))
+        start_s, end_s = self._checked(start_s, end_s, count)
+        window = _shown(grid, start_s, end_s)
         if window.start == window.stop:
-            window = slice(window.start - 1, window.stop + 1)
+            # A thinned grid can lack a held frame, and its neighbours may be minutes away.
+            if grid.frames(on_screen(grid.native_times_s, np.array([start_s])))[0].until_s:
+                return self.uniform(count, start_s, end_s)
+            window = slice(max(window.start - 1, 0), window.stop + 1)
         if selector == "random":
             # Seeded by the request, so that no result depends on the order of the searches.
             rng = random.Random(f"{self.library.settings.seed} {self.id} {query} {window}")
             indices = grid.indices[window].tolist()
-            return self._frames(np.sort(rng.sample(indices, min(count, len(indices)))))
+            return grid.frames(np.sort(rng.sample(indices, min(count, len(indices)))))
         embeddings = self.library.embeddings(self.id)
         rows = embeddings.rows[window]
         vectors = embeddings.vectors[rows[0] : rows[-1] + 1]
         candidates = Candidates(grid.times_s[window], vectors, rows - rows[0])
         chosen = select(selector, candidates, self.library.embedder.query(query), count)
-        return self._frames(grid.indices[window][chosen])
+        return grid.frames(grid.indices[window][chosen])
 
     def frames(self, indices: Iterable[int]) -> tuple[Frame, ...]:
         """The frames with these native numbers, on the grid or off it, in the order given."""
@@ -190,7 +201,7 @@ class Video:
             _check_index(grid, number)
         wanted = np.array(numbers, np.int64)
         grid.fetch(wanted)
-        return self._frames(wanted)
+        return grid.frames(wanted)
 
     def frames_at(self, times_s: Iterable[float]) -> tuple[Frame, ...]:
         """The frame on screen at each of these times."""
@@ -203,10 +214,6 @@ class Video:
     def image(self, frame: Frame, full_size: bool = False) -> Image.Image:
         """The frame's pixels: upright, RGB, and within video.max_pixels unless `full_size`."""
         return self.library.image(frame, full_size)
-
-    def _frames(self, indices: Indices) -> tuple[Frame, ...]:
-        times_s = self.library.grid(self.id).native_times_s
-        return tuple(Frame(self.id, index, float(times_s[index])) for index in indices.tolist())
 
     def _checked(self, start_s: float, end_s: float | None, count: int) -> tuple[float, float]:
         if not 0 <= count <= MAX_COUNT:
@@ -221,8 +228,13 @@ class Video:
         return clipped
 
 
-def _inside(times_s: Times, start_s: float, end_s: float) -> slice:
+def _shown(grid: Grid, start_s: float, end_s: float, native: bool = False) -> slice:
+    """The grid positions, or `native` numbers, of the frames that start or are held in a window."""
+    times_s = grid.native_times_s if native else grid.times_s
     first, stop = np.searchsorted(times_s, [start_s - TOLERANCE_S, end_s + TOLERANCE_S]).tolist()
+    if first:
+        before = np.array([first - 1]) if native else grid.indices[first - 1 : first]
+        first -= bool(grid.held_until_s(before)[0] > start_s + TOLERANCE_S)
     return slice(first, stop)
 
 

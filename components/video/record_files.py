@@ -50,5 +50,5 @@ def read(path: Path, offset: int) -> bytes | None:
         with path.open("rb") as file:
             file.seek(offset)
             return _next(file)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from reelseek.components.video.timeline import Indices, Times
+from reelseek.components.video.timeline import Indices, Times, farthest
 
 Vectors = NDArray[np.float32]
 _FLAT = 1e-6
@@ -82,12 +82,7 @@ def _projected(vectors: Vectors, rows: Indices, basis: NDArray[np.float64]) -> V
 def dpp(candidates: Candidates, query: Vectors, count: int) -> Indices:
     """Relevant frames that differ from one another, then those farthest in time from them."""
     rows = greedy_dpp(candidates.vectors, query, count)
-    chosen = np.searchsorted(candidates.rows, rows).tolist()
-    while len(chosen) < count:
-        times_s = candidates.times_s
-        gaps_s = np.abs(times_s - times_s[chosen, None]).min(axis=0, initial=np.inf)
-        chosen.append(int(gaps_s.argmax()))
-    return np.array(chosen)
+    return farthest(candidates.times_s, np.searchsorted(candidates.rows, rows).tolist(), count)
 
 
 def topk(candidates: Candidates, query: Vectors, count: int) -> Indices:

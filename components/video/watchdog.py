@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,9 @@ from typing import Any
 import numpy as np
 
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.video.timeline import FRAME, Indices, Timeline
+from reelseek.components.video.timeline import Indices, OnDamage, Scan, Timeline
 
-BEAT, DATA, DONE, FAILED = b".", b"+", b"=", b"!"
+BEAT, DAMAGE, DATA, DONE, FAILED = b".", b"?", b"+", b"=", b"!"
 _START_TIMEOUT_S = 300
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[2:]; "
@@ -79,7 +79,12 @@ class _Watchdog:
         self._child, self._turn = None, threading.Lock()
 
     def ask(
-        self, path: Path, timeout_s: float, arrays: list[bytes], **request: Any
+        self,
+        path: Path,
+        timeout_s: float,
+        arrays: Sequence[bytes] = (),
+        on_damage: OnDamage | None = None,
+        **request: Any,
     ) -> Generator[bytes, None, None]:
         request |= {"path": str(path.absolute()), "timeout_s": timeout_s, "arrays": len(arrays)}
         with self._turn:
@@ -95,6 +100,8 @@ class _Watchdog:
                     kind = reply[:1]
                     if kind == FAILED:
                         raise VideoError(f"{path} {reply[1:].decode()}")
+                    if kind == DAMAGE and on_damage:
+                        on_damage(*json.loads(reply[1:]))
                     if kind == DATA:
                         yield reply[1:]
             except TimeoutError:
@@ -118,14 +125,22 @@ atexit.register(_watchdog.stop)
 os.register_at_fork(after_in_child=_watchdog.disown)
 
 
-def read_timeline(path: Path, timeout_s: float) -> Timeline:
-    (data,) = _watchdog.ask(path, timeout_s, [])
-    return np.frombuffer(data, FRAME)
+def read_scan(path: Path, timeout_s: float, decode: bool = False) -> Scan:
+    """The video's frames and length. With `decode`, only frames that really decode are listed."""
+    (data,) = _watchdog.ask(path, timeout_s, job="scan", decode=decode)
+    return Scan.from_bytes(data)
 
 
 def read_jpegs(
-    path: Path, timeline: Timeline, indices: Indices, decoder: str, pixels: int, timeout_s: float
+    path: Path,
+    timeline: Timeline,
+    indices: Indices,
+    decoder: str,
+    pixels: int,
+    timeout_s: float,
+    on_damage: OnDamage | None = None,
 ) -> Generator[bytes, None, None]:
     """One JPEG for each of the rising frame numbers. Exhaust or close it before asking again."""
     arrays = [timeline.tobytes(), indices.astype(np.int64).tobytes()]
-    return _watchdog.ask(path, timeout_s, arrays, decoder=decoder, pixels=pixels)
+    request = {"job": "frames", "decoder": decoder, "pixels": pixels}
+    return _watchdog.ask(path, timeout_s, arrays, on_damage, **request)

@@ -17,22 +17,27 @@ from typing import Any
 
 import numpy as np
 
-from reelseek.components.video.container import REENCODE, Beat, scan
+from reelseek.components.video.container import REENCODE, Beat
 from reelseek.components.video.decoders import DECODERS
-from reelseek.components.video.timeline import FRAME, UnusableVideo
-from reelseek.components.video.watchdog import BEAT, DATA, DONE, FAILED
+from reelseek.components.video.scanning import scan
+from reelseek.components.video.timeline import FRAME, OnDamage, UnusableVideo
+from reelseek.components.video.watchdog import BEAT, DAMAGE, DATA, DONE, FAILED
 
 _JPEG_QUALITY = 90
 
 
 def serve(descriptor: int) -> None:
+    def on_damage(index: int, missing: bool) -> None:
+        parent.send_bytes(DAMAGE + json.dumps([index, missing]).encode())
+
     with Connection(descriptor) as parent, suppress(EOFError, ConnectionError):
         parent.send_bytes(DONE)
         while True:
             request = json.loads(parent.recv_bytes())
             arrays = [parent.recv_bytes() for _ in range(request["arrays"])]
             try:
-                for data in _answer(request, arrays, _heartbeat(parent, request["timeout_s"])):
+                beat = _heartbeat(parent, request["timeout_s"])
+                for data in _answer(request, arrays, beat, on_damage):
                     parent.send_bytes(DATA + data)
                 parent.send_bytes(DONE)
             except UnusableVideo as error:
@@ -56,13 +61,16 @@ def _heartbeat(parent: Connection, timeout_s: float) -> Beat:
     return beat
 
 
-def _answer(request: dict[str, Any], arrays: list[bytes], beat: Beat) -> Iterator[bytes]:
+def _answer(
+    request: dict[str, Any], arrays: list[bytes], beat: Beat, on_damage: OnDamage
+) -> Iterator[bytes]:
     path = Path(request["path"])
-    if not arrays:
-        yield scan(path, beat).tobytes()
+    if request["job"] == "scan":
+        yield scan(path, beat, request["decode"]).to_bytes()
         return
     timeline, indices = np.frombuffer(arrays[0], FRAME), np.frombuffer(arrays[1], np.int64)
-    for picture in DECODERS[request["decoder"]](path, timeline, indices, request["pixels"], beat):
+    decoder = DECODERS[request["decoder"]]
+    for picture in decoder(path, timeline, indices, request["pixels"], beat, on_damage):
         jpeg = io.BytesIO()
         picture.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
         yield jpeg.getvalue()

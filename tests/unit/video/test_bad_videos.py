@@ -13,39 +13,24 @@ from reelseek.components.video import record_files, watchdog
 from tests.clips import number_of, write_clip, write_numbered, write_pictures
 
 
-@pytest.mark.parametrize(
-    ("name", "muxer", "cause"),
-    [
-        ("index-last.mp4", None, "only part of one"),
-        ("index-first.mp4", {"movflags": "faststart"}, "cut short"),
-        ("fragments.mp4", {"movflags": "frag_keyframe+empty_moov"}, "cut short"),
-        ("a.mkv", None, "cut short"),
-        ("a.avi", None, "cut short"),
-    ],
-)
-def test_a_half_downloaded_file_is_refused(tmp_path, make_library, decoder, name, muxer, cause):
-    path, library = write_numbered(tmp_path / name, muxer=muxer), make_library(decoder=decoder)
-    assert library.open(path).frame_count == 100
+def test_a_half_downloaded_file_without_its_index_is_refused(tmp_path, make_library, decoder):
+    path = write_numbered(tmp_path / "a.mp4")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 7 // 10])
-    with pytest.raises(VideoError, match=f"{name} .*{cause}.*Download it again"):
-        library.open(path)
+    with pytest.raises(VideoError, match=r"a\.mp4 .*only part of one.*Download it again"):
+        make_library(decoder=decoder).open(path)
 
 
-def test_real_clips_cut_short_are_refused(real_data, tmp_path, library):
+def test_real_clips_cut_short_are_never_read_in_silence(real_data, tmp_path, make_library, caplog):
     clips = [p for p in (real_data / "videos").iterdir() if p.suffix in (".mp4", ".webm", ".MOV")]
     assert len(clips) == 8
     for clip in clips:
         (tmp_path / clip.name).write_bytes(clip.read_bytes()[: clip.stat().st_size * 7 // 10])
-        with pytest.raises(VideoError, match="Download it again"):
-            library.open(tmp_path / clip.name)
-
-
-def test_a_download_padded_with_zeros_is_refused(tmp_path, make_library, decoder):
-    path = write_numbered(tmp_path / "a.mp4", muxer={"movflags": "faststart"})
-    data = path.read_bytes()
-    path.write_bytes(data[: len(data) * 7 // 10].ljust(len(data), b"\0"))
-    with pytest.raises(VideoError):
-        make_library(decoder=decoder).open(path)
+        try:
+            make_library(max_frames=4).open(tmp_path / clip.name)
+        except VideoError as error:
+            assert "Download it again" in str(error)
+        else:
+            assert f"{clip.name} is cut short" in caplog.text
 
 
 def test_files_that_are_not_videos_are_refused_by_cause(tmp_path, make_library, decoder):

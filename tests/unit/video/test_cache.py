@@ -113,7 +113,7 @@ def test_damage_to_the_cache_never_reaches_the_caller(tmp_path, make_library, ca
         return [library.jpeg(frame) for frame in library.open(path).search("a", count=4)]
 
     expected = look()
-    for name in ("frames.bin", "grid.npy", "timeline.npy", "vectors.npy", "rows.npy"):
+    for name in ("frames.bin", "grid.npy", "scan.bin", "vectors.npy", "rows.npy"):
         (file,) = cache.rglob(name)
         os.truncate(file, file.stat().st_size - 9)
         assert look() == expected

@@ -9,7 +9,7 @@ from PIL import Image
 
 from reelseek.components.errors import VideoError
 from reelseek.components.video import decoders, timeline
-from reelseek.components.video.container import scan
+from reelseek.components.video.scanning import scan
 from tests.clips import Event, number_of, write_clip, write_numbered, write_pictures
 
 X264 = "keyint=40:min-keyint=40:scenecut=0:bframes=3:b-adapt=0"
@@ -57,7 +57,7 @@ def test_frames_on_and_off_the_grid_are_the_ones_named(numbered, make_library, d
 
 
 def test_seeking_and_skipping_change_no_pixel(numbered):
-    native = scan(numbered, lambda: None)
+    native = scan(numbered, lambda: None).timeline
     unseekable = native.copy()
     unseekable["pts"] = timeline.NO_PTS
 
@@ -117,7 +117,7 @@ def test_decord_uses_the_published_frame_numbers(tmp_path, make_library, decoder
     assert grid.indices.tolist() == expected[decoder]
 
 
-def test_a_clip_cut_between_key_frames_counts_from_its_first_picture(tmp_path, library):
+def test_a_clip_cut_between_key_frames_keeps_a_players_clock(tmp_path, library, caplog):
     whole = write_numbered(tmp_path / "whole.ts", 120, options={"x264-params": X264})
     with av.open(str(whole)) as source, av.open(str(tmp_path / "cut.ts"), "w") as cut:
         stream = cut.add_stream_from_template(source.streams.video[0])
@@ -127,6 +127,9 @@ def test_a_clip_cut_between_key_frames_counts_from_its_first_picture(tmp_path, l
     video = library.open(tmp_path / "cut.ts")
     assert video.frame_count == 80
     assert [number_of(video.image(f)) for f in video.frames([0, 3, 79])] == [40, 43, 119]
+    # The clock starts with the first packet, which is frame 10's, though that does not decode.
+    assert video.frames([0])[0].time_s == pytest.approx((40 - 10) / 25, abs=0.09)
+    assert not caplog.text
 
 
 def test_hidden_reference_pictures_are_not_frames(tmp_path, library):
