@@ -13,7 +13,6 @@ from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import is_samples_file, read_rows, warn_of_problems
 from reelseek.components.data.validation.checks import with_import_warnings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.types import Sample
 
 logger = logging.getLogger(__name__)
 
@@ -33,11 +32,11 @@ def read_questions(path: Path) -> list[Row]:
     return read_and_warn(Reader(Annotations(path=str(path)), Path.cwd()))
 
 
-def read_annotations(entry: Annotations, root: Path) -> list[Sample]:
+def read_annotations(entry: Annotations, root: Path) -> list[Row]:
     """Every row of one entry, with a warning for the dirty. Relative paths start at `root`."""
     rows = read_and_warn(Reader(entry, root))
     warn_of_problems(map(with_import_warnings, rows))
-    return [row.sample for row in rows]
+    return rows
 
 
 def read_sources(sources: Sequence[Source], root: Path) -> list[Row]:

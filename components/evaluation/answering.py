@@ -45,6 +45,11 @@ class Candidate:
     def policies(self) -> Policies:
         return load_policies(self.reference, self.settings, self.library, self.name)
 
+    def transcript_characters(self, subtitles: bool) -> int:
+        """A method with captions reads subtitles its own way, and is shown no transcript."""
+        shown = subtitles and not self.agent.captions
+        return self.settings.evaluation.subtitle_characters if shown else 0
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A Ray worker loads the model for itself."""
         return Candidate, (self.reference, self.settings, self.name)
@@ -87,7 +92,7 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     draws = [(settings.seed, settings.evaluation.temperature, n) for n in range(sampled)]
     suffixes = ["", *(f"-{digest(draw)}" for draw in draws)]
     _say_what_is_kept(questions, saved)
-    shown = settings.evaluation.subtitle_characters * questions.subtitles
+    shown = candidate.transcript_characters(questions.subtitles)
 
     def jobs(bundle: Sequence[Sample], suffix: str) -> Iterator[tuple[str, _Job]]:
         for sample in (sample for sample in bundle if sample.video not in questions.missing):

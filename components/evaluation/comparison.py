@@ -1,7 +1,7 @@
 """Two evaluations, compared question by question."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,9 +32,14 @@ class Outcome:
     right: bool | None
     """None if it was left unscored."""
     macro_task: str | None = None
+    video_hash: str | None = None
+    """None if the video was missing, or if the evaluation did not record it."""
+    video_name: str = ""
 
 
-def outcomes(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Outcome]:
+def outcomes(
+    samples: Sequence[Sample], replies: Sequence[Prediction], video_hashes: Mapping[str, str]
+) -> list[Outcome]:
     videos: dict[str, int] = {}
     return [
         Outcome(
@@ -43,6 +48,8 @@ def outcomes(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[O
             videos.setdefault(sample.video, len(videos)),
             reply.is_right(sample) if reply.scorable else None,
             macro_task(sample),
+            video_hashes.get(sample.video),
+            Path(sample.video).name,
         )
         for sample, reply in zip(samples, replies, strict=True)
         if sample.answer is not None
@@ -51,8 +58,13 @@ def outcomes(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[O
 
 def compare(a: Path, b: Path) -> dict[str, Any]:
     """B against A, over the questions that both scored."""
-    settings = [read_provenance(folder).flat() for folder in (a, b)]
-    first, second = read_outcomes(a), read_outcomes(b)
+    made = [read_provenance(folder) for folder in (a, b)]
+    settings, first, second = [each.flat() for each in made], read_outcomes(a), read_outcomes(b)
+    if made[0].data != made[1].data and not all(o.video_name for o in (*first, *second)):
+        logger.warning(
+            "The questions or videos differ, and one evaluation did not record which videos it "
+            "saw. Run its command again, which asks only what has changed."
+        )
     if not (pairs := scored_in_both(first, second)):
         raise ReelseekError(
             f"No question was scored in both {a} and {b}. Evaluate both on the same samples."
@@ -65,9 +77,10 @@ def compare(a: Path, b: Path) -> dict[str, Any]:
         **({"macro": paired(tasked, by_task=True)} if tasked else {}),
         "won": [one.id for one, other in pairs if other.right and not one.right],
         "lost": [one.id for one, other in pairs if one.right and not other.right],
+        "changed_videos": _changed_videos(_same_ids(first, second)),
         "settings": differences(*settings),
         **{
-            name: [own.get(key) for own in settings]
+            name: [flat.get(key) for flat in settings]
             for name, key in (
                 ("scorer", "scorer"),
                 ("judge", "judge.model"),
@@ -78,15 +91,32 @@ def compare(a: Path, b: Path) -> dict[str, Any]:
 
 
 def scored_in_both(a: Sequence[Outcome], b: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
-    second = {other.id: other for other in b}
-    both = [(one, second[one.id]) for one in a if one.id in second]
+    both = _same_ids(a, b)
     if changed := [one.id for one, other in both if one.content != other.content]:
         logger.warning("Left out, as the question, options or answer differ: %s.", some(changed))
+    if videos := _changed_videos(both):
+        logger.warning("Left out, as the video's content differs: %s.", some(videos))
     return [
         (one, other)
         for one, other in both
-        if one.content == other.content and None not in (one.right, other.right)
+        if one.content == other.content
+        and not _other_video(one, other)
+        and None not in (one.right, other.right)
     ]
+
+
+def _same_ids(a: Sequence[Outcome], b: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
+    second = {other.id: other for other in b}
+    return [(one, second[one.id]) for one in a if one.id in second]
+
+
+def _other_video(one: Outcome, other: Outcome) -> bool:
+    return bool(one.video_hash and other.video_hash) and one.video_hash != other.video_hash
+
+
+def _changed_videos(pairs: Sequence[tuple[Outcome, Outcome]]) -> list[str]:
+    alike = ((one, other) for one, other in pairs if one.content == other.content)
+    return sorted({other.video_name for one, other in alike if _other_video(one, other)})
 
 
 def read_outcomes(folder: Path) -> list[Outcome]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.evaluation.screening import SetAside
 from reelseek.components.inference.batches import bundles
 from reelseek.components.metrics.scores import refuse_repeats, some
 from reelseek.components.runtime.hashing import content_id, digest
@@ -32,6 +33,13 @@ class Questions:
     subtitles: bool
     root: Path | None = None
     """The workspace, if results must not depend on where it is."""
+    set_aside: Sequence[SetAside] = ()
+
+    @property
+    def scored(self) -> list[Sample]:
+        """The samples, without the label of any that is set aside and still asked."""
+        aside = {each.id for each in self.set_aside if each.asked}
+        return [replace(s, answer=None) if s.id in aside else s for s in self.samples]
 
     @property
     def version(self) -> str:
@@ -50,16 +58,20 @@ def prepare(
     captions: bool = False,
     shard: tuple[int, int] = (1, 1),
     root: Path | None = None,
+    set_aside: Sequence[SetAside] = (),
 ) -> Questions:
-    """Finds what is missing, and says so, before any model loads. `origin` names the samples."""
+    """Finds what is missing, and says so, before any model loads. `origin` names the samples.
+
+    `subtitles` insists that some samples have them. `captions` keeps any that they happen to have.
+    """
     if not samples:
         raise ReelseekError(f"{origin} holds no samples.")
     refuse_repeats(f"samples of {origin}", (sample.id for sample in samples))
     packed = bundles(samples, batch_size)[shard[0] - 1 :: shard[1]]
     if not packed:
         logger.warning("This shard is empty: there are fewer batches of videos than shards.")
-    own = {sample.id for bundle in packed for sample in bundle}
-    samples = [sample for sample in samples if sample.id in own]
+    in_shard = {sample.id for bundle in packed for sample in bundle}
+    samples = [sample for sample in samples if sample.id in in_shard]
     ids, missing = _video_ids(samples, origin)
     usable = [s for s in samples if s.video in ids and (subtitles or captions)]
     files = _subtitle_ids(usable, origin, subtitles) if usable else {}
@@ -70,7 +82,10 @@ def prepare(
             shown = s.subtitles and (files[s.subtitles], s.subtitle_offset_s)
             keys[s.id] = digest([s.id, s.question, s.options, ids[s.video], shown])
     packed = [[by_id[sample.id] for sample in bundle] for bundle in packed]
-    return Questions(list(by_id.values()), packed, keys, missing, ids | files, subtitles, root)
+    aside = [each for each in set_aside if (each.id in in_shard if each.asked else shard[0] == 1)]
+    return Questions(
+        list(by_id.values()), packed, keys, missing, ids | files, subtitles, root, aside
+    )
 
 
 def _video_ids(samples: Sequence[Sample], origin: str) -> tuple[dict[str, str], dict[str, str]]:

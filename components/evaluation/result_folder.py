@@ -38,6 +38,9 @@ class ResultFolder:
     def has_results(self) -> bool:
         return (self._path / "metrics.json").exists()
 
+    def is_restart(self, progress: Path) -> bool:
+        return progress == self._restarted
+
     @contextmanager
     def claimed(self) -> Iterator[Self]:
         """Refuses a folder that is in use, or in which an evaluation would replace other files."""
@@ -82,7 +85,7 @@ class ResultFolder:
         """Yields a folder for the new results, which were made from the journals in `progress`."""
         with outputs.writing_folder(self._path, _KIND, _RESULTS) as scratch:
             yield scratch
-        if progress == self._restarted:
+        if self.is_restart(progress):
             # In this order, a kill never leaves answers beside settings that are not theirs.
             for name in _JOURNALS:
                 (self._progress / name).unlink(missing_ok=True)

@@ -1,14 +1,16 @@
 """Evaluates one model: saves its episodes, then derives every figure from them."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
+from operator import or_
 from pathlib import Path
 from typing import Any
 
 from reelseek.components.config import params
 from reelseek.components.config.settings import identifying
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import Failure, ReelseekError
 from reelseek.components.evaluation.answering import Candidate, answer, latency
 from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
 from reelseek.components.evaluation.provenance import SETTINGS, Provenance
@@ -17,13 +19,15 @@ from reelseek.components.evaluation.visual import score_visual
 from reelseek.components.methods.method import frame_budget
 from reelseek.components.methods.presets import ingredients
 from reelseek.components.metrics.attempts import score_attempts
-from reelseek.components.metrics.predictions import prediction_of
+from reelseek.components.metrics.binding import binding
+from reelseek.components.metrics.predictions import NO_JUDGE, needs_judge, prediction_of
 from reelseek.components.metrics.scores import predictions, score_episodes
 from reelseek.components.metrics.submission import submission
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.runtime import plugins
+from reelseek.components.runtime.batching import listed, retryable_failures
 from reelseek.components.runtime.files import write_json, write_jsonl, write_records, write_text
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.progress import progress as progress_bar
@@ -34,7 +38,7 @@ ANSWERS, LIKENESSES = "answers.jsonl", "visual.jsonl"
 """The journals in a progress folder."""
 RESULTS = (
     *("episodes.jsonl", "predictions.jsonl", "metrics.json", OUTCOMES, SETTINGS),
-    *("attempts.jsonl", "submission.json", "missing_videos.txt"),
+    *("attempts.jsonl", "submission.json", "missing_videos.txt", "set_aside.jsonl"),
 )
 _JUDGED_TOGETHER = 256
 _ANSWERING: Any = {
@@ -58,8 +62,17 @@ class Result:
     metrics: dict[str, Any]
     latency: dict[str, float | None]
     """Apart from `metrics`, which are the same on every run."""
-    judge_outages: list[str]
-    """The judge's retryable errors, those of the sampled attempts too."""
+    failures: list[Failure]
+    """Those that a rerun may mend, of the sampled attempts too."""
+
+    def refuse_unfinished(self) -> None:
+        """Kept as the result, an outage would never be retried."""
+        refuse_total_failure(self.episodes)
+        if self.failures:
+            raise ReelseekError(
+                f"{len(self.failures)} episodes have no answer or no verdict, among them:"
+                f"{listed(self.failures)}\nThe others are saved. Run again to retry these."
+            )
 
 
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
@@ -75,9 +88,7 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
         "weights": _weights(candidate.reference),
         "frame_budget": frame_budget(settings.method),
         "subtitles": subtitles,
-        "evaluation.subtitle_characters": (
-            settings.evaluation.subtitle_characters if subtitles else None
-        ),
+        "evaluation.subtitle_characters": candidate.transcript_characters(subtitles) or None,
     }
     if settings.search.selector == "random":
         answering["search"]["seed"] = settings.seed
@@ -110,12 +121,13 @@ def evaluate(
     guesses: Sequence[str] = (),
 ) -> Result:
     """Writes `RESULTS` to `out`. Finished work is kept in the folder `progress`."""
-    samples, budget = questions.samples, frame_budget(candidate.settings.method)
-    works = answer(candidate, questions, progress / ANSWERS)
-    episodes, *attempts = ([_portable(work.episode, questions) for work in own] for own in works)
-    if judge:
-        episodes = _reviewed(judge, samples, episodes, consistency=True)
-        attempts = [_reviewed(judge, samples, own, consistency=False) for own in attempts]
+    samples, budget = questions.scored, frame_budget(candidate.settings.method)
+    if not judge:
+        refuse_without_judge(samples)
+    timed = answer(candidate, questions, progress / ANSWERS)
+    episodes, *attempts = ([_portable(one.episode, questions) for one in run] for run in timed)
+    episodes = _judged(judge, samples, episodes, consistency=True)
+    attempts = [_judged(judge, samples, attempt, consistency=False) for attempt in attempts]
     metrics = score_episodes(samples, episodes, guesses=guesses, frame_budget=budget)
     subtitled = sum(bool(episode.subtitle_lines) for episode in episodes)
     metrics |= {
@@ -125,30 +137,54 @@ def evaluate(
         "visual": score_visual(samples, episodes, candidate.library, progress / LIKENESSES),
     }
     if attempts:
-        replies = [list(map(prediction_of, own)) for own in attempts]
+        replies = [list(map(prediction_of, attempt)) for attempt in attempts]
         metrics["attempts"] = score_attempts(samples, replies)
+    aside = [replace(one, detail=questions.portable(one.detail)) for one in questions.set_aside]
+    metrics["set_aside"] = dict(Counter(one.reason for one in aside))
+    if unscored := sum(one.labelled for one in aside):
+        metrics["coverage"] = metrics["total"] / (metrics["total"] + metrics["errors"] + unscored)
 
     for name in RESULTS:
         (out / name).unlink(missing_ok=True)
     greedy = list(map(prediction_of, episodes))
+    bindings = (binding(s, questions.contents.get(s.video), bool(judge)) for s in samples)
     write_records(out / "episodes.jsonl", episodes)
-    write_jsonl(out / "predictions.jsonl", predictions(episodes, budget))
-    write_records(out / OUTCOMES, outcomes(samples, greedy))
+    write_jsonl(out / "predictions.jsonl", map(or_, predictions(episodes, budget), bindings))
+    write_records(out / OUTCOMES, outcomes(samples, greedy, questions.contents))
     write_json(out / "metrics.json", metrics)
     if attempts:
-        write_records(out / "attempts.jsonl", (episode for own in attempts for episode in own))
-    if entries := submission(samples, greedy):
+        write_records(out / "attempts.jsonl", chain(*attempts))
+    if aside:
+        write_records(out / "set_aside.jsonl", aside)
+    if entries := submission(questions.samples, greedy):
         write_json(out / "submission.json", entries)
     list_missing(questions, out)
     made = provenance(candidate, questions.subtitles)
     made.model_copy(update={"data": questions.version}).write(out)
-    causes = [e.judge_error for e in chain(episodes, *attempts) if e.judge_error and e.retryable]
-    return Result(episodes, metrics, latency(works[0]), causes)
+    failures = retryable_failures(chain(episodes, *attempts))
+    return Result(episodes, metrics, latency(timed[0]), failures)
 
 
-def _reviewed(
-    judge: Judge, samples: Sequence[Sample], episodes: Sequence[Episode], consistency: bool
+def refuse_without_judge(samples: Sequence[Sample]) -> None:
+    labelled = [sample for sample in samples if sample.answer is not None]
+    if labelled and all(map(needs_judge, labelled)):
+        raise ReelseekError(
+            f"{labelled[0].benchmark}'s open-ended answers cannot be scored by rules. Name a judge "
+            "with --judge openai:MODEL or, in a workspace, judge.model."
+        )
+
+
+def _judged(
+    judge: Judge | None, samples: Sequence[Sample], episodes: Sequence[Episode], consistency: bool
 ) -> list[Episode]:
+    """The episodes with their verdicts. Without a judge, those that need one are errors."""
+    if not judge:
+        return [
+            replace(episode, judge_error=NO_JUDGE, retryable=False)
+            if needs_judge(sample) and not episode.error
+            else episode
+            for sample, episode in zip(samples, episodes, strict=True)
+        ]
     reviewed = []
     with progress_bar(f"Judging with {judge.name}", len(samples), "episodes") as bar:
         for start in range(0, len(samples), _JUDGED_TOGETHER):

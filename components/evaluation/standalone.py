@@ -1,5 +1,6 @@
 """`reelseek eval`: one model on one samples file, into a folder that it can resume in."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +8,24 @@ from typing import Any
 
 from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
-from reelseek.components.data.samples import read_samples
+from reelseek.components.data.rows import Row
+from reelseek.components.data.samples import warn_of_problems
+from reelseek.components.data.sources import read_questions
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
 from reelseek.components.evaluation.answering import Candidate
-from reelseek.components.evaluation.questions import prepare
+from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.result_folder import ResultFolder
+from reelseek.components.evaluation.screening import screen
 from reelseek.components.inference.asking import choose_model
 from reelseek.components.methods.method import evaluation_choice
 from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.files import write_json
+from reelseek.components.tracking.training_videos import training_videos
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,21 +41,23 @@ class Options:
 
 
 def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
-    samples = read_samples(path)
+    warn_of_problems(rows := read_questions(path))
     reference, settings = choose_model(options.model, options.method)
     settings = _overridden(settings, options.overrides)
     candidate = Candidate(reference, settings, options.model or _short(reference))
-    judge, size = load_judge(settings), settings.model.batch_size
-    shown, captions, shard = options.subtitles, candidate.agent.captions, options.shard
-    questions = prepare(samples, str(path), size, subtitles=shown, captions=captions, shard=shard)
-    samples = list(questions.samples)
+    judge, questions = load_judge(settings), _questions(rows, str(path), candidate, options)
+    samples = questions.scored
+    if not judge:
+        runner.refuse_without_judge(samples)
     now = runner.provenance(candidate, options.subtitles)
     with ResultFolder(out).claimed() as folder:
         progress = folder.resume(now, options.restart, options.merge)
         folder.list_missing(questions)
         with folder.replacing_results(progress) as scratch:
             result = runner.evaluate(candidate, questions, scratch, progress, judge)
-            if folder.has_results:
+            if folder.is_restart(progress):
+                result.refuse_unfinished()
+            elif folder.has_results:
                 runner.refuse_total_failure(result.episodes)
             metrics = result.metrics | {"latency": result.latency}
             write_json(scratch / "metrics.json", metrics)
@@ -61,9 +70,20 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
                 episodes={candidate.name: result.episodes},
                 frames=candidate.library,
                 rewards=shown_weights(settings),
+                notes=[f"Set aside: {n} {why}." for why, n in metrics["set_aside"].items()],
             )
     runner.refuse_total_failure(result.episodes)
     return metrics
+
+
+def _questions(rows: list[Row], origin: str, candidate: Candidate, options: Options) -> Questions:
+    settings, named = candidate.settings, options.model or candidate.reference
+    seen = {} if settings.data.allow_overlap else training_videos(named)
+    samples, aside = screen(rows, origin, seen)
+    if candidate.agent.captions and not options.subtitles and any(s.subtitles for s in samples):
+        logger.info("%s is shown no subtitles. --subtitles shows them.", settings.method.name)
+    size, shown = settings.model.batch_size, options.subtitles
+    return prepare(samples, origin, size, subtitles=shown, shard=options.shard, set_aside=aside)
 
 
 def _short(reference: str) -> str:

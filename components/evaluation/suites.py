@@ -13,6 +13,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
 from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.questions import Questions, prepare
+from reelseek.components.evaluation.screening import screen
 from reelseek.components.methods.method import evaluation_choice, has_captions
 from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.models.manifest import own_manifest
@@ -74,10 +75,10 @@ def named_sets(settings: Settings, root: Path) -> list[Suite]:
     for entry in settings.evaluation.sets:
         if any(suite.name.lower() == entry.name.lower() for suite in suites):
             raise ReelseekError(f"evaluation.sets: two are named {entry.name}. Rename one.")
-        samples = read_annotations(entry, root)
         origin, size = f"evaluation.sets.{entry.name}", settings.model.batch_size
-        shown, captions = entry.subtitles, has_captions(settings.method)
-        questions = prepare(samples, origin, size, subtitles=shown, captions=captions, root=root)
+        samples, aside = screen(read_annotations(entry, root), origin)
+        shown = entry.subtitles
+        questions = prepare(samples, origin, size, subtitles=shown, root=root, set_aside=aside)
         suites.append(Suite(entry.name, questions))
     return suites
 
@@ -95,12 +96,7 @@ def evaluate_on(
     name = candidate.name
     for suite in suites:
         logger.info("Evaluating %s: %s.", name, suite.name)
-        own, saved = (root / folder_of(suite.name) / name for root in (out, progress))
-        result = runner.evaluate(candidate, suite.questions, own, saved, judge, suite.guesses)
-        runner.refuse_total_failure(result.episodes)
-        if passing := result.judge_outages:
-            raise ReelseekError(
-                f"{len(passing)} of {name}'s answers have no verdict. {passing[0]}\n"
-                "Answers and verdicts so far are saved. Run again to retry."
-            )
+        folder, saved = (root / folder_of(suite.name) / name for root in (out, progress))
+        result = runner.evaluate(candidate, suite.questions, folder, saved, judge, suite.guesses)
+        result.refuse_unfinished()
         suite.results[name] = result

@@ -5,6 +5,14 @@ from dataclasses import dataclass
 from reelseek.components.rewards.matcher import is_correct
 from reelseek.components.types import Episode, Sample, Span
 
+_JUDGED_BENCHMARKS = ("videosiah", "mlvu")
+"""Their open-ended answers are sentences, which rules would nearly always call wrong."""
+NO_JUDGE = "this benchmark's open-ended answers need a judge: add --judge openai:MODEL"
+
+
+def needs_judge(sample: Sample) -> bool:
+    return sample.benchmark in _JUDGED_BENCHMARKS and not sample.options and bool(sample.answer)
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -21,6 +29,11 @@ class Prediction:
     judge: str | None = None
     judge_error: str | None = None
     frame_budget: int | None = None
+    question_hash: str | None = None
+    """With the next three, what was asked and judged. See binding.py."""
+    video_hash: str | None = None
+    video_name: str | None = None
+    answer_hash: str | None = None
 
     @property
     def scorable(self) -> bool:

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from reelseek.components.data import cells
 from reelseek.components.data.samples import json_lines, read_samples
 from reelseek.components.errors import PolicyError, ReelseekError
-from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.binding import rebound
+from reelseek.components.metrics.predictions import NO_JUDGE, Prediction, needs_judge
 from reelseek.components.metrics.scores import score_predictions, some
 from reelseek.components.metrics.submission import submission
 from reelseek.components.runtime.files import write_json
@@ -28,6 +29,7 @@ def _ordered(span: Span) -> Span:
     return span
 
 
+_AS_WRITTEN = "text, as `reelseek eval` writes it"
 _Time = Annotated[float, Field(ge=0)]
 _Span = Annotated[tuple[_Time, _Time], AfterValidator(_ordered)]
 
@@ -47,6 +49,10 @@ class _Line(BaseModel):
     verdict: bool | None = Field(None, description="true or false, as the judge decided")
     judge: str | None = Field(None, description="the name of the judge that gave the verdict")
     frame_budget: int | None = Field(None, gt=0, description="the most frames allowed, above 0")
+    question_hash: str | None = Field(None, description=_AS_WRITTEN)
+    video_hash: str | None = Field(None, description=_AS_WRITTEN)
+    video_name: str | None = Field(None, description=_AS_WRITTEN)
+    answer_hash: str | None = Field(None, description=_AS_WRITTEN)
     error: Any = None
     judge_error: Any = None
 
@@ -61,7 +67,7 @@ def score(
     samples = read_samples(samples_path)
     if not samples or (not submission_path and all(s.answer is None for s in samples)):
         raise ReelseekError(f'No sample in {samples_path} has an "answer" to score against.')
-    replies = read_predictions(Path(predictions_path))
+    replies = rebound(samples, read_predictions(Path(predictions_path)))
     known = {sample.id for sample in samples}
     unknown = [cells.shown(reply.id) for reply in replies if reply.id not in known]
     if len(unknown) == len(replies):
@@ -77,7 +83,26 @@ def score(
     replies = [reply for reply in replies if reply.id in known]
     if submission_path:
         _export(samples, replies, submission_path, [samples_path, predictions_path])
-    return score_predictions(samples, _judged(samples, replies, judge) if judge else replies)
+    replies = _judged(samples, replies, judge) if judge else _unjudged(samples, replies)
+    scores = score_predictions(samples, replies)
+    if scores["errors"] and not scores["total"]:
+        causes = (f"{r.id}: {cause}" for r in replies if (cause := r.error or r.judge_error))
+        raise ReelseekError(
+            f"No reply in {predictions_path} could be scored. "
+            + next(causes, "None is to a labelled sample.")
+        )
+    return scores
+
+
+def _unjudged(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Prediction]:
+    """The replies with an error on each that rules cannot score and no judge has."""
+    waiting = {sample.id for sample in samples if needs_judge(sample)}
+    return [
+        replace(reply, judge_error=NO_JUDGE)
+        if reply.id in waiting and reply.scorable and not reply.judge
+        else reply
+        for reply in replies
+    ]
 
 
 def _export(

@@ -34,13 +34,17 @@ def _videomme(samples: Sequence[Sample], letters: Mapping[str, str]) -> list[dic
 _LAYOUTS = {"videomme": _videomme, "longvideobench": lambda samples, letters: letters}
 
 
+def takes_submissions(samples: Sequence[Sample]) -> bool:
+    benchmarks = {sample.benchmark for sample in samples}
+    return len(benchmarks) == 1 and benchmarks <= _LAYOUTS.keys()
+
+
 def submission(samples: Sequence[Sample], replies: Sequence[Prediction]) -> Any:
     """None unless all the samples are of one benchmark that takes submissions.
 
     It holds matched letters, because the official scorers misread whole replies.
     """
-    benchmarks = {sample.benchmark or "" for sample in samples}
-    if len(benchmarks) != 1 or not (layout := _LAYOUTS.get(benchmarks.pop())):
+    if not takes_submissions(samples):
         return None
     responses = {reply.id: reply.response for reply in replies}
     letters = {s.id: extract(s, responses.get(s.id) or "") or "" for s in samples}
@@ -50,4 +54,4 @@ def submission(samples: Sequence[Sample], replies: Sequence[Prediction]) -> Any:
             "option: %s.",
             *(len(blank), len(letters), some(blank)),
         )
-    return layout(samples, letters)
+    return _LAYOUTS[str(samples[0].benchmark)](samples, letters)

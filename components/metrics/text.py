@@ -118,6 +118,7 @@ def scores_text(scores: Scores) -> str:
     rows += [
         ["chance", percent(scores["chance"])],
         *([name, str(scores[name])] for name in ("total", "unparsed", "errors")),
+        *([f"set aside: {why}", str(n)] for why, n in scores.get("set_aside", {}).items()),
         ["coverage", percent(scores["coverage"])],
         *([name, percent(value)] for name, value in shares.items() if value is not None),
         *([name, number(value)] for name, value in means.items() if value is not None),
@@ -150,6 +151,9 @@ def comparison_text(result: Scores) -> str:
         *_aligned(rows),
         f"Questions scored in both: {result['total']}. Left out: {result['left_out']}.",
     ]
+    if videos := result["changed_videos"]:
+        more = ", ..." if len(videos) > _IDS_SHOWN else ""
+        lines.append(f"Left out, as the video changed: {', '.join(videos[:_IDS_SHOWN])}{more}")
     for name in ("won", "lost"):
         ids = result[name]
         more = ", ..." if len(ids) > _IDS_SHOWN else ""

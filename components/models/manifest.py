@@ -23,6 +23,7 @@ MANIFEST = "reelseek.json"
 OWN_FOLDER = "{model}"
 """In `encoder.name`, the folder of a registered model that carries its encoder."""
 TRAINING_SUMMARY = "training.json"
+TRAINING_VIDEOS = "training_videos.json"
 
 
 class Manifest(BaseModel):

@@ -18,6 +18,7 @@ from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.runtime.logs import set_up_logs
 from reelseek.components.runtime.process import tune_process
+from reelseek.components.tracking.training_videos import record_training_videos
 from reelseek.components.training import ranks
 from reelseek.components.training.loop import Job, Log
 from reelseek.components.training.tokens import WorstCase, longest_question, worst_case
@@ -33,12 +34,18 @@ def run_training(context: StageContext, train: Callable[[StageContext, Log], Non
     with track(context) as run:
         if compute.deepspeed == "none":
             train(context, run.log_metrics)
-            return
-        logger.info("Starting %d processes under %s.", ranks.rank_count(compute), compute.deepspeed)
-        weights_of(context.settings.model.name)  # Only a lone process can build the tiny model.
-        write_records(job := context.progress / "job.jsonl", [context])
-        program = [sys.executable, "-P", "-m", __name__, str(job)]
-        ranks.launch(program, compute, context.progress / "ranks", lambda e: run.log_metrics(**e))
+        else:
+            _launch_ranks(context, run.log_metrics)
+    record_training_videos(context.out, context.settings.model.name)
+
+
+def _launch_ranks(context: StageContext, log: Callable[..., None]) -> None:
+    compute = context.settings.compute
+    logger.info("Starting %d processes under %s.", ranks.rank_count(compute), compute.deepspeed)
+    weights_of(context.settings.model.name)  # Only a lone process can build the tiny model.
+    write_records(job := context.progress / "job.jsonl", [context])
+    program = [sys.executable, "-P", "-m", __name__, str(job)]
+    ranks.launch(program, compute, context.progress / "ranks", lambda entry: log(**entry))
 
 
 def prepare(

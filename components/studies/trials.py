@@ -98,9 +98,7 @@ def _evaluate(trial: Trial) -> None:
     questions = _questions(trial.samples, trial.settings.model.batch_size, candidate.agent.captions)
     progress, judge = trial.out / "progress", load_judge(trial.settings)
     result = runner.evaluate(candidate, questions, trial.out, progress, judge)
-    runner.refuse_total_failure(result.episodes)
-    if passing := result.judge_outages:
-        raise ReelseekError(f"{len(passing)} answers have no verdict. {passing[0]}")
+    result.refuse_unfinished()
     write_records(trial.out / MARKS, marks(questions, result))
     shutil.rmtree(progress)
 

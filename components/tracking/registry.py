@@ -14,7 +14,7 @@ from reelseek.components.config.settings import Settings, identifying
 from reelseek.components.config.workspace import find_workspace
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
-from reelseek.components.models.manifest import OWN_FOLDER, Manifest, own_manifest
+from reelseek.components.models.manifest import OWN_FOLDER, TRAINING_VIDEOS, Manifest, own_manifest
 from reelseek.components.runtime.addresses import without_password
 from reelseek.components.runtime.cache import cache_key, cache_root, writing
 from reelseek.components.runtime.hashing import content_id
@@ -66,6 +66,8 @@ def log_model(folder: Path, settings: Settings, run: Run, scratch: Path) -> Any:
     requirements = [f"{name}=={version(name)}" for name in ("torch", "transformers")]
     shutil.rmtree(merged, ignore_errors=True)
     export(str(folder), manifest.apply_to(settings), VideoLibrary(settings), merged)
+    if (videos := folder / manifest.location / TRAINING_VIDEOS).exists():
+        shutil.copyfile(videos, merged / TRAINING_VIDEOS)
     manifest = _with_own_encoder(manifest, merged)
     manifest.model_copy(update={"weights": "full", "location": "."}).write(merged)
     with mlflow.start_run(run_id=run.id):

@@ -21,7 +21,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "Run the same command again to resume.",
     )
     add = parser.add_argument
-    add("samples", metavar="SAMPLES", type=Path, help="a samples file, from `reelseek import`")
+    add("samples", metavar="SAMPLES", type=Path, help="a samples file, or your table of questions")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
     add(
         "--model",

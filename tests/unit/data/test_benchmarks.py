@@ -179,7 +179,9 @@ def test_videos_and_subtitles_are_found_where_downloads_put_them(tmp_path):
     records = [MME | {"videoID": "-v.1"}, MME | {"videoID": "w"}]
     save(tmp_path / "mme" / "videomme" / "test.parquet", records)
     files = [save(tmp_path / "mme" / name) for name in ("data/-v.1.mp4", "subtitle/-v.1.srt")]
-    first, second = read_annotations(Annotations(format="videomme", path="mme"), tmp_path)
+    first, second = [
+        row.sample for row in read_annotations(Annotations(format="videomme", path="mme"), tmp_path)
+    ]
     assert [first.video, first.subtitles, second.subtitles] == [*files, None]
 
     record = LVB | PADDED | {"subtitle_path": "v_en.json", "starting_timestamp_for_subtitles": 9}
@@ -227,7 +229,10 @@ def test_a_folder_gives_each_question_once_and_says_what_it_skipped(tmp_path, ca
     save(tmp_path / "a-validation.parquet", [LVB | PADDED])
     save(tmp_path / "test.parquet", [LVB | PADDED | {"id": "t", "question": "Other?"}])
     save(tmp_path / "info.json", {"version": 1})
-    samples = read_annotations(Annotations(format="longvideobench", path="."), tmp_path)
+    samples = [
+        row.sample
+        for row in read_annotations(Annotations(format="longvideobench", path="."), tmp_path)
+    ]
     assert [(sample.id, sample.key_frames) for sample in samples] == [("v_0", (5,)), ("t", ())]
     for said in ("format: info.json", "already read: a-validation.parquet", "several splits"):
         assert said in caplog.text

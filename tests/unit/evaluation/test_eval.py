@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import av
 import pytest
 from filelock import FileLock
 from hypothesis import example, given
@@ -16,10 +17,18 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import answering
 from reelseek.components.evaluation.questions import prepare
 from reelseek.components.inference.transcript import excerpt
+from reelseek.components.methods.method import manifest_for
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.runtime.files import write_jsonl
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.tracking.training_videos import (
+    IN_LINEAGE,
+    record_training_videos,
+    training_videos,
+)
 from reelseek.components.video.subtitles import Cue
 from reelseek.flows.commands import evaluate, score
-from tests.scenes import answer, scene, search
+from tests.scenes import answer, scene, search, settings
 
 FIND = search(start_time=4, end_time=5)
 SMALL = ("--set", "model.batch_size=2", "--set", "encoder.name=tiny")
@@ -119,6 +128,95 @@ def test_eval_writes_a_record_that_scores_the_same_again(run, reelseek, samples,
     assert model.loads == 1
 
 
+def test_replies_follow_their_questions_and_a_changed_one_is_an_error(
+    run, reelseek, samples, model, caplog
+):
+    asked = [replace(sample, question="Which colour?") for sample in samples[:3]]
+    write_samples(Path("s.jsonl"), asked)
+    run("out")
+    lines = Path("out/predictions.jsonl").read_text().splitlines()
+    right = (
+        json.loads(line) | {"response": s.answer} for line, s in zip(lines, asked, strict=True)
+    )
+    write_jsonl(Path("p.jsonl"), right)
+    red, green, blue = asked
+    swapped = [replace(green, id=red.id), replace(red, id=green.id), replace(blue, question="Hue?")]
+    absent = [replace(s, video=str(Path("gone", Path(s.video).name).absolute())) for s in swapped]
+    for now in (swapped, absent):
+        write_samples(Path("s.jsonl"), now)
+        scores = reelseek("score", "s.jsonl", "p.jsonl")
+        assert [scores[key] for key in ("total", "accuracy", "errors")] == [2, 1, 1]
+    assert "red1 to green1" in caplog.text and "blue1 (its reply is to another" in caplog.text
+
+
+def test_what_check_rejects_is_set_aside_and_counted(run, samples, model):
+    red, green, blue = samples[:3]
+    dirty = [replace(red, id="twin"), replace(green, id="rival", answer="pink")]
+    dirty += [replace(blue, id="blank", question=""), replace(samples[3], answer=None)]
+    write_samples(Path("s.jsonl"), [red, green, *dirty])
+    metrics = run("out")
+    assert model.asked == ["red1", "red2"]
+    assert [metrics[key] for key in ("total", "errors", "coverage")] == [1, 0, 1 / 5]
+    counts = {"conflicting_answers": 2, "duplicate_question": 1, "no_question": 1}
+    assert metrics["set_aside"] == counts
+    assert len(Path("out/set_aside.jsonl").read_text().splitlines()) == 4
+
+
+def test_a_leaderboard_still_gets_a_reply_to_what_is_set_aside(run, samples, model):
+    one = replace(samples[0], options=("blue", "red"), answer="B", benchmark="longvideobench")
+    write_samples(Path("s.jsonl"), [one, replace(one, id="twin")])
+    assert run("out")["total"] == 1
+    assert json.loads(Path("out/submission.json").read_text()) == {"red1": "B", "twin": "B"}
+
+
+def test_a_models_training_videos_and_their_copies_are_left_out(run, samples, model):
+    write_samples(Path("outputs/index/train.jsonl"), samples[:1])
+    manifest_for(settings(), "adapter").write(trained := Path("outputs/sft"))
+    with av.open(samples[0].video) as source, av.open("copy.mkv", "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        for packet in (packet for packet in source.demux(video=0) if packet.size):
+            packet.stream = stream
+            target.mux(packet)
+    copy = replace(samples[3], video=str(Path("copy.mkv").absolute()))
+    write_samples(Path("s.jsonl"), [*samples[:3], copy])
+    assert run("in-place", model=str(trained))["set_aside"] == {"trained_on": 2}
+    record_training_videos(trained, "tiny")
+    trained.rename("moved")
+    assert run("out", model="moved")["set_aside"] == {"trained_on": 2}
+    assert not {"red1", "red2"} & set(model.asked)
+    write_samples(Path("s.jsonl"), [copy])
+    with pytest.raises(ReelseekError, match=r"1 of 1 questions[\s\S]*copy\.mkv"):
+        run("out", model="moved")
+    assert run("out", "--set", "data.allow_overlap=true", model="moved")["total"] == 1
+
+
+def test_a_registered_version_is_known_by_its_lineage(samples, tmp_path, monkeypatch):
+    import mlflow
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/mlflow.db")
+    store, source = mlflow.MlflowClient(uri, uri), tmp_path / "agent"
+    manifest_for(settings(), "full").write(source / "data" / "model")
+    run_id = store.create_run(store.create_experiment("e", str(tmp_path / "files"))).info.run_id
+    store.log_text(run_id, json.dumps([content := content_id(samples[0].video)]), IN_LINEAGE)
+    store.create_registered_model("m")
+    store.create_model_version("m", str(source), run_id)
+    store.set_registered_model_alias("m", "champion", "1")
+    assert training_videos("models:/m@champion") == training_videos("models:/m/1") == {content: ""}
+
+
+def test_a_benchmark_that_needs_a_judge_is_never_scored_by_rules(run, reelseek, samples, model):
+    free = replace(samples[0], benchmark="mlvu")
+    write_samples(Path("s.jsonl"), [free])
+    with pytest.raises(ReelseekError, match="Name a judge"):
+        run("out")
+    Path("p.jsonl").write_text('{"id": "red1", "response": "red"}')
+    with pytest.raises(ReelseekError, match=r"No reply .* need a judge"):
+        reelseek("score", "s.jsonl", "p.jsonl")
+    assert not model.loads
+    write_samples(Path("s.jsonl"), [free, replace(samples[1], options=("a", "b"), answer="A")])
+    assert [run("out")[key] for key in ("total", "errors")] == [1, 1]
+
+
 def test_a_key_frame_past_the_end_is_named_and_left_out(run, samples, model, caplog):
     keyed = [replace(samples[0], key_frames=(9999,)), replace(samples[1], key_times_s=(4.0,))]
     write_samples(Path("s.jsonl"), keyed)
@@ -176,7 +274,7 @@ def test_a_restart_replaces_the_results_only_once_it_has_its_own(run, samples, m
     assert Path("out/predictions.jsonl").read_text() == before and len(model.asked) == 8
     run("out", "--restart", model="other")
     run("out", model="other")
-    assert "red" not in Path("out/predictions.jsonl").read_text().replace('"id": "red', "")
+    assert Path("out/predictions.jsonl").read_text().count('"response": "blue"') == 6
     assert len(model.asked) == 12
 
 
@@ -283,6 +381,9 @@ def test_subtitles_are_shifted_cut_to_the_video_and_counted(run, samples, model,
     assert "time:\n2.0s during\n\nWhat colour" in model.prompts["red1", "user"]
     changed = {key for key in plain if plain[key] != model.prompts[key]}
     assert changed == {("red1", "user"), ("red1", "tool")}
+    assert run("vseek", "--method", "vseek")["subtitles"] is None
+    assert run("vseek-with", "--method", "vseek", "--subtitles")["subtitles"] == 1
+    assert "during" not in model.prompts["red1", "user"]
     assert "empty.srt" in caplog.text and "1 of 6 samples have subtitles" in caplog.text
 
 
@@ -302,6 +403,8 @@ def test_a_judges_outage_is_an_error_and_its_verdicts_are_saved(
     asked = len(server.requests)
     assert reelseek("score", "s.jsonl", "out/predictions.jsonl").items() <= metrics.items()
     assert len(server.requests) == asked
+    write_samples(Path("new.jsonl"), [replace(samples[0], answer="pink"), *samples[1:]])
+    assert reelseek("score", "new.jsonl", "out/predictions.jsonl")["errors"] == 3
 
     server.script = lambda request: "no"
     again = reelseek("score", "s.jsonl", "out/predictions.jsonl", "--judge", "openai:judge")
@@ -329,6 +432,10 @@ def test_compare_pairs_the_questions_and_shows_what_differs(run, reelseek, sampl
     assert result["settings"] == {"method.preview_frames": [4, 6], "frame_budget": [8, 10]}
     assert "answer differ: red2" in caplog.text
     assert "frame_budget 8 10 differs" in reelseek("compare", "a", "b", text=True)
+    write_samples(Path("s.jsonl"), [replace(samples[0], video=samples[2].video), samples[1]])
+    run("c")
+    assert reelseek("compare", "a", "c")["total"] == 1
+    assert "the video changed: blue.mp4" in reelseek("compare", "a", "c", text=True)
     with pytest.raises(ReelseekError, match="Name a folder that"):
         reelseek("compare", "a", "nowhere")
 

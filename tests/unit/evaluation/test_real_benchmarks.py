@@ -10,7 +10,7 @@ from reelseek.components.data.samples import write_samples
 from reelseek.components.data.sources import read_annotations
 from reelseek.components.evaluation import answering
 from reelseek.components.evaluation.standalone import Options, evaluate_file
-from reelseek.components.metrics.predictions import Prediction
+from reelseek.components.metrics.predictions import Prediction, needs_judge
 from reelseek.components.metrics.submission import submission
 from reelseek.components.policies.scripted import ScriptedPolicy
 from tests.scenes import answer, scene
@@ -27,20 +27,26 @@ SETS = {
 
 
 def read(real_data, name):
-    return read_annotations(Annotations(format=name, path=SETS[name][0]), real_data)
+    return [
+        row.sample
+        for row in read_annotations(Annotations(format=name, path=SETS[name][0]), real_data)
+    ]
 
 
 @pytest.mark.parametrize("name", SETS)
 def test_a_model_that_knows_the_answers_scores_in_full(name, real_data, tmp_path, monkeypatch):
     video = scene(tmp_path).video
-    samples = [replace(s, video=video) for s in read(real_data, name)]
+    # On one video, like questions would be duplicates.
+    rows = read(real_data, name)
+    samples = [replace(s, video=video, question=f"{s.question} ({s.id})") for s in rows]
     truth = {sample.id: sample.answer_text or "" for sample in samples}
     policy = ScriptedPolicy("oracle", lambda request: answer(truth[request.question_id]))
     monkeypatch.setattr(answering, "load_policies", lambda *_: lambda *_: policy)
     monkeypatch.chdir(tmp_path)
     write_samples(tmp_path / "s.jsonl", samples)
     metrics = evaluate_file(tmp_path / "s.jsonl", tmp_path / "out", Options("oracle"))
-    assert (metrics["accuracy"], metrics["coverage"]) == (1, 1)
+    assert (metrics["accuracy"], metrics["errors"]) == (1, sum(map(needs_judge, samples)))
+    assert metrics["set_aside"].keys() <= {"ambiguous_answer"}
     assert metrics["by"].keys() == SETS[name][1]
     assert not any("|" in value or value == "TP" for own in metrics["by"].values() for value in own)
     assert ("macro_accuracy" in metrics) == (name == "mlvu")

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from reelseek.components.data.samples import write_samples
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.evaluation import answering
 from reelseek.components.evaluation.comparison import compare
 from reelseek.components.methods.method import baseline_choice, manifest_for
@@ -79,10 +79,31 @@ def test_a_named_set_is_scored_logged_and_shown_apart_from_the_held_out_one(tmp_
         assert path.read_bytes() == (other.root / path.relative_to(context.root)).read_bytes()
 
 
+def test_a_failed_episode_stops_the_stage_and_is_asked_again(tmp_path, monkeypatch, loads):
+    context, down, asked = workspace(tmp_path), ["What hue?"], []
+    (tmp_path / "mine.csv").write_text(TABLE + "scene.mp4,What hue?,red\n")
+
+    class Flaky(ScriptedPolicy):
+        def reply(self, requests, max_tokens):
+            asked.extend(requests)
+            replies = zip(requests, super().reply(requests, max_tokens), strict=True)
+            return [PolicyError("503") if down and down[0] in str(r) else c for r, c in replies]
+
+    policy = Flaky("flaky", lambda request: answer("red"))
+    monkeypatch.setattr(answering, "load_policies", lambda *_: lambda *_: policy)
+    with pytest.raises(ReelseekError, match=r"1 episodes have no answer[\s\S]*503"):
+        evaluate.run(context)
+    down.clear()
+    asked.clear()
+    evaluate.run(context)
+    assert "What hue?" in str(asked[0])
+    assert json.loads((context.out / "sets.json").read_text())["mine"]["uniform"]["total"] == 2
+
+
 def test_a_judges_outage_is_never_kept_as_the_result(tmp_path, loads, server):
     server.script = lambda request: 500 if "Which colour" in str(request) else "yes"
     context = workspace(tmp_path, judge={"model": "openai:j"}, api={"retries": 0})
     (tmp_path / "mine.csv").write_text(TABLE + "scene.mp4,What hue?,red\n")
-    with pytest.raises(ReelseekError, match="1 of uniform's answers have no verdict"):
+    with pytest.raises(ReelseekError, match="1 episodes have no answer or no verdict"):
         evaluate.run(context)
     assert not (tmp_path / "outputs/metrics.json").exists()

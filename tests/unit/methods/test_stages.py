@@ -57,7 +57,9 @@ def test_vseek_learns_from_the_base_model_with_its_calibrated_reward(run, tmp_pa
     # No rollout of an untrained model earns anything, so only the entropy bonus has a gradient.
     (step,) = training_history(outputs / "rl")
     assert step["reward"] == 0 and step["grad_norm"] > 0
-    scores = evaluate_file(outputs / "index" / "test.jsonl", tmp_path / "eval", Options())
+    scores = evaluate_file(
+        outputs / "index" / "test.jsonl", tmp_path / "eval", Options(subtitles=True)
+    )
     assert (scores["total"], scores["subtitles"]) == (5, 5)
 
 
