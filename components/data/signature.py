@@ -17,8 +17,9 @@ from reelseek.components.config.settings import Video
 from reelseek.components.errors import VideoError
 from reelseek.components.runtime.cache import cache_root
 from reelseek.components.runtime.files import write_text
-from reelseek.components.video import timeline
-from reelseek.components.video.watchdog import read_jpegs, read_timeline
+from reelseek.components.types import Span
+from reelseek.components.video.timeline import Scan, on_screen
+from reelseek.components.video.watchdog import read_jpegs, read_scan
 
 MOMENTS = 32
 _SIDES = (16, 4, 4)
@@ -92,10 +93,16 @@ class Signature:
         return None
 
 
+def span_s(path: str, content: str) -> Span | None:
+    """When the video with this content hash starts and ends, or None if it cannot be read."""
+    text = _cached(content, "span", lambda: " ".join(map(str, _span_s(_scan(path))))).split()
+    return (float(text[0]), float(text[1])) if text else None
+
+
 def duration_s(path: str, content: str) -> float | None:
-    """The length of the video with this content hash, or None if it cannot be read."""
-    text = _cached(content, "duration", lambda: str(_duration_s(_timeline(path))))
-    return float(text) if text else None
+    """How long its pictures last, which a copy keeps even if it loses an earlier sound track."""
+    span = span_s(path, content)
+    return span[1] - span[0] if span else None
 
 
 def signature(path: str, content: str) -> Signature | None:
@@ -117,22 +124,22 @@ def _cached(content: str, kind: str, compute: Callable[[], str]) -> str:
     return text
 
 
-def _timeline(path: str) -> timeline.Timeline:
-    return read_timeline(Path(path), Video().timeout_s)
+def _scan(path: str) -> Scan:
+    return read_scan(Path(path), Video().timeout_s)
 
 
-def _duration_s(frames: timeline.Timeline) -> float:
-    return timeline.duration_s(frames["time_s"])
+def _span_s(scan: Scan) -> Span:
+    return float(scan.timeline["time_s"][0]), scan.duration_s
 
 
 def _decode(path: str) -> Signature:
-    frames = _timeline(path)
-    times_s, length_s = frames["time_s"], _duration_s(frames)
+    frames, (start_s, end_s) = (scan := _scan(path)).timeline, _span_s(scan)
+    times_s, length_s = frames["time_s"], round(end_s - start_s, 3)
     # An odd phase keeps the moments off the round times at which frames and scenes change.
-    moments_s = (np.arange(MOMENTS) + 0.437) / MOMENTS * length_s
-    shown = timeline.on_screen(times_s, moments_s)
-    before = np.minimum(timeline.on_screen(times_s, moments_s - _JITTER_S), shown - 1)
-    after = np.maximum(timeline.on_screen(times_s, moments_s + _JITTER_S), shown + 1)
+    moments_s = start_s + (np.arange(MOMENTS) + 0.437) / MOMENTS * length_s
+    shown = on_screen(times_s, moments_s)
+    before = np.minimum(on_screen(times_s, moments_s - _JITTER_S), shown - 1)
+    after = np.maximum(on_screen(times_s, moments_s + _JITTER_S), shown + 1)
     wanted = np.stack([shown, before, after]).clip(0, len(frames) - 1)
     indices = np.unique(wanted)
     jpegs = list(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from reelseek.components.data.identity import Contents
 from reelseek.components.data.rows import Problem, Row
-from reelseek.components.data.signature import duration_s
+from reelseek.components.data.signature import span_s
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Sample
 
@@ -43,14 +43,14 @@ def within_video(
 def with_late_evidence(rows: Sequence[Row], contents: Contents) -> list[Row]:
     """Adds a problem to each row whose times run past the end of its video."""
     timed = {row.sample.video for row in rows if row.sample.evidence_s or row.sample.key_times_s}
-    lengths_s = {}
+    spans_s = {}
     with progress("Measuring videos", len(videos := timed & contents.ids.keys()), "videos") as bar:
         for video in sorted(videos):
-            lengths_s[video] = duration_s(video, contents.ids[video])
+            spans_s[video] = span_s(video, contents.ids[video])
             bar.update()
     return [
-        row.with_problems(within_video(row.sample, length_s)[1])
-        if (length_s := lengths_s.get(row.sample.video))
+        row.with_problems(within_video(row.sample, span[1])[1])
+        if (span := spans_s.get(row.sample.video))
         else row
         for row in rows
     ]
