@@ -1,14 +1,14 @@
 """The meaning of one value, however it was typed. Parsers raise ValueError with the cause."""
 
-import ast
 import json
 import math
 import re
 import unicodedata
 from collections.abc import Sequence
 from datetime import date, time, timedelta
-from typing import Any
+from typing import Any, Self
 
+from reelseek.components.data.literals import literal as literal
 from reelseek.components.data.rows import Side
 from reelseek.components.types import LETTERS, Span
 
@@ -22,11 +22,29 @@ _RANGE = re.compile(r"-->|[-\u2010-\u2015\u2212~]|\bto\b", re.IGNORECASE)
 _LIST = re.compile(r"[;|\n]|,\s")
 _LETTER = re.compile(r"\(?([A-Za-z])(?:[.):]\s*(.*))?", re.DOTALL)
 _SHOWN_CHARACTERS = 60
+_HOURS_A_DAY = 24
+_SKIPPED_LETTERS = 2
 _SIDES: dict[str, Side] = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "tst", "heldout", "holdout", "eval", "evaluation"), "test"),
 }
+
+
+class Formatted(str):
+    """A spreadsheet's number or date as its format shows it, with the value that was typed."""
+
+    typed: Any
+
+    def __new__(cls, shown: str, typed: Any) -> Self:
+        cell = super().__new__(cls, shown)
+        cell.typed = typed
+        return cell
+
+
+def typed(value: Any) -> Any:
+    """A cell's value before any format rounded or decorated it."""
+    return value.typed if isinstance(value, Formatted) else value
 
 
 def text(value: Any) -> str:
@@ -55,20 +73,6 @@ def folded(words: str) -> str:
     return " ".join(words.casefold().split())
 
 
-def literal(value: Any) -> Any:
-    """A list or mapping that was saved as text, as JSON or by pandas; else the value itself."""
-    if not (isinstance(value, str) and value.lstrip().startswith(("[", "{"))):
-        return value
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            parsed = parse(value.strip())
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            continue
-        if isinstance(parsed, list | dict):
-            return parsed
-    return value
-
-
 def items(value: Any) -> list[Any]:
     """The members of a list of times or frames."""
     value = literal(value)
@@ -87,7 +91,7 @@ def seconds(value: Any) -> float:
         )
     result = value if isinstance(value, float) else _typed_seconds(text(value))
     if not 0 <= result < math.inf:
-        raise ValueError(f"{shown(value)} is not a time in seconds or [H:]MM:SS")
+        raise ValueError(f"{shown(value)} is not a time; write seconds or [H:]MM:SS")
     return result
 
 
@@ -95,6 +99,8 @@ def _typed_seconds(written: str) -> float:
     written = unicodedata.normalize("NFKC", written)
     if clock := _CLOCK.fullmatch(written):
         whole_minutes = int(clock[1] or 0) * 60 + int(clock[2])
+        if int(clock[1] or 0) >= _HOURS_A_DAY and clock[3] == "00":
+            return float(whole_minutes)  # A spreadsheet saves a typed 25:30 as 25:30:00.
         return round(whole_minutes * 60 + float(clock[3].replace(",", ".")), 9)
     if grouped := _GROUPED.fullmatch(written):
         written = written.replace(grouped[1], "")
@@ -107,6 +113,16 @@ def _typed_seconds(written: str) -> float:
     return float(plain[1].replace(",", ".")) if plain else math.nan
 
 
+def _moment(value: Any) -> float:
+    """A time within a video."""
+    if (time_s := seconds(value)) > _HOURS_A_DAY * 3600:
+        raise ValueError(
+            f"{shown(value)} is past the {_HOURS_A_DAY} hours that a video may last; write "
+            "seconds, not milliseconds"
+        )
+    return time_s
+
+
 def instant(value: Any) -> float:
     """A time that stands alone in a list, where `10,15` could also be two times."""
     pair = _PAIR.fullmatch(text(value))
@@ -115,7 +131,7 @@ def instant(value: Any) -> float:
             f"the comma is ambiguous; write {pair[1]}.{pair[2]} for one time, "
             "put ; between times, or - between a start and an end"
         )
-    return seconds(value)
+    return _moment(value)
 
 
 def span_items(value: Any) -> list[Any]:
@@ -142,15 +158,15 @@ def span(value: Any) -> Span:
         value = [instant(value)] * 2 if len(parts) == 1 else parts
     if len(value) != 2 or "" in value or None in value:
         raise ValueError("write a span as START-END, and put ; between spans")
-    start_s, end_s = map(seconds, value)
+    start_s, end_s = map(_moment, value)
     if end_s < start_s:
-        raise ValueError("it ends before it starts")
+        raise ValueError("it ends before it starts; correct one of the times")
     return start_s, end_s
 
 
 def frame_index(value: Any) -> int:
     if not re.fullmatch(r"\d{1,12}", written := text(value)):
-        raise ValueError("a frame number is a whole number from zero up")
+        raise ValueError("write a frame number as a whole number from zero up")
     return int(written)
 
 
@@ -162,17 +178,18 @@ def side(value: Any) -> Side:
     return _SIDES[word]
 
 
-def without_letters(options: Sequence[str]) -> tuple[str, ...]:
-    """Removes prefixes such as `A.` or `(B)`, but only if every option has its own."""
-    if len(options) < 2 or not _LETTER.fullmatch(options[0]):
-        return tuple(options)
-    matches = [_LETTER.fullmatch(option) for option in options]
-    bare = [
-        match[2]
-        for letter, match in zip(LETTERS, matches, strict=False)
-        if match and match[1].upper() == letter and match[2]
-    ]
-    return tuple(bare if len(bare) == len(options) else options)
+def _prefixes(options: Sequence[str]) -> dict[str, str]:
+    """By letter, the rest of each option, if each starts with a different one, as `A.` or `(B)`."""
+    matches = map(_LETTER.fullmatch, options)
+    found = {match[1].upper(): match[2] for match in matches if match and match[2]}
+    return found if len(found) == len(options) > 1 else {}
+
+
+def lettered(options: Sequence[str]) -> dict[str, str]:
+    """By letter, options whose prefixes rise from A. Initials, as in `J. Smith`, do not."""
+    letters = list(found := _prefixes(options))
+    rising = letters[:1] == ["A"] and letters == sorted(letters)
+    return found if rising and letters[-1] in LETTERS[: len(letters) + _SKIPPED_LETTERS] else {}
 
 
 def option_letter(answer: str, options: Sequence[str]) -> str | None:
@@ -188,4 +205,8 @@ def option_letter(answer: str, options: Sequence[str]) -> str | None:
     match = _LETTER.fullmatch(answer)
     if match is None or (letter := match[1].upper()) not in by_letter:
         return None
-    return letter if not match[2] or folded(match[2]) == folded(by_letter[letter]) else None
+    if match[2]:
+        return letter if folded(match[2]) == folded(by_letter[letter]) else None
+    # Among `B. Red` and `A. White`, A could be the first or the second.
+    prefixes = _prefixes(options)
+    return letter if letter not in prefixes or prefixes[letter] in by_letter[letter] else None

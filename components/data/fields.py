@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,8 +14,21 @@ T = TypeVar("T")
 
 
 def local_path(written: str, folder: Path) -> str:
-    """An absolute local path, so that no decoder can take it for a URL. Links are not followed."""
-    return os.path.abspath(os.path.join(folder, written)) if written else ""  # noqa: PTH100, PTH118
+    """An absolute local path, so that no decoder can take it for a URL.
+
+    Links stay in it, except where `..` follows one: that leads to the parent of the link's target.
+    """
+    if not written:
+        return ""
+    if ".." not in (joined := os.path.join(folder, written)):  # noqa: PTH118
+        return os.path.abspath(joined)  # noqa: PTH100
+    path = Path()
+    for part in Path(joined).absolute().parts:
+        if part != "..":
+            path /= part
+        else:
+            path = (Path(os.path.realpath(path)) if os.path.islink(path) else path).parent  # noqa: PTH114
+    return str(path)
 
 
 def within(file: str, root: Path) -> str:
@@ -42,26 +54,26 @@ def make_row(
     elif answer and options and answer not in tuple(LETTERS[: len(options)]):
         detail = (
             f"answer {cells.shown(answer)} is neither the letter nor the text of one of the "
-            f"options {cells.shown('|'.join(options))}"
+            f"options {cells.shown('|'.join(options))}; correct the answer or the options"
         )
         problems.append(Problem("unmatched_answer", detail))
         answer = ""
     tags = cells.literal(values.get("tags"))
     if not isinstance(tags, dict):
         if cells.text(tags):
-            detail = f"tags {cells.shown(tags)} are ignored: each needs a name and a value"
+            detail = f"tags {cells.shown(tags)} are ignored: write each as NAME=VALUE"
             problems.append(Problem("bad_tags", detail))
         tags = {}
     sample = Sample(
         id=cells.text(values.get("id")),
-        video=_located(_file_name(values.get("video")), folder),
+        video=local_path(_file_name(values.get("video")), folder),
         question=cells.text(values.get("question")),
         options=options,
         answer=answer or None,
         evidence_s=_each(values, "evidence_s", cells.span, problems),
         key_frames=_each(values, "key_frames", cells.frame_index, problems),
         key_times_s=_each(values, "key_times_s", cells.instant, problems),
-        subtitles=_located(_file_name(values.get("subtitles")), folder) or None,
+        subtitles=local_path(_file_name(values.get("subtitles")), folder) or None,
         tags={str(name): word for name, value in tags.items() if (word := cells.text(value))},
         subtitle_offset_s=_offset_s(values.get("subtitle_offset_s"), problems),
         benchmark=cells.text(values.get("benchmark")) or None,
@@ -72,14 +84,10 @@ def make_row(
     return Row(sample, origin, tuple(problems), source_video=source_video, split=split, group=group)
 
 
-# Many questions share a video.
-_located = lru_cache(maxsize=4096)(local_path)
-
-
 def _each(
     values: Mapping[str, Any], key: str, read: Callable[[Any], T], problems: list[Problem]
 ) -> tuple[T, ...]:
-    if (cell := values.get(key)) is None:
+    if (cell := cells.typed(values.get(key))) is None:
         return ()
     parsed = []
     for member in cells.span_items(cell) if key == "evidence_s" else cells.items(cell):

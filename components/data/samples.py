@@ -11,7 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from reelseek.components.data import cells
-from reelseek.components.data.fields import local_path, make_row
+from reelseek.components.data.fields import is_file, local_path, make_row
+from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_jsonl
@@ -26,6 +27,7 @@ STORED_KEYS = {
     *("split", "group"),
 }
 _REQUIRED = ("id", "video", "question")
+_FILES = ("video", "subtitles")
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 _PROBLEMS = TypeAdapter(tuple[Problem, ...])
 _WARNINGS_SHOWN = 10
@@ -36,7 +38,7 @@ def read_samples(path: str | Path) -> list[Sample]:
     """Reads a samples file. Relative paths in it are resolved against the file's folder."""
     rows = read_rows(Path(path))
     warn_of_problems(rows)
-    return [row.sample for row in rows]
+    return [row.sample for row in tagged_by_split(rows, path)]
 
 
 def write_samples(path: Path, samples: Iterable[Sample], root: Path | None = None) -> None:
@@ -90,8 +92,13 @@ def write_rows(path: Path, rows: Iterable[Row], root: Path | None = None) -> Non
     def portable(file: str) -> str:
         if file not in written:
             full = local_path(file, Path())
+            relative = Path(os.path.relpath(full, folder)).as_posix()
             movable = inside and full.startswith(inside)
-            written[file] = Path(os.path.relpath(full, folder)).as_posix() if movable else full
+            # Out of a linked folder, `..` may lead to another file of the same name.
+            movable = (
+                movable and local_path(_as_written(relative, path.parent), path.parent) == full
+            )
+            written[file] = relative if movable else full
         return written[file]
 
     def stored(row: Row) -> dict[str, Any]:
@@ -172,6 +179,13 @@ def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         yield number, values
 
 
+def _as_written(file: str, folder: Path) -> str:
+    """`write_rows` counts `..` along the path as spelt, which matters if outputs/ is a link."""
+    if ".." not in file or is_file(local_path(file, folder)):
+        return file
+    return os.path.abspath(folder / file)  # noqa: PTH100
+
+
 def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
     """One line of a samples file."""
     if values.get("format", SAMPLES_FORMAT) != SAMPLES_FORMAT:
@@ -197,6 +211,9 @@ def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
         earlier = _PROBLEMS.validate_python(values.get("problems") or ())
     except ValidationError as error:
         raise ReelseekError(f'{place}: "problems" is not as imported. Remove that key.') from error
+    if "format" in values:
+        files = {key: values[key] for key in _FILES if isinstance(values.get(key), str)}
+        values = {**values, **{key: _as_written(file, folder) for key, file in files.items()}}
     options = tuple(map(cells.text, listed))
     answer = cells.text(values.get("answer"))
     # The format stores letters, so here a letter wins over an option that reads like one.

@@ -13,6 +13,7 @@ from reelseek.components.data.split_lock import SplitLock
 from reelseek.components.errors import ReelseekError
 
 _CONFLICTS_SHOWN = 10
+_OR_DRAW = "For a random split, remove the split column, or name the file of one split alone."
 logger = logging.getLogger(__name__)
 
 
@@ -75,10 +76,10 @@ def refuse_contradictions(found: Iterable[Unit]) -> None:
     if faults := list(filter(None, map(contradiction, found))):
         more = len(faults[_CONFLICTS_SHOWN:])
         raise ReelseekError(
-            "The split column puts a video or a group on two sides:\n"
+            "The given split puts a video or a group on two sides:\n"
             + "".join(f"  {fault}\n" for fault in faults[:_CONFLICTS_SHOWN])
             + (f"  and {more} more; `reelseek check` lists them all\n" if more else "")
-            + "Give all of its rows the same split, or remove the column for a random split."
+            + f"Give all of its rows the same split. {_OR_DRAW}"
         )
 
 
@@ -100,6 +101,11 @@ def assign_sides(found: Sequence[Unit], data: Data, lock: SplitLock) -> dict[str
     count = min(count, len(pool) - (0 if given["train"] else 1))
     sides |= dict.fromkeys(_draw(pool, count, data.seed, lock.draw("test", data)), "test")
 
+    if given["validation"] and "test" not in sides.values():
+        logger.warning("No video is marked test, so those marked validation are held out.")
+        sides |= {unit: "test" for unit, side in sides.items() if side == "validation"}
+        given["validation"].clear()
+
     everything = open_to("validation", labelled)
     if data.validation_fraction and everything:
         # It is taken from training, so that the held-out videos stay the same.
@@ -119,8 +125,8 @@ def assign_sides(found: Sequence[Unit], data: Data, lock: SplitLock) -> dict[str
     for side in ("train", "test"):
         if any(unit.marked for unit in found) and side not in by_member.values():
             raise ReelseekError(
-                f"The split column leaves no {side} video among the files that were found. Give "
-                f"some videos the split `{side}`, or remove the column for a random split."
+                f"The given split leaves no {side} video among the files that were found. Give "
+                f"some videos the split `{side}`. {_OR_DRAW}"
             )
     return by_member
 

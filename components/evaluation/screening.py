@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from reelseek.components.data.copies import find_known
 from reelseek.components.data.identity import identify
+from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Row
 from reelseek.components.data.validation.checks import rejected
 from reelseek.components.errors import ReelseekError
@@ -35,6 +36,7 @@ def screen(
     rows: Sequence[Row], origin: str, trained_on: Mapping[str, str] | None = None
 ) -> tuple[list[Sample], list[SetAside]]:
     """The samples to ask, and those that `check` rejects or whose video is in `trained_on`."""
+    rows = tagged_by_split(rows, origin)
     contents = identify(row.sample.video for row in rows)
     faults: dict[int, tuple[str, str]] = {}
     for position, problems in rejected(rows, contents).items():

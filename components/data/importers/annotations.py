@@ -1,6 +1,5 @@
 """Reads the files and folders that are named for one format."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +14,10 @@ from reelseek.components.data.importers.benchmarks.catalog import BENCHMARKS
 from reelseek.components.data.importers.benchmarks.media import MAX_DEPTH, children
 from reelseek.components.data.importers.table import read_table
 from reelseek.components.data.importers.table_files import SUFFIXES, read_json
-from reelseek.components.data.rows import Row, WrongFormat
+from reelseek.components.data.official_splits import several_splits, side_named, with_sides
+from reelseek.components.data.rows import Row, Side, WrongFormat
 from reelseek.components.errors import ReelseekError
 
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)")
 _NAMES_SHOWN = 10
 
 
@@ -46,6 +45,8 @@ class Reader:
         self._videos = located(entry.videos, root) if entry.videos else None
         self._downloads: dict[Path, Download] = {}
         self._given_sides: list[tuple[str, dict[str, Any]]] = []
+        self._splits: list[Side | None] = []
+        """For each row so far, the split that its file or its file's folder is named after."""
 
     def read(self, written: Sequence[str] = ()) -> list[Row]:
         """The entry's path, or several in its place."""
@@ -59,11 +60,17 @@ class Reader:
         questions = [path for path in paths if not self._take_as_side(path)]
         if not questions:
             raise ReelseekError(f"{paths[0]} is only a side file. Name the questions' file too.")
-        rows = []
+        rows, self._splits = list[Row](), []
         for path in questions:
             rows += self._folder(path) if path.is_dir() else self._claim(path, self._file(path))
         if self._benchmark and self._benchmark.ids_restart:
             rows = _with_distinct_ids(rows)
+        unmarked = not any(row.split for row in rows)
+        if (sizes := several_splits(rows := with_sides(rows, self._splits))) and unmarked:
+            self.notes.append(
+                f"{self._name(paths[0])}: several splits were read, and are kept apart by their "
+                f"files' names: {sizes}. To use only one, name its file."
+            )
         return rows
 
     def _name(self, path: Path) -> str:
@@ -76,6 +83,7 @@ class Reader:
     def _claim(self, path: Path, found: tuple[list[Row], list[str]]) -> list[Row]:
         rows, notes = found
         self._stems[path.stem] += 1
+        self._splits += [side_named(path.stem, path.parent.name)] * len(rows)
         self.notes += [f"{self._name(path)}: {note}." for note in notes]
         return rows
 
@@ -166,7 +174,7 @@ class Reader:
     def _each_of(self, paths: list[Path], folder: Path, refusals: list[WrongFormat]) -> list[Row]:
         rows: list[Row] = []
         asked: set[tuple[object, ...]] = set()
-        read, others, copies = list[Path](), list[Path](), list[Path]()
+        others, copies = list[Path](), list[Path]()
         # Of two layouts of one set, the JSON has more: LongVideoBench's parquet has no key frames.
         for path in sorted(paths, key=lambda path: (path.suffix.lower() == ".parquet", path)):
             self.files.add(path)
@@ -179,18 +187,15 @@ class Reader:
                     self.files.remove(path)
                     others.append(path)
                 continue
-            own = {(r.sample.video, r.sample.question, r.sample.options) for r in found[0]}
-            if self._benchmark and own <= asked:
+            posed = {(r.sample.video, r.sample.question, r.sample.options) for r in found[0]}
+            if self._benchmark and posed <= asked:
                 copies.append(path)
                 continue
-            asked |= own
-            read.append(path)
+            asked |= posed
             rows += self._claim(path, found)
-        splits = {word for path in read for word in _SPLIT.findall(path.name.lower())}
         said = {
             f"skipped, as not in the {self._entry.format} format": others if rows else [],
             "skipped, as their questions were already read": copies,
-            "several splits were read; to use one, name its file": read if len(splits) > 1 else [],
         }
         for what, named in said.items():
             if named:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from reelseek.components.data import cells
@@ -59,11 +58,12 @@ class Columns:
                 found[ours] = exact or alike
         taken = {at for ours in found if not ours.startswith(TAG) for at in found[ours]}
         for at, name in enumerate(header):
-            own = _ours(name)
-            if own and own not in self.renamed and at not in taken:
-                found.setdefault(own, []).append(at)
-        # A lone column named X or N is not an option.
-        options = set(takewhile(found.__contains__, LETTERS))
+            meant = _ours(name)
+            if meant and meant not in self.renamed and at not in taken:
+                found.setdefault(meant, []).append(at)
+        # One letter may be skipped, but a lone column named X or N is not an option.
+        options = "".join(letter if letter in found else " " for letter in LETTERS)
+        options = options.split("  ")[0] if "A" in found else ""
         return {ours: at for ours, at in found.items() if len(ours) > 1 or ours in options}
 
     def is_header(self, row: Iterable[object]) -> bool:

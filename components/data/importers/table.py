@@ -1,21 +1,25 @@
 """The `table` format: the user's own questions, one to a row."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from reelseek.components.data import cells
 from reelseek.components.data.fields import make_row
 from reelseek.components.data.importers.columns import TAG, Columns
+from reelseek.components.data.importers.options import read_choice
 from reelseek.components.data.importers.table_files import Record, read_records
-from reelseek.components.data.rows import Row, WrongFormat
-from reelseek.components.data.samples import STORED_KEYS, stored_row
+from reelseek.components.data.official_splits import side_named, with_sides
+from reelseek.components.data.rows import Problem, Row, WrongFormat
+from reelseek.components.data.samples import STORED_KEYS, is_sample, stored_row
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import LETTERS
 
-_LEADING_KEYS = ("format", "id", "video", "question")
+_JSON_LINES = (".jsonl", ".ndjson")
+_SAMPLE_KEYS = ("subtitle_offset_s", "benchmark")
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ def read_table(
     folder = (videos or path.parent).absolute()
     layouts: dict[tuple[str, ...], dict[str, int]] = {}
     rows: list[Row] = []
+    sides = []
     used = {""}
     for record in read_records(path, columns):
         if not any(map(cells.text, record.values)):
@@ -43,29 +48,26 @@ def read_table(
         origin = f"{name or path}, {record.place}"
         if record.header not in layouts:
             layouts[record.header] = _layout(record.header, columns, path)
-        if not mapping and _is_stored_sample(record):
-            values = dict(zip(record.header, record.values, strict=True))
-            rows.append(replace(stored_row(values, origin, folder), origin=origin))
+        keyed = dict(zip(record.header, record.values, strict=False))
+        # A samples file is a table too, but its answers are letters and it has keys of its own.
+        sample = keyed if path.suffix.lower() in _JSON_LINES and is_sample(keyed) else {}
+        if not mapping and isinstance(sample.get("format"), int):
+            rows.append(replace(stored_row(sample, origin, folder), origin=origin))
             used |= STORED_KEYS
         else:
-            default_id = f"{stem or path.stem}_{len(rows) + 1}"
-            rows.append(_row(record, layouts[record.header], default_id, origin, folder))
+            values = {ours: sample[ours] for ours in _SAMPLE_KEYS if ours in sample}
+            values |= _values(record, layouts[record.header])
+            values["id"] = cells.text(values.get("id")) or f"{stem or path.stem}_{len(rows) + 1}"
+            rows.append(_row(values, origin, folder, bool(sample), record.shifted()))
+            used |= {"format", "read_from", *_SAMPLE_KEYS} if sample else set()
+        sides.append(side_named(record.part))
     if not rows:
         raise WrongFormat(f"{path} holds no questions. Add a row for each.")
     names = list(dict.fromkeys(name for header in layouts for name in header))
     if columns.missing(names):
         raise columns.refusal(path, names)
     used |= {header[at] for header, layout in layouts.items() for at in layout.values()}
-    return Table(rows, [name for name in names if name not in used])
-
-
-def _is_stored_sample(record: Record) -> bool:
-    """A samples file is a table too, but its answers are letters and it remembers problems."""
-    return (
-        record.header[: len(_LEADING_KEYS)] == _LEADING_KEYS
-        and isinstance(record.values[0], int)
-        and len(record.header) == len(record.values)
-    )
+    return Table(with_sides(rows, sides), [name for name in names if name not in used])
 
 
 def _layout(header: tuple[str, ...], columns: Columns, path: Path) -> dict[str, int]:
@@ -77,46 +79,37 @@ def _layout(header: tuple[str, ...], columns: Columns, path: Path) -> dict[str, 
     return {ours: positions[0] for ours, positions in found.items()}
 
 
-def _row(record: Record, layout: dict[str, int], default_id: str, origin: str, folder: Path) -> Row:
+def _values(record: Record, layout: Mapping[str, int]) -> dict[str, Any]:
     values = {ours: record.values[at] for ours, at in layout.items() if at < len(record.values)}
-    values["id"] = cells.text(values.get("id")) or default_id
     values["tags"] = _tags(values)
     for key in ("video", "subtitles"):
         if isinstance(values.get(key), str):
             values[key] = values[key].replace("\\", "/")
-    ends = [values.get("start_s"), values.get("end_s")]
+    ends = [cells.typed(values.get(key)) for key in ("start_s", "end_s")]
     if any(map(cells.text, ends)):
-        values["evidence_s"] = [*cells.span_items(values.get("evidence_s")), ends]
-    row = make_row(values, *_options_and_answer(values), origin, folder)
-    shifted = record.shifted()
-    return replace(row, problems=(*shifted, *row.problems)) if shifted else row
+        values["evidence_s"] = [*cells.span_items(cells.typed(values.get("evidence_s"))), ends]
+    return values
 
 
-def _options_and_answer(values: Mapping[str, Any]) -> tuple[tuple[str, ...], str]:
-    listed = cells.literal(values.get("options"))
-    if isinstance(listed, dict):
-        listed = [listed[key] for key in sorted(listed, key=str)]
-    elif not isinstance(listed, list):
-        cell = cells.text(listed)
-        listed = cell.split("|") if "|" in cell else cell.splitlines()
-    listed = listed or [values[letter] for letter in LETTERS if letter in values]
-    written = [cells.text(option) for option in listed]
-    filled = [option for option in written if option]
-    options = cells.without_letters(filled)
-    answer = values.get("answer")
-    answer = cells.text(next(iter(answer), None) if isinstance(answer, list) else answer)
-    if not (answer and options):
-        return options, answer
-    # A letter counts empty options too, which are then left out.
-    bare = iter(options)
-    in_place = [next(bare) if option else "" for option in written]
-    letter = cells.option_letter(answer, in_place)
-    if letter is None:
-        return options, answer
-    at = LETTERS.index(letter)
-    if not in_place[at]:
-        return options, f"{answer} (an empty option)"
-    return options, LETTERS[sum(map(bool, in_place[:at]))]
+def _row(
+    values: Mapping[str, Any],
+    origin: str,
+    folder: Path,
+    letter_wins: bool,
+    shifted: Sequence[Problem],
+) -> Row:
+    choice = read_choice(values, letter_wins)
+    row = make_row(values, choice.options, choice.answer, origin, folder)
+    dates = (
+        Problem(
+            "date_cell",
+            f"the spreadsheet holds {key} {cells.shown(values[key])} as a date; if you typed "
+            "something else, such as 2-1, format the column as text and type it again",
+        )
+        for key in ("answer", "options", *LETTERS)
+        if key in values and isinstance(cells.typed(values[key]), date)
+    )
+    return row.with_problems(*shifted, choice.problem, *dates)
 
 
 def _tags(values: Mapping[str, Any]) -> Any:
@@ -125,5 +118,5 @@ def _tags(values: Mapping[str, Any]) -> Any:
         pairs = [re.split("[=:]", part, maxsplit=1) for part in cells.items(tags)]
         if all(len(pair) == 2 for pair in pairs):
             tags = {name.strip(): value for name, value in pairs}
-    own = {key.removeprefix(TAG): value for key, value in values.items() if key.startswith(TAG)}
-    return {**(tags if isinstance(tags, dict) else {}), **own} if own else tags
+    named = {key.removeprefix(TAG): value for key, value in values.items() if key.startswith(TAG)}
+    return {**(tags if isinstance(tags, dict) else {}), **named} if named else tags

@@ -2,19 +2,16 @@
 
 import csv
 import io
-import re
-import warnings
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
-from datetime import datetime, time, timedelta
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from pydantic_core import from_json
 
 from reelseek.components.data import cells
+from reelseek.components.data.official_splits import side_named
 from reelseek.components.data.rows import Problem, WrongFormat
 from reelseek.components.data.samples import check_size, json_lines, read_text
 from reelseek.components.errors import ReelseekError
@@ -39,6 +36,8 @@ class Record(NamedTuple):
     place: str
     header: tuple[str, ...]
     values: Sequence[Any]
+    part: str = ""
+    """The name of its sheet, or of its list in a JSON object."""
 
     def shifted(self) -> tuple[Problem, ...]:
         extra = [cell for cell in self.values[len(self.header) :] if cells.text(cell)]
@@ -110,59 +109,25 @@ def _delimited(path: Path, columns: Header) -> Iterator[Record]:
     raise _no_header(path, top_rows, columns)
 
 
-def _as_typed(cell: Any) -> Any:
-    """Undoes a spreadsheet's reading of `50%` as 0.5 and of `1:30` as half past one."""
-    value = cell.value
-    if isinstance(value, time):
-        value = datetime.combine(datetime.min, value) - datetime.min
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        hours, minutes = divmod(int(minutes), 60)
-        if "s" not in cell.number_format.lower() or (hours >= 24 and not seconds):
-            return f"{hours}:{minutes:02}"
-        return f"{hours}:{minutes:02}:{'0' * (seconds < 10)}{seconds:g}"
-    if isinstance(value, int | float) and re.search(r"[0#] ?%$", cell.number_format):
-        return cells.text(value * 100) + "%"
-    return value
-
-
-def _sheets(path: Path) -> dict[str, list[list[Any]]]:
-    import openpyxl
-
-    with zipfile.ZipFile(path) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()))
-    sheets = {}
-    # Its warnings are about styles and validation rules, which do not matter here.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
-        for sheet in book.worksheets:
-            if sheet.sheet_state == "visible":
-                sheet.reset_dimensions()  # Some programs record too small a size.
-                sheets[sheet.title] = [[_as_typed(cell) for cell in row] for row in sheet.rows]
-    return sheets
-
-
 def _workbook(path: Path, columns: Header) -> Iterator[Record]:
-    try:
-        sheets = _sheets(path)
-    except (OSError, zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError) as error:
-        raise ReelseekError(
-            f"{path} is not a readable workbook ({error}). Save it as .xlsx, without a password."
-        ) from error
+    from reelseek.components.data.importers.workbook import read_sheets
+
+    sheets = read_sheets(path)
     tops = {title: rows[:HEADER_WITHIN_ROWS] for title, rows in sheets.items()}
     tables = [title for title, top in tops.items() if any(map(columns.is_header, top))]
     if not tables:
         raise _no_header(path, (row for top in tops.values() for row in top), columns)
     for title in tables:
         label = f"sheet {title!r}, row" if len(sheets) > 1 else "row"
-        yield from _below_header(enumerate(sheets[title], start=1), columns, label)
+        for record in _below_header(enumerate(sheets[title], start=1), columns, label):
+            yield record._replace(part=title)
 
 
-def _objects(numbered: Iterable[tuple[int, dict[str, Any]]], label: str) -> Iterator[Record]:
+def _objects(
+    numbered: Iterable[tuple[int, dict[str, Any]]], label: str, part: str = ""
+) -> Iterator[Record]:
     for number, values in numbered:
-        yield Record(f"{label} {number}", tuple(values), tuple(values.values()))
+        yield Record(f"{label} {number}", tuple(values), tuple(values.values()), part)
 
 
 def read_json(path: Path) -> Any:
@@ -177,19 +142,30 @@ def read_json(path: Path) -> Any:
 def _json(path: Path, columns: Header) -> Iterator[Record]:
     whole = read_json(path)
     if isinstance(whole, dict):
-        lists = [value for value in whole.values() if isinstance(value, list)]
+        lists = {name: value for name, value in whole.items() if isinstance(value, list)}
         if len(lists) == len(whole) > 1 and "question" in whole:
-            if len(set(map(len, lists))) > 1:
+            if len(set(map(len, lists.values()))) > 1:
                 raise ReelseekError(f"{path} has a list for each field, but their lengths differ.")
-            whole = [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
-        else:
-            whole = [whole] if columns.is_header(whole) else lists[0] if len(lists) == 1 else None
+            whole = [
+                dict(zip(whole, row, strict=True)) for row in zip(*lists.values(), strict=True)
+            ]
+        elif columns.is_header(whole):
+            whole = [whole]
+        elif len(lists) == 1:
+            (whole,) = lists.values()
+        elif lists and all(map(side_named, lists)):
+            return chain(*(_items(path, items, name) for name, items in lists.items()))
     if not isinstance(whole, list):
         raise WrongFormat(f"{path} must hold one list, with an object for each question.")
-    for number, values in enumerate(whole, start=1):
+    return _items(path, whole)
+
+
+def _items(path: Path, items: list[Any], part: str = "") -> Iterator[Record]:
+    label = f"{part!r}, item" if part else "item"
+    for number, values in enumerate(items, start=1):
         if not isinstance(values, dict):
-            raise WrongFormat(f"{path}, item {number}: each question must be a JSON object.")
-    return _objects(enumerate(whole, start=1), "item")
+            raise WrongFormat(f"{path}, {label} {number}: each question must be a JSON object.")
+    return _objects(enumerate(items, start=1), label, part)
 
 
 def _json_lines(path: Path, columns: Header) -> Iterator[Record]:

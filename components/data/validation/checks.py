@@ -13,6 +13,8 @@ from reelseek.components.data.validation.facts import ROW_PROBLEMS, gather
 
 _DETAILS = {
     **{reason: f"{{{reason}}}" for reason in ROW_PROBLEMS},
+    "bad_specification": "{bad_specification}; correct the formula, or remove it",
+    "key_frame_past_end": "{key_frame_past_end}; correct its number, or remove it",
     "no_id": "the id is empty; give the row an id of its own",
     "no_video": "no video is named; fill in the file's path",
     "no_question": "the question is empty; write it, or delete the row",
@@ -20,7 +22,7 @@ _DETAILS = {
     "empty_video": "{video} is an empty file; copy or download it again",
     "single_option": "there is only one option; put | between options, or list none",
     "too_many_options": "there are {options} options, and letters for only 26; remove some",
-    "split_conflict": "{split_conflict}; give all of its rows the same split",
+    "split_conflict": "{split_conflict}; give all of its rows the same split, or use one split",
     "unlabelled": "there is no answer; fill it in to train on this row or score it",
     "ambiguous_answer": "the right option is listed {right_options} times; keep one",
     "conflicting_answers": "this question on this video has another answer at {other}; keep the "

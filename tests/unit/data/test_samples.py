@@ -12,7 +12,7 @@ from reelseek.components.types import Sample
 
 GOOD = {"id": "a", "video": "a.mp4", "question": "What?"}
 WORDS = st.text(st.characters(codec="utf-8"), min_size=1).map(cells.text).filter(bool)
-TIMES = st.floats(0, 1e6)
+TIMES = st.floats(0, 86_400)
 
 
 def read_line(folder, **values):

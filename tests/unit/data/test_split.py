@@ -1,17 +1,22 @@
 import json
+from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.config.settings import Data, Settings
+from reelseek.components.config.settings import Annotations, Data, Settings
+from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.importers.table import read_table
+from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import read_rows, read_samples, write_rows
 from reelseek.components.data.split import assign_sides, units
 from reelseek.components.data.split_lock import SplitLock, keep_split
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.files import write_json
 from reelseek.components.stages import curate, ingest
 from reelseek.components.types import Sample
 
@@ -107,6 +112,35 @@ def test_the_split_column_replaces_the_draw(tmp_path):
     assert "line 9: split 'tset' is unknown" in (curated / "dropped.jsonl").read_text()
 
 
+def test_without_test_videos_the_validation_ones_are_held_out(tmp_path):
+    assert run(tmp_path, "a,train b,val") == {"a": "train", "b": "test"}
+
+
+def test_official_splits_in_files_folders_sheets_and_lists_are_kept_apart(tmp_path, caplog):
+    questions = {name: [{"video": name, "question": "Q?"}] for name in ("train", "val", "test")}
+    book = openpyxl.Workbook()
+    for name, listed in questions.items():
+        for file in (f"files/my_{name}-01.json", f"folders/{name}/q.json"):
+            write_json(tmp_path / file, listed)
+        sheet = book.create_sheet(name.title())
+        sheet.append(["video", "question"])
+        sheet.append([name, "Q?"])
+    book.save(tmp_path / "sheets.xlsx")
+    write_json(tmp_path / "lists.json", questions)
+    field = [
+        {"video_path": name, "question": "Q?", "answer": "x", "split": name} for name in questions
+    ]
+    write_json(tmp_path / "field.json", field)
+    entries = [Annotations(path=path) for path in ("files", "folders", "sheets.xlsx", "lists.json")]
+    for entry in (*entries, Annotations(format="videosiah", path="field.json")):
+        rows = Reader(entry, tmp_path).read()
+        sides = {Path(row.sample.video).stem: row.split for row in rows}
+        assert sides == {"train": "train", "val": "validation", "test": "test"}
+    assert Reader(Annotations(path="folders/val"), tmp_path).read()[0].split is None
+    assert [row.sample.tags["split"] for row in tagged_by_split(rows, "q")] == list(sides.values())
+    assert "q holds several splits (1 train, 1 validation, 1 test)" in caplog.text
+
+
 def test_validation_is_drawn_from_training_where_the_table_names_none(tmp_path):
     sides = run(tmp_path, "a,train b,train c,train d,test", validation_fraction=0.25)
     assert sides["d"] == "test"
@@ -125,7 +159,7 @@ def test_a_group_stays_on_one_side(tmp_path, seed):
     [
         ("a,train b,test a,test", "line 4 says test and q.csv, line 2 says train, for one video"),
         ("a,train,gate b,test,Gate", "line 3 says test .* for the group 'Gate'"),
-        ("a,train b,val", "no test video"),
+        ("a,train b,train", "no test video"),
         ("a,test b,test", "no train video"),
     ],
 )

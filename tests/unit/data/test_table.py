@@ -166,7 +166,7 @@ def test_evidence_is_read_or_named_as_a_bad_time(tmp_path, cell, spans, cause):
     )
 
 
-@given(st.integers(0, 99), st.integers(0, 59), st.integers(0, 59))
+@given(st.integers(0, 23), st.integers(0, 59), st.integers(0, 59))
 def test_a_clock_time_is_its_seconds(hours, minutes, seconds):
     assert (
         cells.seconds(f"{hours}:{minutes:02}:{seconds:02}") == hours * 3600 + minutes * 60 + seconds

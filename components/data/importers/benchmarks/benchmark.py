@@ -16,6 +16,7 @@ from reelseek.components.data.importers.benchmarks.media import (
     Finder,
 )
 from reelseek.components.data.importers.table_files import read_records
+from reelseek.components.data.official_splits import side_named, with_sides
 from reelseek.components.data.rows import Problem, Row, WrongFormat
 
 Values = Mapping[str, Any]
@@ -140,8 +141,8 @@ def read_benchmark(
     if not benchmark.is_header(fields):
         raise benchmark.refusal(path, fields)
     items = benchmark.read([values for _, values, _ in records], download)
-    rows = []
-    for number, ((place, _, shifted), item) in enumerate(zip(records, items, strict=True), 1):
+    rows, sides = [], []
+    for number, ((place, record, shifted), item) in enumerate(zip(records, items, strict=True), 1):
         if item is None:
             continue
         values = {**item.values, "benchmark": benchmark.name}
@@ -152,9 +153,10 @@ def read_benchmark(
         if problems := (*shifted, *unmatched, *item.problems):
             row = replace(row, problems=(*problems, *row.problems))
         rows.append(row)
+        sides.append(side_named(first(record, "split")))
     if not rows:
         raise benchmark.wrong(path, f"none of its {len(records)} questions belongs to that set")
-    return rows
+    return with_sides(rows, sides)
 
 
 def _questions(
@@ -164,6 +166,8 @@ def _questions(
         if not any(map(cells.text, record.values)):
             continue
         values = dict(zip(map(_plain, record.header), record.values, strict=False))
+        if side_named(record.part):
+            values.setdefault("split", record.part)
         if benchmark.nested not in values:
             yield record.place, values, record.shifted()
             continue
@@ -171,5 +175,5 @@ def _questions(
         if not (isinstance(questions, list) and all(isinstance(q, dict) for q in questions)):
             raise WrongFormat(f"{path}, {record.place}: {benchmark.nested} must list objects.")
         for number, question in enumerate(questions, start=1):
-            own = {_plain(str(key)): value for key, value in question.items()}
-            yield f"{record.place}, question {number}", values | own, ()
+            asked = {_plain(str(key)): value for key, value in question.items()}
+            yield f"{record.place}, question {number}", values | asked, ()

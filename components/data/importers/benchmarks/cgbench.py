@@ -23,7 +23,9 @@ def _answer(record: Values, options: tuple[str, ...]) -> choices.Label:
     if isinstance(letter, str) and isinstance(worded, str) and letter and worded:
         texts = {cells.folded(options[LETTERS.index(each)]) for each in (letter, worded)}
         if len(texts) > 1:
-            detail = f"right_answer is {letter}, but answer is the text of option {worded}"
+            detail = (
+                f"right_answer is {letter}, but answer is the text of option {worded}; correct one"
+            )
             return Problem("unmatched_answer", detail)
     return letter or worded
 

@@ -98,5 +98,5 @@ def _option_at(index: int, answer: str, options: Sequence[str]) -> Label:
     return Problem(
         "unmatched_answer",
         f"answer {cells.shown(answer)} names a missing or empty option; the {len(options)} "
-        f"options are {cells.shown('|'.join(options))}",
+        f"options are {cells.shown('|'.join(options))}; correct the answer or the options",
     )

@@ -1,6 +1,7 @@
 """Finds a benchmark's videos and subtitles where its download put them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,8 @@ from reelseek.components.data.fields import local_path
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".m4v", ".avi", ".flv", ".mpg", ".mpeg", ".ts")
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".json")
 MAX_DEPTH = 3
+# yt-dlp puts the language before the extension, as in ID.en.vtt and ID.zh-Hans.srt.
+_LANGUAGE = re.compile(r"\.[a-z]{2,3}(?:-[\w-]+)?$")
 
 
 def children(folder: Path) -> tuple[list[str], list[Path]]:
@@ -56,6 +59,8 @@ class Finder:
                 stem, _, suffix = name.rpartition(".")
                 if f".{suffix.lower()}" in self._suffixes:
                     by_stem[stem].append(folder / name)
+                    if self._suffixes == SUBTITLE_SUFFIXES and (tag := _LANGUAGE.search(stem)):
+                        by_stem[stem[: tag.start()]].append(folder / name)
             if depth:
                 pending += [(subfolder, depth - 1) for subfolder in subfolders]
         return by_stem
@@ -69,6 +74,8 @@ class Finder:
                 found,
                 key=lambda file: (
                     file.parent.name != named.parent.name,
+                    file.stem != named.stem,
+                    not file.stem.removeprefix(named.stem).startswith(".en"),
                     file.name != named.name,
                     self._suffixes.index(file.suffix.lower()),
                 ),
