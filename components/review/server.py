@@ -108,6 +108,7 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
         times_s = scan.timeline["time_s"]
         return {
             "duration_s": scan.duration_s,
+            "origin_s": scan.origin_s,
             "strip_s": media.STRIP_S,
             "key_times_s": [float(times_s[n]) for n in item.sample.key_frames if n < len(times_s)],
         }

@@ -3,6 +3,7 @@ import { $, clock, element, request } from "./common.js";
 import { Strips } from "./strips.js";
 
 const SPEEDS = [1, 2, 4, 0.5];
+const CLOCK_SLACK_S = 0.125;
 const video = $("video");
 let source = video;
 let media = null;
@@ -10,6 +11,7 @@ let question = null;
 let [evidence, cues, hits] = [[], [], []];
 let [evidenceAt, hitAt, speedAt] = [-1, -1, 0];
 let wanted = null; // Where to go once the video's length is known.
+let sought = 0; // Where it was last sent.
 let decoding = false;
 let failure = null;
 let marksFor = null;
@@ -22,9 +24,10 @@ export async function show(next) {
   if (!next) return source.pause();
   [evidence, cues, evidenceAt, marksFor] = [next.evidence_s, [], -1, null];
   if (next.media !== media) {
-    [media, source, decoding, failure, wanted] = [next.media, video, false, null, null];
+    [media, source, decoding, failure, wanted, sought] = [next.media, video, false, null, null, 0];
     [video.hidden, $("still").hidden] = [false, true];
     video.src = `media/${media}/video`;
+    checkClock();
   }
   $("query").value = "";
   showHits([], "");
@@ -43,6 +46,20 @@ export async function show(next) {
     }
   } catch (error) {
     if (question === next) failure = error;
+  }
+}
+
+// Where a file's timestamps do not start at zero, a browser may show them raw, and then cannot
+// reach the video's end. The server's times are those of search and of the labels.
+async function checkClock() {
+  const asked = media;
+  try {
+    const { origin_s } = await request(`media/${asked}/timeline`);
+    if (asked !== media || Math.abs(origin_s) <= CLOCK_SLACK_S) return;
+    wanted = sought;
+    decodeOnServer();
+  } catch (error) {
+    if (asked === media) failure = error;
   }
 }
 
@@ -65,8 +82,9 @@ export async function decodeOnServer() {
 }
 
 export function seek(time) {
-  wanted = length() ? null : Math.max(time, 0);
-  if (length()) source.currentTime = Math.min(Math.max(time, 0), length());
+  sought = Math.max(time, 0);
+  wanted = length() ? null : sought;
+  if (length()) source.currentTime = Math.min(sought, length());
 }
 
 export const step = (seconds) => seek((wanted ?? source.currentTime) + seconds);

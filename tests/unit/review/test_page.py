@@ -149,6 +149,17 @@ def test_a_whole_review_by_keyboard(reviewing, tmp_path):
     assert curated(tmp_path) == kept | {"wall": "review_disagreed"}
 
 
+def test_the_clock_is_that_of_search_when_timestamps_start_late(reviewing, tmp_path):
+    times_ms = [5000 + 100 * number for number in range(200)]
+    write_clip(tmp_path / "late.mp4", 20, [Event(12, 13), Event(19, 20)], times_ms=times_ms)
+    with reviewing("late,late.mp4,What appears?,,box,12-13\n") as (reviewer, _):
+        reviewer.shows("video-note", "Decoded by the server")
+        reviewer.shows("clock", "0:12.0 / 0:20.0")
+        for key, there in (("Alt+j", True), ("ArrowRight", False), ("End", True)):
+            reviewer.press(key)
+            reviewer.sees_box("still", there)
+
+
 def test_typing_goes_to_the_answer_wherever_the_focus_is(reviewing, tmp_path):
     typed = ".5 cubes, mauve/pink? jazz oxen rev"
     with reviewing() as (_, page):
