@@ -16,8 +16,8 @@ let noticeTimer;
 function notify(text, kind = "") {
   Object.assign($("notice"), { textContent: text.charAt(0).toUpperCase() + text.slice(1), className: kind });
   clearTimeout(noticeTimer);
-  if (kind === "bad") $("notice").scrollIntoView({ block: "nearest" });
-  else noticeTimer = setTimeout(() => ($("notice").textContent = ""), 4000);
+  if (text && kind !== "good") $("notice").scrollIntoView({ block: "nearest" });
+  if (kind !== "bad") noticeTimer = setTimeout(() => ($("notice").textContent = ""), 4000);
 }
 
 // One action at a time: a second key press must not land on a question not yet on screen.
