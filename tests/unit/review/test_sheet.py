@@ -3,6 +3,8 @@
 import csv
 import json
 import re
+import shutil
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -122,6 +124,22 @@ def test_decisions_and_sheets_follow_their_questions_when_rows_move(tmp_path, re
     review("--import", "second.csv", "--reviewer", "test")
     ids = {item.sample.question: item.sample.id for item in load_questions(tmp_path).items.values()}
     assert curated(tmp_path) == {ids["Colour?"]: "review_ambiguous", ids["Shape?"]: "round"}
+
+
+def test_the_first_releases_decisions_and_sheets_still_apply(tmp_path, review):
+    """That release wrote the log and the sheet's key, with these rows in the opposite order."""
+    for name, content in {"a.mp4": "1", "b.mp4": "2"}.items():
+        (tmp_path / name).write_text(content)
+    (tmp_path / "q.csv").write_text(
+        "video,question,options,answer\nb.mp4,Shape?,,round\nb.mp4,Café?,,oui\n"
+        "a.mp4,Side?,Left|Right,Right\na.mp4,Colour?,,red\n"
+    )
+    (tmp_path / DECISIONS).parent.mkdir()
+    shutil.copy(Path(__file__).with_name("released_decisions.jsonl"), tmp_path / DECISIONS)
+    sheet = "question,answer,key\nShape?,round,q6d7767c348da1393f52477f6791c9465\n"
+    (tmp_path / "back.csv").write_text(sheet)
+    review("--import", "back.csv", "--reviewer", "test")
+    assert sorted(curated(tmp_path).values()) == ["Right", "crimson", "review_ambiguous", "round"]
 
 
 def test_a_workbook_holds_only_text_and_rows_that_cannot_count_are_named(tmp_path, review, caplog):
