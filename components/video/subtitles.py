@@ -1,20 +1,22 @@
-"""Subtitles from SRT, WebVTT and LongVideoBench's JSON, as plain text with times in seconds."""
+"""Subtitles from a file or a video's own track, as plain lines on a player's clock."""
 
-import html
-import re
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
-import pysubs2
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
-from pysubs2.time import timestamp_to_ms
-
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.text import decode_text
+from reelseek.components.video import watchdog
+from reelseek.components.video.subtitle_formats import Caption, parse, parse_track
 
+logger = logging.getLogger(__name__)
 MAX_BYTES = 20_000_000
-_CLOCK = r"(?:(\d{1,2}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,3})\d*)?"
-_TIMING = re.compile(rf"{_CLOCK}[ \t]*-->[ \t]*{_CLOCK}(?:\s.*)?")
-_TAG = re.compile(r"</?[A-Za-z\d][^<>]*>")
+_CONTAINERS = {".mkv", ".mks", ".webm", ".mp4", ".m4v", ".mov", ".ts", ".m2ts", ".mts", ".avi"}
+_TRACK_TIMEOUT_S = 120
+_BLIP_S = 0.1
+"""Too brief to read a caption in, or to be a pause between two."""
+_ROLLING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -24,90 +26,80 @@ class Cue:
     text: str
 
 
-class _Line(BaseModel):
-    start: str
-    end: str
-    line: str
-
-
-class _Chunk(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-    timestamp: tuple[float, float | None]
-    text: str
-
-
 def read_subtitles(path: str | Path, offset_s: float = 0.0) -> tuple[Cue, ...]:
     """Cues in time order, less `offset_s`: LongVideoBench's `starting_timestamp_for_subtitles`."""
     path = Path(path)
     try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is not a file of at most {MAX_BYTES // 10**6} MB")
-        text = path.read_text(encoding="utf-8-sig")
-        cues = _from_json(text) if path.suffix.lower() == ".json" else _from_blocks(text)
-        if not cues:
-            raise ValueError("it holds no cues")
-    except (OSError, ValueError) as error:
+        if not path.is_file():
+            cause = "is not a file" if path.exists() else "does not exist"
+            raise ReelseekError(f"The subtitle file {path} {cause}. Correct the path.")
+        status = path.stat()
+        cues = _read(path, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except OSError as error:
         raise ReelseekError(
-            f"The subtitles in {path} cannot be read: {error}. "
-            "Give SRT, WebVTT or LongVideoBench JSON, saved as UTF-8."
+            f"The subtitles in {path} cannot be read: {error.strerror}. Check their permissions."
+        ) from error
+    except ValueError as error:
+        raise ReelseekError(
+            f"The subtitles in {path} cannot be read: {error}. Give SRT, WebVTT, ASS, TTML, SAMI, "
+            "Whisper's or LongVideoBench's JSON, or a video with a text track."
         ) from error
     return tuple(
-        Cue(round(max(cue.start_s - offset_s, 0), 3), round(cue.end_s - offset_s, 3), plain)
-        for cue in sorted(cues, key=lambda cue: cue.start_s)
-        if cue.end_s >= offset_s and (plain := " ".join(cue.text.split()))
+        Cue(round(max(cue.start_s - offset_s, 0), 3), round(cue.end_s - offset_s, 3), cue.text)
+        for cue in cues
+        if cue.end_s >= offset_s
     )
 
 
-def _plain(marked_up: str) -> str:
-    return html.unescape(_TAG.sub("", marked_up))
-
-
-def _from_blocks(text: str) -> list[Cue]:
-    """Hands pysubs2 bare SRT cues. Its WebVTT reader takes `.25` for 25 ms, skips `.5`, and adds
-    the next cue's name or a NOTE to a cue's text."""
-    vtt, in_cue, lines = text.lstrip().startswith("WEBVTT"), False, list[str]()
-    for number, line in enumerate(text.split("\n"), start=1):
-        if timing := _TIMING.fullmatch(line.strip()):
-            stamps = "{}:{}:{},{} --> {}:{}:{},{}".format(*timing.groups("0"))
-            # Numbered afresh: pysubs2 drops the number that ends the text of the cue before.
-            if not vtt and lines and lines[-1].strip().isdigit():
-                lines.pop()
-            lines += ["", "1", stamps]
-            in_cue = True
-        elif "-->" in line and line.lstrip()[0].isdigit():
-            raise ValueError(f"line {number} is not a pair of times: {line.strip()[:60]!r}")
-        elif vtt and not line:
-            in_cue = False
-        elif in_cue:
-            lines.append(line)
-    bare = "\n".join([*lines, "", "1"])
-    events = pysubs2.SSAFile.from_string(bare, format_="srt", keep_html_tags=True)
-    return [Cue(event.start / 1000, event.end / 1000, _plain(event.plaintext)) for event in events]
-
-
-def _from_json(text: str) -> list[Cue]:
-    try:
-        items = TypeAdapter(list[_Line | _Chunk]).validate_json(text)
-    except ValidationError as error:
-        place = error.errors()[0]["loc"]
+@lru_cache(maxsize=64)
+def _read(path: Path, version: object) -> tuple[Cue, ...]:
+    """Remembered for each `version` of the file, since a track is spread over all the video."""
+    bad_lines: list[int] = []
+    if path.suffix.lower() in _CONTAINERS:
+        captions = parse_track(watchdog.read_subtitle_track(path, _TRACK_TIMEOUT_S))
+    elif path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"the file is over the limit of {MAX_BYTES // 10**6} MB")
+    else:
+        captions = parse(decode_text(path.read_bytes(), path), bad_lines.append)
+    if not captions:
         raise ValueError(
-            f"item {int(place[0]) + 1} needs `start`, `end` and `line`, or `timestamp` and `text`"
-            if place
-            else "it is not a JSON list"
-        ) from None
+            f"line {bad_lines[0]} is not a pair of times" if bad_lines else "it holds no cues"
+        )
+    if bad_lines:
+        logger.warning(
+            "%s: left out %d of %d cues, whose times cannot be read. The first is on line %d; "
+            "write it as 00:01:02,500 --> 00:01:04,000.",
+            *(path, len(bad_lines), len(bad_lines) + len(captions), bad_lines[0]),
+        )
+    # ASS draws an outlined line as the same text on several layers.
+    return _cues(sorted(dict.fromkeys(captions), key=lambda caption: caption.start_s))
+
+
+def _cues(captions: list[Caption]) -> tuple[Cue, ...]:
+    """One cue for each caption. Rolling captions, which repeat what is up, give each line once."""
+    carried = [_carried(*pair) for pair in zip([None, *captions], captions, strict=False)]
+    # Two speakers may say the same thing in turn, so repeats alone do not show that a file rolls.
+    rolls = sum(
+        bool(kept) and (kept != caption.text or caption.end_s - caption.start_s < _BLIP_S)
+        for caption, kept in zip(captions, carried, strict=True)
+    )
+    if rolls < _ROLLING_SHARE * len(captions):
+        carried = [""] * len(captions)
     cues: list[Cue] = []
-    for item in reversed(items):
-        if isinstance(item, _Line):
-            cues.append(Cue(_seconds(item.start), _seconds(item.end), _plain(item.line)))
-        else:
-            start_s, end_s = item.timestamp
-            if end_s is None:  # It lasts until the next cue, or the last one to the video's end.
-                end_s = cues[-1].start_s if cues else float("inf")
-            cues.append(Cue(start_s, end_s, _plain(item.text)))
-    return cues[::-1]
+    for caption, kept in zip(captions, carried, strict=True):
+        new = caption.text.removeprefix(kept)
+        if kept and not new.startswith("\n"):
+            cues[-1] = replace(cues[-1], end_s=caption.end_s, text=cues[-1].text + new)
+        elif new:
+            cues.append(Cue(caption.start_s, caption.end_s, new))
+    return tuple(replace(cue, text=" ".join(cue.text.split())) for cue in cues)
 
 
-def _seconds(clock: str) -> float:
-    if not (found := re.fullmatch(_CLOCK, clock.strip())):
-        raise ValueError(f"{clock[:60]!r} is not a time such as 00:01:02.500")
-    return timestamp_to_ms(found.groups("0")) / 1000
+def _carried(before: Caption | None, caption: Caption) -> str:
+    """The last lines of the caption just before, if this one starts with them."""
+    if before is None or not before.text or abs(caption.start_s - before.end_s) >= _BLIP_S:
+        return ""
+    lines = before.text.split("\n")[-4:]  # Broadcast captions roll up to four lines.
+    tails = ["\n".join(lines[at:]) for at in range(len(lines))]
+    grown = (tail for tail in tails if caption.text.startswith((f"{tail}\n", f"{tail} ")))
+    return next(grown, caption.text if caption.text in tails else "")

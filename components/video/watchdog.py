@@ -131,6 +131,12 @@ def read_scan(path: Path, timeout_s: float, decode: bool = False) -> Scan:
     return Scan.from_bytes(data)
 
 
+def read_subtitle_track(path: Path, timeout_s: float) -> list[tuple[int, int, str]]:
+    """The start and end in ms, and the ASS text, of each cue in the video's own subtitles."""
+    (data,) = _watchdog.ask(path, timeout_s, job="subtitles")
+    return [(start_ms, end_ms, text) for start_ms, end_ms, text in json.loads(data)]
+
+
 def read_jpegs(
     path: Path,
     timeline: Timeline,

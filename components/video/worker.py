@@ -20,6 +20,7 @@ import numpy as np
 from reelseek.components.video.container import REENCODE, Beat
 from reelseek.components.video.decoders import DECODERS
 from reelseek.components.video.scanning import scan
+from reelseek.components.video.subtitle_tracks import text_events
 from reelseek.components.video.timeline import FRAME, OnDamage, UnusableVideo
 from reelseek.components.video.watchdog import BEAT, DAMAGE, DATA, DONE, FAILED
 
@@ -67,6 +68,9 @@ def _answer(
     path = Path(request["path"])
     if request["job"] == "scan":
         yield scan(path, beat, request["decode"]).to_bytes()
+        return
+    if request["job"] == "subtitles":
+        yield json.dumps(list(text_events(path, beat))).encode()
         return
     timeline, indices = np.frombuffer(arrays[0], FRAME), np.frombuffer(arrays[1], np.int64)
     decoder = DECODERS[request["decoder"]]
