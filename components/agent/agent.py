@@ -131,7 +131,7 @@ class Agent:
 
     def labelled(self, frame: Frame, found: bool = False) -> tuple[str, Frame, str]:
         label = "found_label" if found and "found_label" in self.prompts else "label"
-        before = self._text(label, time=f"{frame.time_s:.1f}", number=frame.index)
+        before = self._text(label, time=_time_of(frame), number=frame.index)
         return before, frame, frame.caption and self._text("caption", text=frame.caption)
 
     def _subtitles(self, question: Question) -> str:
@@ -148,7 +148,7 @@ class Agent:
             return self._fill("error", error=observation.error)
         if observation.text:
             return self._fill("text", text=observation.text)
-        times = ",".join(f"{frame.time_s:.1f}s" for frame in observation.frames)
+        times = ",".join(f"{_time_of(frame)}s" for frame in observation.frames)
         return self._fill("observation", observation.frames, times=times)
 
     def _text(self, name: str, **fields: object) -> str:
@@ -163,3 +163,8 @@ class Agent:
         before, _, after = self._text(name, **fields).partition(_FRAMES)
         shown = [part for frame in frames for part in self.labelled(frame, name == "observation")]
         return tuple(part for part in (before, *shown, after) if part)
+
+
+def _time_of(frame: Frame) -> str:
+    """In seconds. A held frame has a range, so that the model knows nothing else was shown."""
+    return f"{frame.time_s:.1f}" + (f"-{frame.until_s:.1f}" if frame.until_s else "")

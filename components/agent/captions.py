@@ -1,4 +1,4 @@
-"""Gives frames the subtitle that is up at their time, as if it were burned in."""
+"""Gives frames the subtitles that are up while they are on screen, as if it were burned in."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,8 +16,8 @@ def captioned(frames: Sequence[Frame], cues: Sequence[Cue]) -> tuple[Frame, ...]
         return tuple(frames)
     starts_s, ends_s = np.array([(cue.start_s, cue.end_s) for cue in cues]).T
 
-    def caption(time_s: float) -> str:
-        up = np.flatnonzero((starts_s <= time_s) & (time_s < ends_s))
+    def caption(first_s: float, last_s: float) -> str:
+        up = np.flatnonzero((starts_s <= last_s) & (first_s < ends_s))
         return " ".join(cues[at].text for at in up[:MAX_CHARACTERS])[:MAX_CHARACTERS]
 
-    return tuple(replace(frame, caption=caption(frame.time_s)) for frame in frames)
+    return tuple(replace(frame, caption=caption(*frame.span_s)) for frame in frames)

@@ -37,7 +37,9 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--method", metavar="NAME", help="a method or its .yaml file (default: the model's own)"
     )
-    parser.add_argument("--subtitles", metavar="FILE", type=Path, help="the video's SRT or WebVTT")
+    parser.add_argument(
+        "--subtitles", metavar="FILE", type=Path, help="subtitles, or a video with them"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--html", metavar="FILE", help="also write a page with frames")
     parser.set_defaults(handler=_ask)

@@ -118,6 +118,9 @@ def _search(args: argparse.Namespace) -> int:
     library = _library()
     frames = library.open(args.video).search(args.query, args.start, args.end, args.k)
     rows: list[dict[str, Any]] = [{"time_s": f.time_s, "index": f.index} for f in frames]
+    for row, frame in zip(rows, frames, strict=True):
+        if frame.until_s:
+            row["until_s"] = frame.until_s
     if args.save:
         for row, path in zip(rows, _save(library, frames, args.save), strict=True):
             row["path"] = str(path)
@@ -125,7 +128,8 @@ def _search(args: argparse.Namespace) -> int:
         print(json.dumps({"frames": rows}))
     else:
         for row in rows:
-            print(f"{row['time_s']:9.2f} s  frame {row['index']:<7} {row.get('path', '')}".rstrip())
+            line = f"{row['time_s']:9.2f} s  frame {row['index']:<7} {row.get('path', '')}".rstrip()
+            print(f"{line}  (on screen until {row['until_s']:.2f} s)" if "until_s" in row else line)
     return 0
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from reelseek.components.rewards.specs.formula import Atom, atoms, parse
 from reelseek.components.rewards.specs.semantics import Truths, satisfies
 from reelseek.components.types import Episode, Sample
-from reelseek.components.video.clip_index import clip_at, clips_over
+from reelseek.components.video.clip_index import clips_over
 from reelseek.components.video.library import Video, VideoLibrary
 from reelseek.components.video.selection import Vectors
 
@@ -45,7 +45,7 @@ class Detector:
         return bool(found) and satisfies(parse(str(sample.specification)), found)
 
     def _found(self, sample: Sample, episode: Episode) -> dict[Atom, Truths]:
-        clips = sorted({clip_at(frame.time_s) for frame in episode.searched})
+        clips = sorted({clip for frame in episode.searched for clip in clips_over(*frame.span_s)})
         if not (clips and sample.specification):
             return {}
         video = self.library.open(sample.video, sample.subtitles, sample.subtitle_offset_s)
