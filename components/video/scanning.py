@@ -28,6 +28,7 @@ from reelseek.components.video.container import (
 from reelseek.components.video.timeline import (
     FRAME,
     HELD_S,
+    MAX_DURATION_S,
     NO_PTS,
     REORDERED_FRAMES,
     TOLERANCE_S,
@@ -57,6 +58,8 @@ class _Packets:
     stamps: "array[int]" = field(default_factory=lambda: array("q"))
     keys: "array[int]" = field(default_factory=lambda: array("b"))
     pair_with_frames: bool = True
+    first_pts: int | None = None
+    """That of the first packet, which an edit list may hide."""
     damaged: set[int] = field(default_factory=set)
     """Positions in `stamps`, which are close to the frames' numbers."""
     video_end_s: float = -np.inf
@@ -77,7 +80,7 @@ def scan(path: Path, beat: Beat, decode: bool = False) -> Scan:
         check_length(float((stream.duration or 0) * (stream.time_base or 0)), stream.frames)
         promised = promised_bytes(path, container, stream)
         packets = _read_packets(container, stream, beat)
-        timeline = None if decode else _from_packets(packets, stream)
+        timeline = None if decode else _from_packets(packets, stream, format_of(container))
         damaged, decoded, restarts_s = packets.damaged, timeline is None, 0.0
         if timeline is None:
             timeline, restarts_s = _from_frames(path, damaged, beat)
@@ -128,8 +131,10 @@ def _stated_hold_s(
 
 
 def _last_hold_s(timeline: Timeline, stated_s: float) -> float:
-    """The usual gap between frames, unless the file clearly states another."""
+    """The usual gap between frames, unless the file states a clearly other, credible time."""
     usual_s = usual_gap_s(timeline["time_s"])
+    if timeline["time_s"][-1] + stated_s > MAX_DURATION_S:
+        return usual_s
     stated_s = max(stated_s, TOLERANCE_S)
     return usual_s if -HELD_S <= stated_s - usual_s <= _CODEC_DELAY_S else stated_s
 
@@ -152,8 +157,9 @@ def _read_packets(container: InputContainer, stream: VideoStream, beat: Beat) ->
         and codec in _ONE_FRAME_A_PACKET
         and stream.codec_context.field_order <= _FIELD_ORDER_PROGRESSIVE
     )
-    stamps, marked, started = found.stamps, set[int](), False
-    video, audio = deque["av.Packet[Any]"](maxlen=REORDERED_FRAMES), deque["av.Packet[Any]"]((), 1)
+    stamps, marked = found.stamps, set[int]()
+    video: deque[av.Packet[Any]] = deque(maxlen=REORDERED_FRAMES)
+    audio: deque[av.Packet[Any]] = deque(maxlen=1)
 
     def note_damage() -> None:
         found.damaged.add(len(stamps))
@@ -169,11 +175,13 @@ def _read_packets(container: InputContainer, stream: VideoStream, beat: Beat) ->
             if logs:
                 check_log()
             if packet.stream_index != stream.index:
-                audio.extend([] if packet.is_discard else [packet])
+                if not packet.is_discard:
+                    audio.append(packet)
                 continue
-            if packet.pts is None or not (started or packet.is_keyframe):
+            if packet.pts is None or (found.first_pts is None and not packet.is_keyframe):
                 found.pair_with_frames = False
-            started = True
+            if found.first_pts is None:
+                found.first_pts = packet.pts
             if packet.is_corrupt:
                 marked.add(len(stamps))
             if not packet.is_discard and _is_shown(codec, packet):
@@ -210,22 +218,21 @@ def _is_shown(codec: str, packet: "av.Packet[Any]") -> bool:
     return True
 
 
-def _from_packets(packets: _Packets, stream: VideoStream) -> Timeline | None:
+def _from_packets(packets: _Packets, stream: VideoStream, kind: str) -> Timeline | None:
     """The frames at their raw stamps. None where packets and frames may not pair up."""
     if not (packets.pair_with_frames and packets.stamps):
         return None
     order, unit_s = np.argsort(packets.stamps), float(stream.time_base or 0)
     pts, steps_s = np.asarray(packets.stamps)[order], np.diff(packets.stamps) * unit_s
     # Frames shown before the first key frame refer to pictures that were cut away.
-    if order[0] or not np.diff(pts).all() or _restarts(stream, steps_s).any():
+    if pts[0] < packets.first_pts or not np.diff(pts).all() or _restarts(steps_s, kind).any():
         return None
     return _timeline(pts * unit_s, pts, np.asarray(packets.keys)[order])
 
 
-def _restarts(stream: VideoStream, steps_s: Any) -> Any:
+def _restarts(steps_s: Any, kind: str) -> Any:
     """Whether each step between stamps is the clock being set anew, as in joined recordings."""
-    assert isinstance(stream.container, InputContainer)
-    longest_s = _MAX_BROADCAST_GAP_S if format_of(stream.container) in BROADCAST_FORMATS else np.inf
+    longest_s = _MAX_BROADCAST_GAP_S if kind in BROADCAST_FORMATS else np.inf
     return (steps_s < -_MAX_STEP_BACK_S) | (steps_s > longest_s)
 
 
@@ -240,8 +247,8 @@ def _from_frames(path: Path, damaged: set[int], beat: Beat) -> tuple[Timeline, f
 
     with opened(path) as (container, stream):
         # AVI stores no presentation times, so FFmpeg's guesses are shuffled around B-frames.
-        trusted = format_of(container) in _STAMPED_FORMATS
-        by_arrival = format_of(container) == "avi"
+        kind = format_of(container)
+        trusted, by_arrival = kind in _STAMPED_FORMATS, kind == "avi"
         unit_s = float(stream.time_base or 0)
         period_s = 1 / float(stream.guessed_rate or 25)
         for frame in frames_of(stream, packets_of(container, [stream], beat), note_damage):
@@ -249,7 +256,7 @@ def _from_frames(path: Path, damaged: set[int], beat: Beat) -> tuple[Timeline, f
             time_s = (stamp or 0) * unit_s + restarts_s
             if stamp is None:
                 time_s, trusted = times_s[-1] + period_s if times_s else 0.0, False
-            elif times_s and _restarts(stream, time_s - times_s[-1]):
+            elif times_s and _restarts(time_s - times_s[-1], kind):
                 restarts_s += times_s[-1] + period_s - time_s
                 time_s, trusted = times_s[-1] + period_s, False
             elif times_s and time_s <= times_s[-1]:

@@ -69,6 +69,14 @@ def test_the_clock_starts_with_the_file_whatever_its_stamps(tmp_path, plain):
     assert (scan.origin_s, scan.timeline["time_s"][0], scan.duration_s) == (5, 0, 4)
 
 
+def test_a_trimmed_mp4_starts_at_its_edit_and_is_scanned_without_decoding(tmp_path, library):
+    whole = write_numbered(tmp_path / "whole.mp4", options=GOPS)
+    path = remux(tmp_path / "a.mp4", [whole], alter=delayed(-0.2))
+    video = library.open(path)
+    assert (video.duration_s, numbers(video, video.frames_at([0, 1]))) == (3.8, [5, 30])
+    assert not watchdog.read_scan(path, 60).decoded
+
+
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 @pytest.mark.parametrize("cause", ["duration", "sound"])
 def test_a_last_frame_that_stays_up_lasts_to_the_end(tmp_path, plain, library, name, cause):

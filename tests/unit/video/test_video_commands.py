@@ -84,6 +84,7 @@ def run_stage(root, train, test):
             for name, clip, srt in rows
         ]
         write_samples(context.outputs_of("curate") / f"{split}.jsonl", samples, root)
+    write_samples(context.outputs_of("curate") / "validation.jsonl", [], root)
     index.run(context)
     return context.out
 
