@@ -113,6 +113,24 @@ stages:
     outs:
       - outputs/baseline
 
+  retrieve:
+    desc: Trains `retrieve`, which answers from one search with the question.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage retrieve
+    deps:
+      - outputs/fingerprint/retrieve.json
+      - outputs/ingest
+      - outputs/index
+      - outputs/filter_solvable
+    params: [
+      seed, search, method, compute.precision, compute.deepspeed,
+      video.decoder, video.fps, video.max_frames, video.max_pixels,
+      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      model.name, model.frame_tokens, model.lora_rank,
+      baseline.epochs, baseline.min_steps, baseline.learning_rate, baseline.batch_size,
+      baseline.keep_best, baseline.train]
+    outs:
+      - outputs/retrieve
+
   sft:
     desc: Fine-tunes on the teacher's traces.
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage sft
@@ -182,6 +200,7 @@ stages:
       - outputs/filter_guessable
       - outputs/filter_solvable
       - outputs/baseline
+      - outputs/retrieve
       - outputs/sft
       - outputs/rl
       - outputs/rft
@@ -204,6 +223,7 @@ stages:
     deps:
       - outputs/curate
       - outputs/baseline
+      - outputs/retrieve
       - outputs/sft
       - outputs/rl
       - outputs/rft

@@ -75,8 +75,8 @@ model:
   batch_size: 16
 
 method:
-  # `timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of your own method's
-  # `.yaml` file.
+  # `timesearch-r`, `vseek`, `framethinker`, `longvt`, a baseline such as `uniform`, or the path of
+  # your own method's `.yaml` file.
   name: timesearch-r
   # If set, the content of that file. A model keeps it here, to run without it.
   definition: null
@@ -111,6 +111,17 @@ method:
   long_video_frames: 12
   # Most tokens for each of those frames.
   long_video_frame_tokens: 144
+
+untrained:
+  # What `ask` and `eval` use until a model is trained on your videos. `auto` is SmolVLM2-500M on a
+  # CPU, and a Qwen3-VL that fits on a GPU. null is `model.name`.
+  model: auto
+  # There, `model.frame_tokens` for any model that was not trained here. SmolVLM2 takes 64 at most.
+  # null leaves it as it is.
+  frame_tokens: 256
+  # The frames that such a model gets from `retrieve` and `locate`. Default: 2 on a CPU, and 8 on a
+  # GPU.
+  frames: null
 
 filter:
   # Filter 1 drops what the base model answers from this many frames. 0 turns it off.
@@ -151,7 +162,7 @@ baseline:
   checkpoint_steps: 50
   # Keep the checkpoint that answers most validation questions, not the last.
   keep_best: false
-  # Fine-tune `uniform`. If false, it is the base model.
+  # Fine-tune `uniform` and `retrieve`. If false, they are the base model.
   train: true
 
 sft:

@@ -118,6 +118,8 @@ class Request:
     conversation: Conversation
     episode: "Episode | None" = field(default=None, compare=False)
     """What the conversation was written from, which spares a scripted policy reading it."""
+    choices: tuple[str, ...] = ()
+    """If any, a local model's reply is one of these."""
 
 
 class Policy(Protocol):
@@ -186,6 +188,8 @@ class Episode:
     """The check that the last turn failed. Set exactly when `stop_reason` is "violation"."""
     earlier: tuple["Episode", ...] = ()
     """Attempts at the same question that ended unanswered. Their searches count as this one's."""
+    retrieved: tuple[Frame, ...] = ()
+    """What a search with the question returned, for a method that opens with it."""
     retryable: bool | None = None
     """Whether a rerun might mend `error` or `judge_error`. None if that was not recorded."""
 
@@ -208,8 +212,8 @@ class Episode:
 
     @property
     def searched(self) -> tuple[Frame, ...]:
-        """Frames that tools returned, in retrieval order with duplicates kept."""
-        return tuple(frame for seen in self.observations for frame in seen.frames)
+        """Frames that searches returned, in retrieval order with duplicates kept."""
+        return (*self.retrieved, *(frame for seen in self.observations for frame in seen.frames))
 
     @property
     def search_turns(self) -> int:

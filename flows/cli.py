@@ -16,6 +16,7 @@ COMMAND_MODULES = (
     "workspace",
     "operate",
     "data",
+    "splice",
     "review",
     "video",
     "agent",

@@ -90,4 +90,6 @@ def reference() -> str:
 
 if __name__ == "__main__":
     (CHECKOUT / "params.yaml").write_text(params_text(), encoding="utf-8")
+    example = CHECKOUT / "examples" / "real-footage" / "params.yaml"
+    example.write_text(params_text("footage"), encoding="utf-8")
     (CHECKOUT / "docs" / "settings.md").write_text(reference(), encoding="utf-8")

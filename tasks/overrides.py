@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from reelseek.components.config import params
+from reelseek.components.config.overrides import assign, parse_overrides
 from reelseek.components.config.settings import Settings
-from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import check_method
 from reelseek.components.methods.presets import pinned
 from reelseek.components.pipeline.graph import check_graph, declarations
@@ -32,38 +30,12 @@ class Edit:
             write_text(self.path.resolve(), self.text)
 
 
-def _assign(document: Any, key: str, value: Any) -> None:
-    node = document
-    default: object = Settings()
-    slot: Any
-    parts = key.split(".")
-    for depth, part in enumerate(parts):
-        above, slot = ".".join(parts[:depth]), part
-        if isinstance(node, list):
-            if not part.isdecimal() or int(part) >= len(node):
-                raise ReelseekError(
-                    f"--set {key}: {above} is a list of {len(node)}, numbered from 0. "
-                    f"To add an entry, set the whole list: --set '{above}=[...]'."
-                )
-            slot = int(part)
-        elif not isinstance(node, dict):
-            raise ReelseekError(f"--set {key}: {above} is one value. Use --set {above}=VALUE.")
-        default = getattr(default, part, None)
-        if depth < len(parts) - 1:
-            node = node[slot] if isinstance(node, list) else node.setdefault(slot, {})
-        elif isinstance(default, BaseModel) and isinstance(value, Mapping):
-            for name, inner in value.items():  # The section's other settings stay as they are.
-                _assign(document, f"{key}.{name}", inner)
-        else:
-            node[slot] = value
-
-
 def _fill_in(document: Any, root: Path, settings: Settings) -> None:
     """DVC refuses to run a stage unless the settings that it lists are in the file."""
     for stage in declarations(root).values():
         for name, value in stage.values(settings).items():
             if not any(f"{key}.".startswith(f"{name}.") for key in params.flatten(document)):
-                _assign(document, name, value)
+                assign(document, name, value)
 
 
 def _shown(values: Mapping[str, Any], name: str) -> str:
@@ -74,12 +46,8 @@ def prepare(root: Path, overrides: Sequence[str]) -> Edit:
     path = root / "params.yaml"
     document = params.read(path)
     before = params.flatten(params.read(path))
-    for override in overrides:
-        key, equals, text = (part.strip() for part in override.partition("="))
-        if not equals or not all(key.split(".")):
-            raise ReelseekError(f"--set {override}: write KEY=VALUE, as in --set rl.steps=10.")
-        cron = text.startswith("*")  # YAML would look for an anchor.
-        _assign(document, key, text if cron else params.parse(text, f"The value of --set {key}"))
+    for key, value in parse_overrides(overrides):
+        assign(document, key, value)
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
     whole = settings.model_copy(update={"method": pinned(settings.method, root)})
     check_method(whole)

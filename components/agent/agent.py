@@ -69,6 +69,13 @@ class Agent:
     """If set, an episode ends at the first turn that fails agent/checks.py."""
     attempts: int = 1
     observation_role: Literal["tool", "user"] = "tool"
+    chooses_by: Literal["letter", "text"] | None = None
+    """If set, a local model can only reply to a multiple-choice question with an option."""
+
+    def choices(self, question: Question) -> tuple[str, ...]:
+        """The replies that are open to the model, in the options' order. Empty if any is."""
+        letters = tuple(LETTERS[: len(question.options)])
+        return {"letter": letters, "text": question.options, None: ()}[self.chooses_by]
 
     def _long(self, duration_s: float) -> LongVideo | None:
         long = self.long_video
@@ -100,9 +107,10 @@ class Agent:
         duration_s, most = episode.duration_s, self.frames_for(episode.duration_s)
         tools = "\n".join(json.dumps(tool.schema(most)) for tool in self.tools.values())
         system = self._fill("system", tools=tools, max_searches=self.max_searches, max_frames=most)
+        first = (*episode.preview, *episode.retrieved)
         opening = self._fill(
             "question",
-            episode.preview,
+            first,
             question=self._subtitles(question) + self._question(question),
             duration=f"{duration_s:.1f}".removesuffix(".0"),
             last_frame=episode.frame_count - 1,
@@ -110,7 +118,7 @@ class Agent:
         )
         messages = [Message("system", system)] if system else []
         size = (1, tokens) if (tokens := self.frame_tokens_for(duration_s)) else None
-        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(episode.preview))
+        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(first))
         messages.append(Message("user", opening, frame_tokens=budget or size))
         searches = 0
         for turn in episode.turns:

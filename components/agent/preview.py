@@ -1,11 +1,19 @@
-"""How many evenly spaced frames open an episode, and how large each may be."""
+"""The frames that open an episode: how they are chosen, how many, and how large."""
 
 import math
 from dataclasses import dataclass
+from typing import Literal
 
+from reelseek.components.agent.queries import descriptions, named_time_s
+from reelseek.components.types import Frame, Question
+from reelseek.components.video.library import Video
+
+Opening = Literal["uniform", "retrieved", "located"]
+"""Evenly spaced frames; the best matches for the question; or those, unless it names a time."""
 FRAME_MARKERS = 3
 """The most control tokens that any model puts around a frame."""
 _FEWEST_FRAMES = 4
+_AROUND_S = 1.0
 
 
 def frame_overhead(duration_s: float) -> int:
@@ -21,6 +29,7 @@ class Preview:
     fps: float | None = None
     tokens: int | None = None
     min_frame_tokens: int = 1
+    opening: Opening = "uniform"
 
     def count(self, duration_s: float) -> int:
         count = self.max_frames
@@ -37,3 +46,12 @@ class Preview:
             return None
         most = self.tokens // count - frame_overhead(duration_s)
         return min(self.min_frame_tokens, most), most
+
+    def frames(self, video: Video, question: Question) -> tuple[Frame, ...]:
+        count = self.count(video.duration_s)
+        if self.opening == "uniform":
+            return video.uniform(count)
+        time_s = named_time_s(question.text) if self.opening == "located" else None
+        if time_s is not None and time_s <= video.duration_s:
+            return video.uniform(count, time_s - _AROUND_S, time_s + _AROUND_S)
+        return video.search(descriptions(question.text, question.options), count=count)

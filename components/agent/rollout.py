@@ -11,7 +11,6 @@ from reelseek.components.errors import ContextFull, PolicyError, VideoError
 from reelseek.components.types import (
     Completion,
     Episode,
-    Frame,
     Observation,
     Policy,
     Question,
@@ -48,10 +47,7 @@ def run_episodes(
         active = [i for i, episode in enumerate(episodes) if episode.stop_reason == "turn_limit"]
         if not active:
             break
-        requests = [
-            Request(questions[i].id, agent.conversation(questions[i], episodes[i]), episodes[i])
-            for i in active
-        ]
+        requests = [_request(questions[i], episodes[i], agent) for i in active]
         for i, reply in zip(active, policy.reply(requests, agent.max_turn_tokens), strict=True):
             if isinstance(reply, ContextFull) and episodes[i].turns:
                 episodes[i] = _out_of_room(episodes[i])
@@ -84,7 +80,10 @@ def run_with_retries(
             break
         asked, by = [questions[i] for i in left], sampling(number) if own is agent else policy
         for i, episode in zip(left, run_episodes(asked, own, by, library), strict=True):
-            earlier = (*episodes[i].earlier, replace(episodes[i], earlier=(), preview=()))
+            earlier = (
+                *episodes[i].earlier,
+                replace(episodes[i], earlier=(), preview=(), retrieved=()),
+            )
             episodes[i] = replace(episode, earlier=earlier)
     return episodes
 
@@ -94,15 +93,21 @@ def open_for(question: Question, agent: Agent, library: VideoLibrary) -> Video:
     return library.open(*_source(question, agent))
 
 
-def preview_of(video: Video, agent: Agent) -> tuple[Frame, ...]:
-    count = agent.preview_for(video.duration_s).count(video.duration_s)
-    return captioned(video.uniform(count), video.cues)
+def with_opening(episode: Episode, question: Question, video: Video, agent: Agent) -> Episode:
+    """The episode with the frames that the agent is shown before its first turn."""
+    preview = agent.preview_for(video.duration_s)
+    frames = captioned(preview.frames(video, question), video.cues)
+    if preview.opening == "uniform":
+        return replace(episode, preview=frames)
+    return replace(episode, retrieved=frames)
 
 
 def add_reanswers(
     questions: Sequence[Question], episodes: Sequence[Episode], agent: Agent, policy: Policy
 ) -> list[Episode]:
     """Completeness self-verification: the policy answers again from the searched frames alone."""
+    if not agent.tools:  # It has answered from them alone already.
+        return [replace(e, reanswer=e.answer) if e.searched else e for e in episodes]
     results = list(episodes)
     asked = [i for i, episode in enumerate(episodes) if episode.searched and not episode.error]
     requests = [
@@ -127,18 +132,22 @@ def _start(
 ) -> Episode:
     try:
         video = open_video(question)
-        preview = preview_of(video, agent)
+        episode = Episode(
+            question.id,
+            "turn_limit",
+            video.duration_s,
+            policy=policy.name,
+            subtitle_lines=len(question.subtitles.splitlines()) or len(video.cues),
+            frame_count=video.frame_count,
+        )
+        return with_opening(episode, question, video, agent)
     except VideoError as error:
         return Episode(question.id, "error", error=str(error), policy=policy.name)
-    return Episode(
-        question.id,
-        "turn_limit",
-        video.duration_s,
-        preview,
-        policy=policy.name,
-        subtitle_lines=len(question.subtitles.splitlines()) or len(video.cues),
-        frame_count=video.frame_count,
-    )
+
+
+def _request(question: Question, episode: Episode, agent: Agent) -> Request:
+    conversation = agent.conversation(question, episode)
+    return Request(question.id, conversation, episode, agent.choices(question))
 
 
 def _advance(

@@ -1,7 +1,6 @@
 """Tools: a model's arguments and a video in, frames out."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from reelseek.components.agent.queries import alternatives, seconds_of
 from reelseek.components.types import Observation
 from reelseek.components.video.clips import search_clips, search_subtitles
 from reelseek.components.video.library import EmptyWindow, Video
@@ -17,7 +17,6 @@ from reelseek.components.video.timeline import on_screen
 Arguments = Mapping[str, Any]
 FRAMES_A_CLIP = 4
 """VSeek thins its best 4 clips to 16 frames. Other budgets keep that ratio."""
-_CLOCK = re.compile(r"(?:(\d{1,2}):)?(\d{1,4}):([0-5]?\d)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def _seek(arguments: Arguments, video: Video, most: int) -> Observation:
     if start_s > end_s:
         return _empty(video)
     try:
-        frames = video.search(_text(arguments.get("query")), start_s, end_s, count)
+        frames = video.search(alternatives(_text(arguments.get("query"))), start_s, end_s, count)
     except EmptyWindow:
         return _empty(video)
     return Observation(frames, (start_s, end_s))
@@ -108,14 +107,6 @@ def _choose_frames(arguments: Arguments, video: Video, most: int) -> Observation
     times_s = video.library.grid(video.id).native_times_s
     window_s = float(times_s[first]), float(times_s[last])
     return Observation(video.frames(inner if most > 1 else [(first + last) // 2]), window_s)
-
-
-def seconds_of(clock: str) -> int | None:
-    """`MM:SS`, whose minutes may pass 59, or `H:MM:SS`."""
-    if not (match := _CLOCK.fullmatch(clock)):
-        return None
-    hours, minutes, seconds = (int(part or 0) for part in match.groups())
-    return 3600 * hours + 60 * minutes + seconds
 
 
 def _frame_number(arguments: Arguments, video: Video, most: int) -> Observation:

@@ -184,8 +184,8 @@ class Model(Section):
 class MethodConfig(Section):
     name: str = Field(
         default="timesearch-r",
-        description="`timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of "
-        "your own method's `.yaml` file.",
+        description="`timesearch-r`, `vseek`, `framethinker`, `longvt`, a baseline such as "
+        "`uniform`, or the path of your own method's `.yaml` file.",
     )
     definition: dict[str, Any] | None = Field(
         default=None,
@@ -241,6 +241,27 @@ class MethodConfig(Section):
     long_video_frames: int = Field(default=12, ge=1, le=512, description="See `long_video_s`.")
     long_video_frame_tokens: int = Field(
         default=144, ge=1, description="Most tokens for each of those frames."
+    )
+
+
+class Untrained(Section):
+    model: str | None = Field(
+        default="auto",
+        description="What `ask` and `eval` use until a model is trained on your videos. `auto` is "
+        "SmolVLM2-500M on a CPU, and a Qwen3-VL that fits on a GPU. null is `model.name`.",
+    )
+    frame_tokens: int | None = Field(
+        default=256,
+        ge=1,
+        description="There, `model.frame_tokens` for any model that was not trained here. SmolVLM2 "
+        "takes 64 at most. null leaves it as it is.",
+    )
+    frames: int | None = Field(
+        default=None,
+        ge=1,
+        le=512,
+        description="The frames that such a model gets from `retrieve` and `locate`. Default: 2 on "
+        "a CPU, and 8 on a GPU.",
     )
 
 
@@ -323,7 +344,8 @@ class Sft(FineTuning):
 
 class Baseline(FineTuning):
     train: bool = Field(
-        default=True, description="Fine-tune `uniform`. If false, it is the base model."
+        default=True,
+        description="Fine-tune `uniform` and `retrieve`. If false, they are the base model.",
     )
 
 
@@ -551,6 +573,7 @@ class Settings(Section):
     search: Search = Search()
     model: Model = Model()
     method: MethodConfig = MethodConfig()
+    untrained: Untrained = Untrained()
     filter: Filter = Filter()
     specs: Specs = Specs()
     baseline: Baseline = Baseline()

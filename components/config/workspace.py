@@ -1,8 +1,10 @@
 """A workspace is a folder whose dvc.yaml runs reelseek's stages. Its settings are params.yaml."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from reelseek.components.config import params
+from reelseek.components.config.overrides import overridden, parse_overrides
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 
@@ -42,7 +44,7 @@ def load_settings(root: Path) -> Settings:
     return params.validate(params.read(path), str(path))
 
 
-def current_settings() -> Settings:
-    """The current workspace's settings, or the `cpu` profile outside one."""
+def current_settings(overrides: Sequence[str] = ()) -> Settings:
+    """The current workspace's settings, or the `cpu` profile outside one, with any `--set`."""
     root = find_workspace()
-    return load_settings(root) if root else Settings()
+    return overridden(load_settings(root) if root else Settings(), parse_overrides(overrides))

@@ -6,19 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.config import params
-from reelseek.components.config.settings import Settings
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import warn_of_problems
 from reelseek.components.data.sources import read_questions
-from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation import runner
 from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.result_folder import ResultFolder
 from reelseek.components.evaluation.screening import screen
-from reelseek.components.inference.asking import choose_model
-from reelseek.components.methods.method import evaluation_choice
+from reelseek.components.inference.configuration import resolve
 from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import load_judge
@@ -42,8 +38,11 @@ class Options:
 
 def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
     warn_of_problems(rows := read_questions(path))
-    reference, settings = choose_model(options.model, options.method)
-    settings = _overridden(settings, options.overrides)
+    given, videos = (
+        (options.model, options.method, options.overrides),
+        {r.sample.video for r in rows},
+    )
+    reference, settings = resolve(*given, videos, evaluating=True)
     candidate = Candidate(reference, settings, options.model or _short(reference))
     judge, questions = load_judge(settings), _questions(rows, str(path), candidate, options)
     samples = questions.scored
@@ -89,26 +88,3 @@ def _questions(rows: list[Row], origin: str, candidate: Candidate, options: Opti
 def _short(reference: str) -> str:
     """The workspace's own model goes by its stage's name, as in the pipeline."""
     return Path(reference).name if Path(reference).is_absolute() else reference
-
-
-def _overridden(settings: Settings, overrides: Sequence[str]) -> Settings:
-    """A setting given here wins over the model's own and over `evaluation`'s budgets."""
-    choice = evaluation_choice(settings.method, settings.evaluation)
-    values = settings.model_copy(update={"method": choice}).model_dump(mode="json")
-    for override in overrides:
-        key, equals, text = (part.strip() for part in override.partition("="))
-        *sections, name = key.split(".")
-        node: Any = values
-        for section in sections:
-            node = node.setdefault(section, {}) if isinstance(node, dict) else None
-        if not equals or not isinstance(node, dict) or isinstance(node.get(name), dict):
-            raise ReelseekError(
-                f"--set {override}: write KEY=VALUE for one setting, as in "
-                "--set method.preview_frames=32."
-            )
-        if key in ("model.name", "method.name"):
-            raise ReelseekError(f"--set {override}: use --{sections[0]} {text} instead.")
-        node[name] = params.parse(text, f"The value of {key}")
-        if sections == ["evaluation"] and name in values["method"] and node[name] is not None:
-            values["method"][name] = node[name]
-    return params.validate(values, "The command line")

@@ -1,25 +1,18 @@
 """One question about one video."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from reelseek.components.agent.rollout import run_with_retries
-from reelseek.components.config.settings import Settings
-from reelseek.components.config.workspace import current_settings, find_workspace
 from reelseek.components.errors import ReelseekError
-from reelseek.components.inference.loading import LoadedAgent, load_agent, settings_for
+from reelseek.components.inference.configuration import resolve
+from reelseek.components.inference.loading import LoadedAgent, load_agent
 from reelseek.components.inference.transcript import question_of
-from reelseek.components.methods.presets import BASELINE
-from reelseek.components.models.manifest import read_manifest
-from reelseek.components.tracking.registry import current_model, local_reference
 from reelseek.components.types import LETTERS, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,22 +31,6 @@ class Answer:
     """
 
 
-def choose_model(model: str | None, method: str | None) -> tuple[str, Settings]:
-    """The reference to load and its settings. By default, the workspace's trained model."""
-    settings, root = current_settings(), find_workspace()
-    if model is None and root and read_manifest(trained := current_model(root, settings)):
-        model = str(trained)
-    if model is None:
-        model, method = settings.model.name, method or BASELINE
-        logger.warning(
-            "No trained model is here, so the base model answers, by the method %s. "
-            "To search, train one with `reelseek run` or name one with --model.",
-            method,
-        )
-    model = local_reference(model)
-    return model, settings_for(model, settings, method)
-
-
 def question_about(
     video: str | Path, question: str, options: Sequence[str], subtitles: str | Path | None = None
 ) -> Sample:
@@ -68,18 +45,20 @@ def question_about(
     return replace(sample, subtitles=str(Path(subtitles).absolute()))
 
 
-def searcher_for(sample: Sample, model: str | None, method: str | None) -> LoadedAgent:
-    reference, settings = choose_model(model, method)
+def agent_for(
+    sample: Sample, model: str | None, method: str | None, overrides: Sequence[str] = ()
+) -> LoadedAgent:
+    reference, settings = resolve(model, method, overrides, [sample.video])
     VideoLibrary(settings).open(sample.video)  # A bad video should not wait for a model to load.
     return load_agent(reference, settings)
 
 
-def run_one(searcher: LoadedAgent, sample: Sample) -> Episode:
-    assert searcher.sampling
-    agent, library, policy = searcher.agent, searcher.library, searcher.new_policy()
-    shown = 0 if agent.captions else searcher.settings.evaluation.subtitle_characters
+def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
+    assert loaded.sampling
+    agent, library, policy = loaded.agent, loaded.library, loaded.new_policy()
+    shown = 0 if agent.captions else loaded.settings.evaluation.subtitle_characters
     question = question_of(sample, library.open(sample.video).duration_s, shown)
-    (episode,) = run_with_retries([question], agent, policy, searcher.sampling, library)
+    (episode,) = run_with_retries([question], agent, policy, loaded.sampling, library)
     if episode.error:
         raise ReelseekError(episode.error)
     return episode

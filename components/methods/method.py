@@ -15,7 +15,7 @@ from reelseek.components.config import params
 from reelseek.components.config.settings import Evaluation, MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import (
-    BASELINE,
+    UNIFORM,
     Preset,
     is_file_name,
     phases_of,
@@ -27,6 +27,8 @@ from reelseek.components.models.manifest import Manifest
 from reelseek.components.runtime import plugins
 
 _MUST_SHOW = {"frames", "question", "options", "subtitles", "text"}
+_CHOOSES_BY: dict[str, Literal["letter", "text"]] = {"brief": "text", "full": "letter"}
+"""A small model learns to name an option far sooner than to turn that into its letter."""
 
 
 def build_agent(choice: MethodConfig) -> Agent:
@@ -52,9 +54,13 @@ def build_agent(choice: MethodConfig) -> Agent:
     # Without tools, the whole frame budget goes to the preview.
     unused = 0 if preset.tools else choice.max_searches
 
+    opening = "uniform" if isinstance(preset.preview, bool) else preset.preview
+
     def preview(first: int, each: int) -> Preview:
         count = first + unused * each if preset.preview else 0
-        return Preview(count, choice.preview_fps, choice.preview_tokens, choice.preview_min_tokens)
+        return Preview(
+            count, choice.preview_fps, choice.preview_tokens, choice.preview_min_tokens, opening
+        )
 
     many, small = choice.long_video_frames, choice.long_video_frame_tokens
     after_s = choice.long_video_s
@@ -71,6 +77,7 @@ def build_agent(choice: MethodConfig) -> Agent:
         checks=choice.fidelity if preset.checks else None,
         attempts=preset.attempts,
         observation_role=preset.observation_role,
+        chooses_by=_CHOOSES_BY[choice.prompt_style] if preset.dialect == "plain" else None,
     )
 
 
@@ -95,30 +102,31 @@ def frame_budget(choice: MethodConfig) -> int:
     """The most frames that one attempt can see."""
     sizes = [(choice.preview_frames, choice.frames_per_search)]
     sizes += [(choice.long_video_frames,) * 2] if choice.long_video_s else []
-    previews = preset_of(choice).preview
-    return max(first * previews + choice.max_searches * each for first, each in sizes)
+    preset = preset_of(choice)
+    previews, searches = bool(preset.preview), bool(preset.tools or preset.preview)
+    return max(first * previews + searches * choice.max_searches * each for first, each in sizes)
 
 
 def switch_method(choice: MethodConfig, name: str) -> MethodConfig:
     """The same budgets under another method, which does not inherit this one's prompts."""
     if name == choice.name and not (is_file_name(name) and Path(name).is_file()):
         return choice
-    if name == BASELINE:
-        return baseline_choice(choice)
+    if not is_file_name(name) and not preset_of(MethodConfig(name=name)).tools:
+        return baseline_choice(choice, name)
     other = pinned(choice.model_copy(update={"name": name, "prompts": {}, "definition": None}))
     return choice if (name, other.definition) == (choice.name, choice.definition) else other
 
 
-def baseline_choice(choice: MethodConfig) -> MethodConfig:
-    """Evenly spaced frames, as many as the searcher could ever see, and the same captions."""
-    if choice.name == BASELINE:
+def baseline_choice(choice: MethodConfig, name: str = UNIFORM) -> MethodConfig:
+    """A method without tools, given as many frames as `choice` could ever see, and its captions."""
+    if choice.name == name:
         return choice
     same: dict[str, object] = {
-        "name": BASELINE,
+        "name": name,
         "prompts": {},
         "definition": None,
         "captions": has_captions(choice) or choice.captions,
-        "preview_frames": choice.preview_frames * preset_of(choice).preview,
+        "preview_frames": choice.preview_frames * bool(preset_of(choice).preview),
     }
     return choice.model_copy(update=same)
 
@@ -136,8 +144,8 @@ def evaluation_choice(choice: MethodConfig, evaluation: Evaluation) -> MethodCon
 
 def guessing_agent(frames: int) -> Agent:
     """Filter 1's question: a brief answer from a few evenly spaced frames."""
-    agent = build_agent(MethodConfig(name=BASELINE, prompt_style="brief"))
-    return replace(agent, preview=Preview(frames), max_turn_tokens=24)
+    agent = build_agent(MethodConfig(name=UNIFORM, prompt_style="brief"))
+    return replace(agent, preview=Preview(frames), max_turn_tokens=24, chooses_by=None)
 
 
 def manifest_for(settings: Settings, weights: Literal["base", "adapter", "full"]) -> Manifest:
@@ -149,6 +157,7 @@ def manifest_for(settings: Settings, weights: Literal["base", "adapter", "full"]
         video=settings.video,
         encoder=settings.encoder,
         search=settings.search,
+        sample_set=weights != "base" and not settings.data.sources,
     )
 
 

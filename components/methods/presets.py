@@ -15,7 +15,10 @@ from reelseek.components.config.workspace import find_workspace
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import plugins
 
-BASELINE = "uniform"
+UNIFORM = "uniform"
+BASELINES = {UNIFORM: "baseline", "retrieve": "retrieve"}
+"""The rivals that every run trains and evaluates, and the stage that makes each."""
+BASELINE = UNIFORM
 _FOLDER = files("reelseek.components.methods")
 Style = Literal["brief", "full"]
 _STYLES: tuple[Style, ...] = ("brief", "full")
@@ -33,7 +36,7 @@ class Preset(Section):
     paper_rewards: dict[str, float] | None = None
     dialect: Literal["tagged", "search_tags", "actions", "plain"] = "tagged"
     phases: tuple[Literal["sft", "rl", "rft"], ...] = ("sft", "rl")
-    preview: bool = True
+    preview: bool | Literal["retrieved", "located"] = True
     captions: bool = False
     checks: bool = False
     attempts: int = Field(default=1, ge=1, le=8)
@@ -51,6 +54,11 @@ class Preset(Section):
     def _by_style(cls, given: Any) -> Any:
         for_both = isinstance(given, Mapping) and not given.keys() & _STYLES
         return dict.fromkeys(_STYLES, given) if for_both else given
+
+    @property
+    def retrieves(self) -> bool:
+        """Whether it opens with a search for the question, and not with evenly spaced frames."""
+        return isinstance(self.preview, str)
 
     def prompts_in(self, style: Style) -> dict[str, str]:
         """Over the general ones, which suit any tools."""
@@ -144,4 +152,4 @@ def phases_of(settings: Settings) -> list[str]:
 
 def evaluated_models(settings: Settings) -> dict[str, str]:
     """Each model that a run evaluates, and the stage that makes it. The last is the result."""
-    return {BASELINE: "baseline"} | {phase: phase for phase in phases_of(settings)}
+    return BASELINES | {phase: phase for phase in phases_of(settings)}

@@ -1,4 +1,4 @@
-# The baseline: evenly spaced frames and no tools.
+# A baseline: evenly spaced frames and no tools.
 dialect: plain
 tools: []
 phases: []

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -39,6 +40,13 @@ class Encoded:
     """Each picture, under the offset of its first placeholder token."""
     positions: torch.Tensor
     """Rotary positions, shaped (axes, tokens)."""
+    choices: tuple[tuple[int, ...], ...] = ()
+    """If any, the reply must be one of these. Each ends with the end of the turn."""
+
+    def allowed_after(self, reply: Sequence[int]) -> list[int]:
+        """The tokens that keep an unfinished reply on the way to one of the choices."""
+        begun, length = tuple(reply), len(reply)
+        return sorted({choice[length] for choice in self.choices if choice[:length] == begun})
 
     @property
     def keys(self) -> list[int | str]:
@@ -80,8 +88,11 @@ class ChatEncoder:
         self.end_of_turn = self._controls[self._control.findall(after_reply[-1])[0]]
         self._opens_thought = self._template(("user",), True)[-1].rstrip().endswith(_THINK)
 
-    def encode(self, conversation: Conversation) -> Encoded:
-        """Ends after the last reply if the assistant spoke last, and invites one otherwise."""
+    def encode(self, conversation: Conversation, choices: Sequence[str] = ()) -> Encoded:
+        """Ends after the last reply if the assistant spoke last, and invites one otherwise.
+
+        `choices` are the only replies allowed, except to a model that always thinks first.
+        """
         finished = conversation[-1].role == "assistant"
         roles = tuple(message.role for message in conversation)
         between = list(self._template(roles, not finished))
@@ -134,11 +145,16 @@ class ChatEncoder:
             add_template(between[-1])
             add([])
 
-        trained = [False] * len(ids)
+        loss_mask = [False] * len(ids)
         for span in written:
-            trained[span.start : span.stop] = [True] * len(span)
+            loss_mask[span.start : span.stop] = [True] * len(span)
         grids = [(start, picture.grid) for start, picture in pictures.items()]
-        return Encoded(ids, trained, pictures, self.family.positions(len(ids), grids))
+        replies = () if self._opens_thought else tuple(map(self._reply_ids, choices))
+        return Encoded(ids, loss_mask, pictures, self.family.positions(len(ids), grids), replies)
+
+    def _reply_ids(self, text: str) -> tuple[int, ...]:
+        before = self._template(("user", "assistant"), False)[-2]
+        return (*self.text_ids(before[len(before.rstrip(" ")) :] + text), self.end_of_turn)
 
     def image(self, picture: Picture) -> Image.Image:
         return self.family.resize(self._frames.image(picture.frame), picture.grid)

@@ -38,6 +38,8 @@ class Manifest(BaseModel):
     video: Video
     encoder: Encoder
     search: Search
+    sample_set: bool | None = None
+    """Whether it learned only from generated videos. None if that was not recorded."""
 
     def apply_to(self, settings: Settings) -> Settings:
         """The model's settings, but with the batch sizes that suit the machine at hand."""

@@ -188,7 +188,9 @@ class TokenGenerator:
                 visible[target] = visible[source]
 
         for step in range(max_tokens):
-            drawn = self._draw(logits, [row for row, own in enumerate(alike) for _ in own])
+            rows = [row for row, numbers in enumerate(alike) for _ in numbers]
+            allowed = [prompts[n].allowed_after(replies[n].ids) for n in chain(*alike)]
+            drawn = self._draw(logits, rows, allowed)
             for number, (token, logprob) in zip(chain(*alike), drawn, strict=True):
                 replies[number].ids.append(token)
                 replies[number].logprobs.append(logprob)
@@ -222,8 +224,20 @@ class TokenGenerator:
             used += 1
         return replies
 
-    def _draw(self, logits: torch.Tensor, rows: list[int]) -> list[tuple[int, float]]:
-        """A token and its log-probability for each of `rows`. A repeated row draws afresh."""
+    def _draw(
+        self, logits: torch.Tensor, rows: list[int], allowed: list[list[int]]
+    ) -> list[tuple[int, float]]:
+        """A token and its log-probability for each of `rows`. A repeated row draws afresh.
+
+        Each is drawn from its list in `allowed`, unless that is empty.
+        """
+        if any(allowed):
+            logits, rows = logits[rows].float(), list(range(len(rows)))
+            for row, tokens in enumerate(allowed):
+                if tokens:
+                    kept = logits[row, tokens]
+                    logits[row] = -torch.inf
+                    logits[row, tokens] = kept
         logprobs = policy_logprobs(self._vlm, logits, self._temperature or 1.0)
         if logprobs[:, 0].isnan().any():
             raise ReelseekError(

@@ -6,6 +6,7 @@ import random
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -43,20 +44,42 @@ class VllmSampler:
         self._images: dict[str, Image.Image] = {}  # Those of the last call, for the next turn.
 
     def sample(self, prompts: Sequence[Encoded], max_tokens: int) -> list[Sampled]:
+        """A reply that must be one of a prompt's choices is drawn one token at a time."""
+        replies, end = [Sampled([], []) for _ in prompts], self.encoder.end_of_turn
+        active = list(zip(prompts, replies, strict=True))
+        while active:
+            begun = [replace(prompt, ids=prompt.ids + reply.ids) for prompt, reply in active]
+            allowed = [prompt.allowed_after(reply.ids) for prompt, reply in active]
+            for (_, reply), more in zip(
+                active, self._generate(begun, allowed, max_tokens), strict=True
+            ):
+                reply.ids.extend(more.ids)
+                reply.logprobs.extend(more.logprobs)
+            active = [
+                (p, r)
+                for p, r in active
+                if p.choices and r.ids[-1] != end and len(r.ids) < max_tokens
+            ]
+        return replies
+
+    def _generate(
+        self, prompts: Sequence[Encoded], allowed: Sequence[list[int]], max_tokens: int
+    ) -> list[Sampled]:
         from vllm import SamplingParams
 
         options = [
             SamplingParams(
                 temperature=self._temperature,
-                max_tokens=max_tokens,
+                max_tokens=1 if tokens else max_tokens,
                 seed=self._random.getrandbits(31),
                 logprobs=0,
                 detokenize=False,
                 ignore_eos=True,
                 stop_token_ids=[self.encoder.end_of_turn],
                 logit_bias=dict.fromkeys(self.encoder.family.placeholders, -100.0),
+                allowed_token_ids=tokens or None,
             )
-            for _ in prompts
+            for tokens in allowed
         ]
         outputs = self.engine.generate(self._requests(prompts), options, use_tqdm=False)
         replies = []

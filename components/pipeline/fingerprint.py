@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.config.settings import Annotations, Settings
+from reelseek.components.config.settings import Annotations, MethodConfig, Settings
 from reelseek.components.errors import VideoError
-from reelseek.components.methods.presets import ingredients, pinned, preset_of
+from reelseek.components.methods.presets import BASELINES, ingredients, pinned, preset_of
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.graph import Declaration, declarations
@@ -117,6 +117,10 @@ def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]
         unused = set() if rewarded else {"rewards", "paper_rewards"}
         definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
         added["method.name"] = digest(ingredients(choice) | {"": definition})
+        for name in (name for name, maker in BASELINES.items() if maker == stage.name):
+            added[name] = digest(
+                preset_of(MethodConfig(name=name)).model_dump(exclude_defaults=True)
+            )
         named = {*preset.rewards, *(preset.paper_rewards or ()), *settings.rl.rewards}
         for name in (
             named & plugins.installed(plugins.REWARDS).keys() if stage.reads("rl.steps") else ()

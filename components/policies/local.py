@@ -24,7 +24,9 @@ class LocalPolicy:
         self._context = min(held, context or held)
 
     def reply(self, requests: Sequence[Request], max_tokens: int) -> list[Completion | PolicyError]:
-        prompts = [self._encoder.encode(request.conversation) for request in requests]
+        prompts = [
+            self._encoder.encode(request.conversation, request.choices) for request in requests
+        ]
         fitting = [prompt for prompt in prompts if len(prompt.ids) + max_tokens <= self._context]
         replies = self._sampler.sample(fitting, max_tokens) if fitting else []
         completions = {

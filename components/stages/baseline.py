@@ -1,49 +1,8 @@
-"""The fair baseline: the same base model and questions, answering from evenly spaced frames."""
+"""Trains `uniform`, which answers from evenly spaced frames."""
 
 from functools import partial
 
-from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.config.settings import Settings
-from reelseek.components.data.samples import read_samples
-from reelseek.components.methods.method import baseline_choice, build_agent, manifest_for
-from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
-from reelseek.components.pipeline.validator import validator
-from reelseek.components.policies.scripted import ScriptedPolicy
-from reelseek.components.runtime.batching import stop_on_failures
-from reelseek.components.training.loop import Log
-from reelseek.components.training.sft import fine_tune
-from reelseek.components.types import Conversation, Sample
-from reelseek.components.video.library import VideoLibrary
+from reelseek.components.pipeline.baselines import run_baseline, train_baseline
 
-
-def _own(settings: Settings) -> Settings:
-    return settings.model_copy(update={"method": baseline_choice(settings.method)})
-
-
-def run(context: StageContext) -> None:
-    if context.settings.baseline.train:
-        run_training(context, train)
-    else:
-        manifest_for(_own(context.settings), "base").write(context.out)
-
-
-def train(context: StageContext, log: Log) -> None:
-    settings = _own(context.settings)
-    agent, library = build_agent(settings.method), VideoLibrary(settings)
-
-    def example(sample: Sample) -> Conversation:
-        question = sample.without_target()
-        label = ScriptedPolicy("label", lambda _: str(sample.answer_text))
-        episodes = run_episodes([question], agent, label, library)
-        stop_on_failures(episodes)
-        return agent.conversation(question, episodes[0])
-
-    samples = read_samples(context.outputs_of("filter_solvable") / "train.jsonl")
-    vlm, job = prepare(
-        context, settings, settings.model.name, library, log, [s.id for s in samples]
-    )
-    report_tokens(vlm, settings, samples)
-    validate = validator(context, vlm, agent, library) if settings.baseline.keep_best else None
-    examples = [partial(example, sample) for sample in samples]
-    fine_tune(vlm, examples, settings.baseline, job, validate)
+run = partial(run_baseline, "uniform")
+train = partial(train_baseline, "uniform")

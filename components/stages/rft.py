@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from reelseek.components.agent.rollout import open_for, preview_of
+from reelseek.components.agent.rollout import open_for, with_opening
 from reelseek.components.config.settings import Rft
 from reelseek.components.data.samples import read_samples
 from reelseek.components.methods.method import build_agent
@@ -77,7 +76,7 @@ def train(context: StageContext, log: "Log") -> None:
 
     def example(trace: Episode) -> Conversation:
         question = samples[trace.id].without_target()
-        whole = replace(trace, preview=preview_of(open_for(question, agent, library), agent))
+        whole = with_opening(trace, question, open_for(question, agent, library), agent)
         return agent.conversation(question, normalize_trace(whole, agent.dialect))
 
     start, ids = str(context.outputs_of("rl")), [trace.id for trace in traces]

@@ -11,10 +11,11 @@ from pydantic import Field, StrictInt, ValidationError
 from pydantic_core import ErrorDetails
 
 from reelseek.components.config import params
+from reelseek.components.config.overrides import overridden
 from reelseek.components.config.settings import Section, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import baseline_choice, check_method, evaluation_choice
-from reelseek.components.methods.presets import BASELINE, evaluated_models
+from reelseek.components.methods.presets import BASELINES, evaluated_models
 
 MAX_ARMS, MAX_SEEDS, MAX_COMPARISONS = 64, 64, 256
 BASE = "base"
@@ -175,7 +176,7 @@ def _own(name: str, entry: _Entry, common: Settings, origin: str) -> Arm:
             f"{origin}: {training.method.name} has no model {model!r}. "
             f"{params.suggestion(model, list(stages))}"
         )
-    choice = baseline_choice(training.method) if model == BASELINE else training.method
+    choice = baseline_choice(training.method, model) if model in BASELINES else training.method
     asked = {
         "method": evaluation_choice(choice, training.evaluation),
         "evaluation": training.evaluation.model_copy(update={"attempts": 1}),
@@ -216,25 +217,16 @@ def _evaluated(settings: Settings, changes: Mapping[str, Any] | None, origin: st
 
 def _changed(settings: Settings, changes: Mapping[str, Any] | None, origin: str) -> Settings:
     """Keys may be dotted or nested. What they do not name stays as it is."""
-    values = settings.model_dump(mode="json")
     flat = [
         pair for key, own in (changes or {}).items() for pair in params.flatten({key: own}).items()
     ]
     keys = Counter(key for key, _ in flat)
-    for key, value in flat:
+    for key, _ in flat:
         if keys[key] > 1:
             raise ReelseekError(f"{origin}: {key} is set twice. Keep one.")
         if key in _NEVER_SET:
             raise ReelseekError(f"{origin}: a study cannot set {key}. {_NEVER_SET[key]}")
-        *sections, name = key.split(".")
-        node: Any = values
-        for depth, section in enumerate(sections, start=1):
-            if not isinstance(node := node.setdefault(section, {}), dict):
-                whole = ".".join(sections[:depth])
-                raise ReelseekError(f"{origin}: {key} is not a setting. Set {whole} as a whole.")
-        if value != {} or not isinstance(node.get(name), dict):
-            node[name] = value
-    changed = params.validate(values, origin)
+    changed = overridden(settings, flat, f"{origin}:")
     try:
         check_method(changed)
     except ReelseekError as error:

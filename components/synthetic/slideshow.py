@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import av
 from PIL import Image
 
-from reelseek.components.runtime.files import atomic, write_text
+from reelseek.components.runtime.files import write_text
 from reelseek.components.runtime.progress import progress
+from reelseek.components.synthetic.montage import write_video
 from reelseek.components.synthetic.pictures import CREDITS
 
 T = TypeVar("T")
@@ -27,17 +27,4 @@ def write_videos(folder: Path, count: int, one: Callable[[int], list[T]]) -> lis
 
 def write_slideshow(path: Path, stills: Sequence[tuple[Image.Image, int]], fps: int) -> None:
     """Shows each picture for its number of seconds."""
-    with atomic(path) as scratch, av.open(str(scratch), "w") as container:
-        # One thread makes the file's bytes the same on every machine.
-        options = {"preset": "veryfast", "qp": "22", "threads": "1"}
-        stream = container.add_stream("libx264", rate=fps, options=options)
-        stream.width, stream.height = stills[0][0].size
-        stream.pix_fmt = "yuv420p"
-        shown = 0
-        for still, seconds in stills:
-            frame = av.VideoFrame.from_image(still).reformat(format="yuv420p")
-            for _ in range(seconds * fps):
-                frame.pts = shown
-                container.mux(stream.encode(frame))
-                shown += 1
-        container.mux(stream.encode(None))
+    write_video(path, (still for still, seconds in stills for _ in range(seconds * fps)), fps)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from reelseek.components.runtime.files import read_records
 from reelseek.components.types import Span
@@ -25,6 +26,8 @@ class SolutionStep:
     cue_s: Span | None = None
     """One frame from this stretch is enough to know that `window_s` is the place to look."""
     window_s: Span | None = None
+    beside: Literal["after", "before"] | None = None
+    """Where to look, from the frame that showed the step before."""
 
     def is_in(self, times_s: Iterable[float]) -> bool:
         return any(self.span_s[0] <= time_s <= self.span_s[1] for time_s in times_s)

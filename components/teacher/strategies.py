@@ -13,12 +13,15 @@ from itertools import pairwise
 
 from reelseek.components.agent import tools
 from reelseek.components.agent.agent import Agent
+from reelseek.components.agent.queries import seconds_of
 from reelseek.components.synthetic.solutions import SolutionStep
 from reelseek.components.types import Episode, Frame, Span, ToolCall
 from reelseek.components.video.library import Video
 
 _CLOCK = re.compile(r"(?<![\d:])\d[\d:]*:\d\d(?![\d:])", re.ASCII)
 _TWO_CROPS_FROM_S, _TWO_CROPS_ALWAYS_S = 900, 1200
+_BESIDE_S = 10
+"""How far the first look after or before a frame reaches. Each miss doubles it."""
 
 
 @dataclass(frozen=True)
@@ -28,13 +31,15 @@ class SearchState:
     question: str
     clue: SolutionStep
     uses_gold_span: bool
-    """Whether the clue's span may say where to look, as no walkthrough does."""
+    """Whether the clue's span may say where to look, as no written solution does."""
     misses: Sequence[Frame]
     """Frames that were returned since this clue became the one to find."""
     episode: Episode
     agent: Agent
     video: Video
     seed: int
+    anchor: Frame | None = None
+    """The frame that showed the clue before this one."""
 
     @property
     def seen(self) -> list[Frame]:
@@ -44,7 +49,7 @@ class SearchState:
     def clock(self) -> tuple[str, int] | None:
         """The time that the question names, until it has been tried."""
         for text in [] if self.episode.searched else _CLOCK.findall(self.question):
-            if (time_s := tools.seconds_of(text)) is not None and time_s < self.video.duration_s:
+            if (time_s := seconds_of(text)) is not None and time_s < self.video.duration_s:
                 return text, time_s
         return None
 
@@ -77,12 +82,12 @@ def _around(time_s: float) -> Span:
     return max(0, math.floor(time_s) - 1), math.ceil(time_s) + 1
 
 
-def _told(hunt: SearchState) -> tuple[str, Span] | None:
+def _told(state: SearchState) -> tuple[str, Span] | None:
     """The window that the question or a frame points to, and the words for why."""
-    if clock := hunt.clock:
+    if clock := state.clock:
         return "{} is {}.".format(*clock), _around(clock[1])
-    if (cue := hunt.cue) and (window_s := hunt.clue.window_s):
-        return f"I see {hunt.clue.query} at {cue.time_s:.0f}.", _whole(window_s)
+    if (cue := state.cue) and (window_s := state.clue.window_s):
+        return f"I see {state.clue.query} at {cue.time_s:.0f}.", _whole(window_s)
     return None
 
 
@@ -90,63 +95,75 @@ def _whole(span: Span) -> Span:
     return max(0, math.floor(span[0])), max(math.ceil(span[1]), math.floor(span[0]) + 1)
 
 
-def _bracket(hunt: SearchState) -> Span:
+def _bracket(state: SearchState) -> Span:
     """From the last frame seen before the evidence, to the first one after it."""
-    (start_s, end_s), times_s = hunt.clue.span_s, [frame.time_s for frame in hunt.seen]
+    (start_s, end_s), times_s = state.clue.span_s, [frame.time_s for frame in state.seen]
     before = max((time_s for time_s in times_s if time_s < start_s), default=0.0)
-    return before, min((t for t in times_s if t > end_s), default=hunt.video.duration_s)
+    return before, min((t for t in times_s if t > end_s), default=state.video.duration_s)
 
 
-def _unseen(hunt: SearchState) -> Span:
-    return next_window([frame.time_s for frame in hunt.seen], hunt.video.duration_s)
+def _unseen(state: SearchState) -> Span:
+    return next_window([frame.time_s for frame in state.seen], state.video.duration_s)
 
 
 def _times(window_s: Span) -> dict[str, float]:
     return {"start_time": window_s[0], "end_time": window_s[1]}
 
 
-def _seek(hunt: SearchState) -> Move:
+def _seek(state: SearchState) -> Move:
     reason, window = "", {}
-    if told := _told(hunt):
+    if state.clue.beside and state.anchor:
+        at_s = round(state.anchor.time_s)
+        reach_s = _BESIDE_S * 2 ** (
+            len(state.misses) // state.agent.frames_for(state.video.duration_s)
+        )
+        after = state.clue.beside == "after"
+        window = _times((at_s, at_s + reach_s) if after else (max(0, at_s - reach_s), at_s))
+        reason = f"It is at {at_s}, so I look {state.clue.beside} that."
+    elif told := _told(state):
         reason, window = told[0], _times(told[1])
-    elif hunt.misses:
-        window = _times(next_window([f.time_s for f in hunt.misses], hunt.video.duration_s))
-    return reason, ToolCall(tools.SEEK.name, {"query": hunt.clue.query, **window})
+    elif state.misses:
+        window = _times(next_window([f.time_s for f in state.misses], state.video.duration_s))
+    return reason, ToolCall(tools.SEEK.name, {"query": state.clue.query, **window})
 
 
-def _video_search(hunt: SearchState) -> Move | None:
+def _video_search(state: SearchState) -> Move | None:
     """Each kind of search once, the most promising first."""
-    modes = ["subtitle", "base"] if hunt.clue.spoken else ["base", "subtitle"]
-    modes = [mode for mode in modes if mode == "base" or hunt.video.cues]
-    calls = [{"mode": mode, "query": hunt.clue.query} for mode in modes]
-    calls.insert(0 if hunt.clock or lacks_overview(hunt) else len(calls), {"mode": "summary"})
-    made = [call.arguments for turn in hunt.episode.turns for call in turn.calls]
+    modes = ["subtitle", "base"] if state.clue.spoken else ["base", "subtitle"]
+    modes = [mode for mode in modes if mode == "base" or state.video.cues]
+    calls = [{"mode": mode, "query": state.clue.query} for mode in modes]
+    calls.insert(0 if state.clock or lacks_overview(state) else len(calls), {"mode": "summary"})
+    made = [call.arguments for turn in state.episode.turns for call in turn.calls]
     fresh = [ToolCall(tools.VIDEO_SEARCH.name, call) for call in calls if call not in made]
     return ("", fresh[0]) if fresh else None
 
 
-def lacks_overview(hunt: SearchState) -> bool:
-    return bool(hunt.clue.premise) and not hunt.seen
+def lacks_overview(state: SearchState) -> bool:
+    return bool(state.clue.premise) and not state.seen
 
 
-def _choose_frames(hunt: SearchState) -> Move | None:
+def _choose_frames(state: SearchState) -> Move | None:
     """Looks a named time up first. Otherwise each choice narrows the one before."""
-    episode, video = hunt.episode, hunt.video
-    most, last = hunt.agent.frames_for(video.duration_s), video.frame_count - 1
+    episode, video = state.episode, state.video
+    most, last = state.agent.frames_for(video.duration_s), video.frame_count - 1
     found = episode.observations[-1].frame_number if episode.observations else None
-    if hunt.clock and not episode.observations and tools.GET_FRAME_NUMBER.name in hunt.agent.tools:
-        return "", ToolCall(tools.GET_FRAME_NUMBER.name, {"time": hunt.clock[0]})
+    if (
+        state.clock
+        and not episode.observations
+        and tools.GET_FRAME_NUMBER.name in state.agent.tools
+    ):
+        return "", ToolCall(tools.GET_FRAME_NUMBER.name, {"time": state.clock[0]})
     reason = ""
     if found is not None:
         reach = max(most // 2 + 1, round(video.frame_count / video.duration_s))
         reason, start, end = f"It is frame {found}.", found - reach, found + reach
     else:
-        told = _told(hunt)
-        window_s = told[1] if told else _bracket(hunt) if hunt.uses_gold_span else _unseen(hunt)
+        told = _told(state)
+        window_s = told[1] if told else _bracket(state) if state.uses_gold_span else _unseen(state)
         start, end = (f.index for f in video.frames_at(min(t, video.duration_s) for t in window_s))
         if told:  # The tool leaves out both ends.
             start, end = start - 1, end + 1
-            reason = f"I see {hunt.clue.query} at {hunt.cue.index}." if hunt.cue else told[0]
+            reason = f"I see {state.clue.query} at {state.cue.index}." if state.cue else told[0]
     start = max(0, min(start, last - most - 1))
     end = min(last, max(end, start + most + 1))
     call = ToolCall(tools.CHOOSE_FRAMES.name, {"start_frame": start, "end_frame": end})
@@ -155,24 +172,24 @@ def _choose_frames(hunt: SearchState) -> Move | None:
     return f"{reason} I choose {start} to {end}.".strip(), call
 
 
-def _crop(hunt: SearchState) -> Move:
+def _crop(state: SearchState) -> Move:
     """The longer the video, the likelier a wide crop comes before the close one."""
-    clue, rng = hunt.clue, random.Random(f"{hunt.seed}/{hunt.episode.id}")
-    glimpse = next((frame for frame in hunt.episode.preview if clue.is_in([frame.time_s])), None)
-    if told := _told(hunt):
+    clue, rng = state.clue, random.Random(f"{state.seed}/{state.episode.id}")
+    glimpse = next((frame for frame in state.episode.preview if clue.is_in([frame.time_s])), None)
+    if told := _told(state):
         reason, window_s = told
-    elif hunt.uses_gold_span:
+    elif state.uses_gold_span:
         reason, window_s = "", _whole(clue.span_s)
-    elif glimpse and not hunt.misses:
+    elif glimpse and not state.misses:
         reason, window_s = f"I see {clue.query} at {glimpse.time_s:.0f}.", _around(glimpse.time_s)
     else:
-        reason, window_s = "", _unseen(hunt)
-    twice = hunt.agent.max_searches > 1 and rng.random() < two_crop_odds(hunt.video.duration_s)
-    if twice and not hunt.episode.turns:
+        reason, window_s = "", _unseen(state)
+    twice = state.agent.max_searches > 1 and rng.random() < two_crop_odds(state.video.duration_s)
+    if twice and not state.episode.turns:
         margin_s = 2 * (window_s[1] - window_s[0])
-        end_s = min(window_s[1] + margin_s, hunt.video.duration_s)
+        end_s = min(window_s[1] + margin_s, state.video.duration_s)
         reason, window_s = WIDE_FIRST, _whole((window_s[0] - margin_s, end_s))
-    elif hunt.episode.turns and WIDE_FIRST in hunt.episode.turns[-1].thought:
+    elif state.episode.turns and WIDE_FIRST in state.episode.turns[-1].thought:
         reason = "Now I look closer."
     return reason, ToolCall(tools.CROP_VIDEO.name, _times(window_s))
 

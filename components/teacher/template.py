@@ -1,10 +1,9 @@
 """The template teacher: search traces from known evidence, for when no model can teach.
 
 It plays through the ordinary rollout loop, so its searches really run, and it answers only once
-they have shown the evidence. moves.py chooses its calls.
+they have shown the evidence. strategies.py chooses its calls.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,10 +11,13 @@ from itertools import accumulate, takewhile
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.dialects import Dialect
+from reelseek.components.agent.queries import keywords
 from reelseek.components.agent.rollout import open_for
+from reelseek.components.agent.tools import SEEK
 from reelseek.components.errors import ReelseekError
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.synthetic.solutions import Solution, SolutionStep
+from reelseek.components.teacher.steps import steps_for
 from reelseek.components.teacher.strategies import (
     MOVES,
     TRUSTS_PREVIEW,
@@ -28,24 +30,11 @@ from reelseek.components.video.library import VideoLibrary
 
 TEMPLATE = "template"
 KEY_TIME_TOLERANCE_S = 1.0
-_UNSEARCHABLE = frozenset(
-    re.findall(
-        r"\w+",
-        """what which who whom whose where when why how many much is are was were be been do does
-        did has have had can could a an the this that these those it its his her their there of
-        as to at in on around colour color kind type video picture image shown appear appears""",
-    )
-)
 
 
 def evidence_of(sample: Sample) -> list[Span]:
     around = [(t - KEY_TIME_TOLERANCE_S, t + KEY_TIME_TOLERANCE_S) for t in sample.key_times_s]
     return list(sample.evidence_s) or around
-
-
-def query_for(question: str) -> str:
-    words = re.findall(r"\w[\w'-]*", question)
-    return " ".join([word for word in words if word.lower() not in _UNSEARCHABLE] or words)
 
 
 def teaching_tool(agent: Agent) -> str:
@@ -72,32 +61,46 @@ def template_teacher(
         """It says what it has seen, and searches for the first clue that it has not."""
         sample, episode = samples[request.question_id], request.episode
         assert episode
-        answer, query = str(sample.answer_text), query_for(sample.question)
+        answer, query = str(sample.answer_text), keywords(sample.question)
         uses_gold_span = sample.id not in given
-        clues = given.get(sample.id) or [
-            SolutionStep(query, answer, s) for s in evidence_of(sample)
-        ]
+        worded = steps_for(sample) if uses_gold_span and tool == SEEK.name else ()
+        clues = (
+            given.get(sample.id)
+            or worded
+            or [SolutionStep(query, answer, s) for s in evidence_of(sample)]
+        )
         batches = [seen.frames for seen in episode.observations]
         found = _found(clues, batches, episode.preview if tool in TRUSTS_PREVIEW else ())
         if episode.turns[-1:] and WIDE_FIRST in episode.turns[-1].thought:
             found = [0] * len(found)
         known = [f"The {clue.query} is {clue.finding}." for clue in clues[: found[-1]]]
         if found[-1] == len(clues):
-            thought = (
-                f"I see {query}: {answer}." if uses_gold_span else f"{' '.join(known)} So {answer}."
-            )
+            seen = f"I see {answer}." if worded else f"I see {query}: {answer}."
+            thought = seen if uses_gold_span else f"{' '.join(known)} So {answer}."
             return agent.dialect.write(thought, answer)
         clue, began = clues[found[-1]], found.index(found[-1])
-        misses = [frame for frames in batches[0 if uses_gold_span else began :] for frame in frames]
-        video = open_for(sample.without_target(), agent, library)
-        hunt = SearchState(
-            sample.question, clue, uses_gold_span, misses, episode, agent, video, seed
+        tried = batches if uses_gold_span and not worded else batches[began:]
+        misses = [frame for frames in tried for frame in frames]
+        shows = (
+            f for f in episode.searched if found[-1] and clues[found[-1] - 1].is_in([f.time_s])
         )
-        if len(batches) >= agent.max_searches or not (move := MOVES[tool](hunt)):
+        video = open_for(sample.without_target(), agent, library)
+        state = SearchState(
+            sample.question,
+            clue,
+            uses_gold_span,
+            misses,
+            episode,
+            agent,
+            video,
+            seed,
+            next(shows, None),
+        )
+        if len(batches) >= agent.max_searches or not (move := MOVES[tool](state)):
             return agent.dialect.write("I have not found it.", "I don't know")
         if uses_gold_span:
             said = ["" if move[0] else "I must look elsewhere." if misses else "I will search."]
-        elif lacks_overview(hunt):
+        elif lacks_overview(state):
             said = ["I need an overview."]
         else:
             said = [*known, clue.premise, f"I need the {clue.query}."]

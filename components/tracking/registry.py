@@ -36,7 +36,7 @@ def model_hash(folder: Path) -> str:
     manifest = own_manifest(folder)
     weights = sorted((folder / manifest.location).glob("*.safetensors"))
     sections = {"method": identifying(manifest.method), "encoder": identifying(manifest.encoder)}
-    described = manifest.model_dump(mode="json", exclude={"location"}) | sections
+    described = manifest.model_dump(mode="json", exclude={"location", "sample_set"}) | sections
     parts = [described, *map(content_id, weights)]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 

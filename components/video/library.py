@@ -4,7 +4,7 @@ import io
 import logging
 import math
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -168,9 +168,18 @@ class Video:
         return grid.frames(chosen) if on_grid else self.frames(chosen)
 
     def search(
-        self, query: str, start_s: float = 0.0, end_s: float | None = None, count: int = 8
+        self,
+        query: str | Sequence[str],
+        start_s: float = 0.0,
+        end_s: float | None = None,
+        count: int = 8,
     ) -> tuple[Frame, ...]:
-        """Up to `count` distinct grid frames that match the query, in time order."""
+        """Up to `count` distinct grid frames that match the query, in time order.
+
+        Of several queries, it takes the one that some frame in the window matches best.
+        """
+        queries = [query] if isinstance(query, str) else list(query)
+        query = " | ".join(queries)
         selector = self.library.settings.search.selector
         if not query.strip() or selector == "uniform" or not count:
             return self.uniform(count, start_s, end_s)
@@ -191,7 +200,8 @@ class Video:
         rows = embeddings.rows[window]
         vectors = embeddings.vectors[rows[0] : rows[-1] + 1]
         candidates = Candidates(grid.times_s[window], vectors, rows - rows[0])
-        chosen = select(selector, candidates, self.library.embedder.query(query), count)
+        best = max(map(self.library.embedder.query, queries), key=lambda q: (vectors @ q).max())
+        chosen = select(selector, candidates, best, count)
         return grid.frames(grid.indices[window][chosen])
 
     def frames(self, indices: Iterable[int]) -> tuple[Frame, ...]:

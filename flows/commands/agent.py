@@ -4,7 +4,10 @@ import argparse
 import json
 from dataclasses import asdict
 from pathlib import Path
+from string import ascii_uppercase
 from typing import TYPE_CHECKING
+
+from reelseek.flows.commands.options import add_agent
 
 if TYPE_CHECKING:
     from reelseek.components.inference.asking import Answer
@@ -28,15 +31,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--option", metavar="TEXT", action="append", default=[], help="a choice; repeat for each"
     )
-    parser.add_argument(
-        "--model",
-        metavar="REF",
-        help="a Hugging Face name, a folder, models:/NAME/VERSION or openai:MODEL "
-        "(default: the workspace's trained model)",
-    )
-    parser.add_argument(
-        "--method", metavar="NAME", help="a method or its .yaml file (default: the model's own)"
-    )
+    add_agent(parser)
     parser.add_argument(
         "--subtitles", metavar="FILE", type=Path, help="subtitles, or a video with them"
     )
@@ -47,31 +42,35 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 def _ask(args: argparse.Namespace) -> int:
     from reelseek.components.inference.asking import (
+        agent_for,
         answer_of,
         question_about,
         run_one,
-        searcher_for,
     )
     from reelseek.components.runtime.outputs import check_file, writing_file
 
     if args.html:
         check_file(args.html, "answer page", [args.video, args.subtitles])
     sample = question_about(args.video, args.question, args.option, args.subtitles)
-    searcher = searcher_for(sample, args.model, args.method)
-    episode = run_one(searcher, sample)
+    loaded = agent_for(sample, args.model, args.method, args.set)
+    episode = run_one(loaded, sample)
     answer = answer_of(episode)
-    print(json.dumps(asdict(answer), ensure_ascii=False) if args.json else _as_text(answer))
+    print(
+        json.dumps(asdict(answer), ensure_ascii=False)
+        if args.json
+        else _as_text(answer, args.option)
+    )
     if args.html:
         from reelseek.components.report.page import write_report
 
-        method = searcher.settings.method.name
+        method = loaded.settings.method.name
         with writing_file(args.html, "answer page") as scratch:
             write_report(
                 scratch,
                 metrics={},
                 samples=[sample],
                 episodes={method: [episode]},
-                frames=searcher.library,
+                frames=loaded.library,
                 notes=[f"Answered by {Path(episode.policy).name}, with the method {method}."],
             )
     return 0
@@ -81,8 +80,10 @@ def _times(times_s: list[float]) -> str:
     return ", ".join(f"{time_s:.1f} s" for time_s in times_s) or "nothing"
 
 
-def _as_text(answer: "Answer") -> str:
-    lines = [("Preview", _times(answer.preview_s))]
+def _as_text(answer: "Answer", options: list[str]) -> str:
+    lines = [("Preview", _times(answer.preview_s))] if answer.preview_s else []
+    if answer.searched_s and not any(turn["calls"] for turn in answer.turns):
+        lines.append(("Found", _times(answer.searched_s)))
     for turn in answer.turns:
         if turn["thought"]:
             lines.append(("Thought", turn["thought"]))
@@ -96,7 +97,8 @@ def _as_text(answer: "Answer") -> str:
     if answer.answer is None:
         lines.append(("Answer", f"none: {_UNANSWERED[answer.stop_reason]}"))
     else:
-        lines.append(("Answer", answer.answer))
+        chosen = dict(zip(ascii_uppercase, options, strict=False)).get(answer.answer)
+        lines.append(("Answer", f"{answer.answer}. {chosen}" if chosen else answer.answer))
     # A model's text must not carry escape codes to the terminal.
     return "\n".join(
         f"{name + ':':9}{''.join(c if c.isprintable() else ' ' for c in text)}"

@@ -5,6 +5,8 @@ import json
 import re
 from pathlib import Path
 
+from reelseek.flows.commands.options import add_agent
+
 
 def _shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
@@ -23,23 +25,10 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     add = parser.add_argument
     add("samples", metavar="SAMPLES", type=Path, help="a samples file, or your table of questions")
     add("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
-    add(
-        "--model",
-        metavar="REF",
-        help="a Hugging Face name, a folder, models:/NAME/VERSION or openai:MODEL "
-        "(default: the workspace's trained model)",
-    )
-    add("--method", metavar="NAME", help="a method or its .yaml file (default: the model's own)")
+    add_agent(parser)
     add("--subtitles", action="store_true", help="show the model the subtitles")
     add("--attempts", metavar="N", type=int, help="also sample N attempts, for pass@k and a vote")
     add("--judge", metavar="openai:MODEL", help="judges open-ended answers and consistency")
-    add(
-        "--set",
-        metavar="KEY=VALUE",
-        action="append",
-        default=[],
-        help="change a setting for this evaluation only; repeat for each",
-    )
     add("--shard", metavar="I/N", type=_shard, default=(1, 1), help="do only part I of N, from 1")
     add(
         "--merge",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.flows.commands.options import add_set
 
 if TYPE_CHECKING:
     from reelseek.components.types import Frame
@@ -24,6 +25,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     index = commands.add_parser("index", help="fill the frame and embedding cache")
     index.add_argument("videos", nargs="+", metavar="VIDEO", help=f"video files; {_HYPHEN}")
     index.add_argument("--no-embed", action="store_true", help="cache frames only")
+    add_set(index)
     index.set_defaults(handler=_index)
 
     search = commands.add_parser("search", help="find the frames of a video that match a query")
@@ -42,6 +44,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     search.add_argument("-k", type=_count, default=8, metavar="N", help="frames (default: 8)")
     search.add_argument("--save", type=Path, metavar="DIR", help="write frames and a contact sheet")
     search.add_argument("--json", action="store_true", help="print one JSON object")
+    add_set(search)
     search.set_defaults(handler=_search)
 
     cache = commands.add_parser("cache", help="list or prune the frame and embedding cache")
@@ -78,17 +81,17 @@ def _amount(text: str) -> float:
     return float(text)
 
 
-def _library() -> "VideoLibrary":
+def _library(args: argparse.Namespace) -> "VideoLibrary":
     from reelseek.components.config.workspace import current_settings
     from reelseek.components.video.library import VideoLibrary
 
-    return VideoLibrary(current_settings())
+    return VideoLibrary(current_settings(args.set))
 
 
 def _index(args: argparse.Namespace) -> int:
     from reelseek.components.runtime.progress import progress
 
-    library, failed = _library(), 0
+    library, failed = _library(args), 0
     with progress("Indexing", len(args.videos), "videos") as bar:
         for path in args.videos:
             try:
@@ -115,7 +118,7 @@ def _search(args: argparse.Namespace) -> int:
 
     if args.save:
         check_folder(args.save, "saved frames")
-    library = _library()
+    library = _library(args)
     frames = library.open(args.video).search(args.query, args.start, args.end, args.k)
     rows: list[dict[str, Any]] = [{"time_s": f.time_s, "index": f.index} for f in frames]
     for row, frame in zip(rows, frames, strict=True):

@@ -21,6 +21,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         default="cpu",
         metavar="NAME",
         help="cpu (default): pretrained models on a laptop; tiny: untrained ones, for tests; "
+        "footage: real pictures from `reelseek splice`, on a CPU; "
         "study: a small model that learns on a CPU, to compare methods and rewards; "
         "paper: the published model and settings, on GPUs",
     )

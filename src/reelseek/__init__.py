@@ -55,7 +55,7 @@ def ask(
     from reelseek.components.inference import asking
 
     sample = asking.question_about(video, question, options, subtitles)
-    return asking.answer_of(asking.run_one(asking.searcher_for(sample, model, method), sample))
+    return asking.answer_of(asking.run_one(asking.agent_for(sample, model, method), sample))
 
 
 def read_samples(path: str | Path) -> list[Sample]:

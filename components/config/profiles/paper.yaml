@@ -19,6 +19,9 @@ method:
   max_turn_tokens: 256
 filter:
   teacher: openai:gpt-4o
+untrained:
+  model: null
+  frame_tokens: null
 baseline:
   train: false
 # The paper gives no SFT settings beyond training all weights. These are ours.

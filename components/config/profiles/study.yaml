@@ -19,6 +19,9 @@ method:
   max_searches: 3
   frames_per_search: 2
   max_turn_tokens: 28
+untrained:
+  model: null
+  frame_tokens: null
 baseline:
   min_steps: 270
   learning_rate: 5.0e-4

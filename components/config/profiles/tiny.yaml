@@ -18,6 +18,9 @@ method:
   max_searches: 2
   frames_per_search: 6
   max_turn_tokens: 128
+untrained:
+  model: null
+  frame_tokens: null
 baseline:
   min_steps: 1
 # Enough for a model that starts from nothing to learn to call the tool.

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelseek.components.agent.queries import keywords
 from reelseek.components.config.settings import SampleSet
 from reelseek.components.synthetic.sample_set import COLOURS, generate
 from reelseek.components.teacher.strategies import next_window
-from reelseek.components.teacher.template import normalize_trace, query_for
+from reelseek.components.teacher.template import normalize_trace
 from reelseek.components.video.library import VideoLibrary
 from tests.scenes import AGENT, play, scene, settings, taught
 
@@ -47,8 +48,8 @@ def test_multiple_choice_is_answered_in_words(tmp_path):
 
 
 def test_the_query_is_the_questions_content_words():
-    assert query_for("What colour is the border around the coffee cup?") == "border coffee cup"
-    assert query_for("What is it?") == "What is it"
+    assert keywords("What colour is the border around the coffee cup?") == "border coffee cup"
+    assert keywords("What is it?") == "What is it"
 
 
 @given(st.floats(0.1, 10_000), st.lists(st.floats(0, 1), max_size=8))

@@ -1,0 +1,68 @@
+"""From a question's words to a search: what to look for, and any time that it names."""
+
+import re
+from collections.abc import Sequence
+
+ANY_OF = " | "
+_WORD = re.compile(r"\w[\w'-]*")
+_CLOCK = re.compile(r"(?:(\d{1,2}):)?(\d{1,4}):([0-5]?\d)", re.ASCII)
+_NAMED_TIME = re.compile(
+    r"\b(?:at|around|about|near)\s+(?:the\s+)?"
+    r"(?:(?P<clock>\d[\d:]*:\d\d)(?![\d:]|\s*[ap]\.?m\b)"
+    r"|(?P<number>\d{1,6}(?:\.\d+)?)[\s-]*(?P<unit>s|secs?|seconds?|min|minutes?)\b)",
+    re.ASCII | re.IGNORECASE,
+)
+_SCAFFOLDING = frozenset(
+    re.findall(
+        r"\w+",
+        """what which who whom whose where when why how many much is are was were be been do does
+        did has have had can could a an the this that these those it its his her their there of
+        as to at in on around colour color kind type video picture image shown appear appears
+        show shows seen following""",
+    )
+)
+
+
+def seconds_of(clock: str) -> int | None:
+    """`MM:SS`, whose minutes may pass 59, or `H:MM:SS`."""
+    if not (match := _CLOCK.fullmatch(clock)):
+        return None
+    hours, minutes, seconds = (int(part or 0) for part in match.groups())
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def named_time_s(question: str) -> float | None:
+    """The moment in "at 1:20" or "around 45 seconds". A time of day, as in "3:30 pm", is none."""
+    if not (match := _NAMED_TIME.search(question)):
+        return None
+    if match["clock"]:
+        return seconds_of(match["clock"])
+    return float(match["number"]) * (60 if match["unit"].lower().startswith("m") else 1)
+
+
+def _described(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text) if word.lower() not in _SCAFFOLDING]
+
+
+def keywords(text: str) -> str:
+    """The words that describe a picture, or all of them if none does."""
+    return " ".join(_described(text) or _WORD.findall(text))
+
+
+def descriptions(question: str, options: Sequence[str]) -> list[str]:
+    """What a frame would show if each option were right, or without options, the keywords."""
+    return [" ".join([*_described(question), each]) for each in options] or [keywords(question)]
+
+
+def any_of(options: Sequence[str], question: str = "") -> str:
+    """A query for frames that show any one of the options."""
+    return f"{question} {ANY_OF.join(options)}".strip()
+
+
+def alternatives(query: str) -> list[str]:
+    """The descriptions in a query such as `A red car | a lorry` or `Which fruit? kiwi | lime`."""
+    first, *others = query.split(ANY_OF)
+    if not others:
+        return [query]
+    question, _, first = first.rpartition("? ")
+    return descriptions(question, (first, *others))

@@ -1,0 +1,21 @@
+# The untrained default: `retrieve`, except that a question that names a time is shown that moment.
+dialect: plain
+tools: []
+phases: []
+rewards: {}
+preview: located
+
+prompts:
+  brief:
+    question: "$frames\n$question\nAnswer briefly."
+    choices: "\n$options"
+    subtitles: "Subtitles:\n$subtitles\n"
+
+  full:
+    question: |-
+      $frames
+      These frames are from a video that lasts $duration seconds. Each follows its time.
+      $question
+      Answer in as few words as you can.
+    choices: "\n$options\nGive the letter of one option."
+    subtitles: "The video's subtitles, each after its time:\n$subtitles\n\n"

@@ -1,0 +1,21 @@
+# A baseline: one search with the question, then an answer.
+dialect: plain
+tools: []
+phases: []
+rewards: {}
+preview: retrieved
+
+prompts:
+  brief:
+    question: "$frames\n$question\nAnswer briefly."
+    choices: "\n$options"
+    subtitles: "Subtitles:\n$subtitles\n"
+
+  full:
+    question: |-
+      $frames
+      These frames are from a video that lasts $duration seconds. Each follows its time.
+      $question
+      Answer in as few words as you can.
+    choices: "\n$options\nGive the letter of one option."
+    subtitles: "The video's subtitles, each after its time:\n$subtitles\n\n"
