@@ -22,6 +22,7 @@ UNDER_WAY = {
     "filter_solvable": ".progress/filter_solvable/*/sft",
     "specs": ".progress/specs/*",
     "baseline": ".progress/baseline/*/mlflow-run",
+    "retrieve": ".progress/retrieve/*/mlflow-run",
     "sft": ".progress/sft/*/**/checkpoint-100/complete",
     "rl": ".progress/rl/*/**/checkpoint-1/complete",
     "rft": ".progress/rft/*",

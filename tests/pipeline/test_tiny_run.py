@@ -22,7 +22,7 @@ from tests.commands import ran, wait_until_gone
 
 STAGES = {
     *("ingest", "curate", "index", "filter_guessable", "filter_solvable", "specs"),
-    *("baseline", "sft", "rl", "rft", "evaluate"),
+    *("baseline", "retrieve", "sft", "rl", "rft", "evaluate"),
 }
 
 
@@ -41,10 +41,11 @@ def run_of(store, stage):
 def test_every_stage_runs_and_the_run_ends_with_results(tiny):
     assert sorted(ran(tiny.output)) == sorted(STAGES)
     metrics = json.loads((tiny.root / "outputs" / "metrics.json").read_text())
-    for model in ("uniform", "sft", "rl"):
+    for model in ("uniform", "retrieve", "sft", "rl"):
         assert metrics[model]["total"] > 0
         assert {"search_turns", "frames", "completeness", "consistency"} <= metrics[model].keys()
     assert metrics["sft"]["search_rate"] > 0
+    assert metrics["retrieve"]["frames"] == metrics["uniform"]["frames"] >= metrics["rl"]["frames"]
     ending = tiny.output.partition("register: checked")[2]
     for words in ("uniform", "outputs/report.html", "mlflow ui", "reelseek ask", "the mechanism"):
         assert words in ending

@@ -14,6 +14,7 @@ READERS_OF_THE_MODEL = {
     "filter_guessable",
     "filter_solvable",
     "baseline",
+    "retrieve",
     "sft",
     "rl",
     "evaluate",

@@ -6,7 +6,7 @@ import pytest
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.pipeline.context import StageContext
+from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.tracking import runs
 
 
@@ -21,13 +21,13 @@ def test_an_interrupted_stage_continues_its_run_and_a_finished_one_does_not(tmp_
     context = StageContext("rl", Settings(seed=7), root, root / ".progress" / "rl" / "key")
     root.mkdir()
     (root / "note.txt").write_text("kept")
-    with pytest.raises(KeyboardInterrupt), runs.track(context) as first:
+    with pytest.raises(KeyboardInterrupt), track(context) as first:
         first.log_metrics({"reward/format": 0.25}, step=1)
         raise KeyboardInterrupt
     store = runs.client(root)
     assert store.get_run(first.id).info.status == "KILLED"
 
-    with runs.track(context) as resumed:
+    with track(context) as resumed:
         resumed.log_metrics({"reward/format": 0.5}, step=2)
         resumed.log_artifact(root / "note.txt")
     run = store.get_run(first.id)
@@ -38,7 +38,7 @@ def test_an_interrupted_stage_continues_its_run_and_a_finished_one_does_not(tmp_
     assert [path.read_text() for path in (root / "mlruns").rglob("note.txt")] == ["kept"]
 
     shutil.rmtree(context.progress)
-    with runs.track(context) as later:
+    with track(context) as later:
         assert later.id != first.id
 
 

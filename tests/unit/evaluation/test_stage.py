@@ -10,6 +10,7 @@ from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.evaluation import answering
 from reelseek.components.evaluation.comparison import compare
 from reelseek.components.methods.method import baseline_choice, manifest_for
+from reelseek.components.methods.presets import BASELINES, evaluated_models
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.stages import evaluate
@@ -30,8 +31,8 @@ def workspace(root, **sections):
         write_samples(context.outputs_of(stage) / "test.jsonl", [sample], root)
         for name in ("train", "dropped", "traces"):
             (context.outputs_of(stage) / f"{name}.jsonl").touch()
-    for stage in ("baseline", "sft", "rl"):
-        method = baseline_choice(own.method) if stage == "baseline" else own.method
+    for name, stage in evaluated_models(own).items():
+        method = baseline_choice(own.method, name) if name in BASELINES else own.method
         manifest = manifest_for(own.model_copy(update={"method": method}), "base")
         manifest.write(context.outputs_of(stage))
     return context
@@ -43,7 +44,7 @@ def loads(monkeypatch):
 
     def load(reference, settings, frames, name):
         names.append(name)
-        reply = "blue" if name == "uniform" else answer("red")
+        reply = "blue" if name in BASELINES else answer("red")
         return lambda *_: ScriptedPolicy(name, lambda request: reply)
 
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
@@ -54,10 +55,11 @@ def loads(monkeypatch):
 def test_a_named_set_is_scored_logged_and_shown_apart_from_the_held_out_one(tmp_path, loads):
     context = workspace(tmp_path / "one")
     evaluate.run(context)
-    assert loads == ["uniform", "sft", "rl"]
+    assert loads == ["uniform", "retrieve", "sft", "rl"]
     metrics = json.loads((context.root / "outputs/metrics.json").read_text())
     assert {name: own["accuracy"] for name, own in metrics.items()} == {
         "uniform": 0,
+        "retrieve": 0,
         "sft": 1,
         "rl": 1,
     }

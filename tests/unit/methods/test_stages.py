@@ -20,7 +20,8 @@ from reelseek.tasks.overrides import prepare
 from reelseek.tasks.scaffold import create_workspace
 from tests.manual import example
 
-STAGES = "ingest curate index filter_guessable filter_solvable specs baseline sft rl rft evaluate"
+STAGES = "ingest curate index filter_guessable filter_solvable specs baseline retrieve"
+STAGES += " sft rl rft evaluate"
 QUICK = [
     *("data.sample_set.videos=2", "data.test_fraction=0.5", "filter.guess_frames=0"),
     *("baseline.train=false", "sft.epochs=0.1", "sft.min_steps=2", "rl.steps=1"),
@@ -50,7 +51,7 @@ def terms_of(outputs):
 def test_vseek_learns_from_the_base_model_with_its_calibrated_reward(run, tmp_path):
     paper = ["sft.train=false", "filter.teacher=null", "rl.warmup_steps=1", "rl.clip_high=0.28"]
     outputs, metrics = run("vseek", *paper, "rl.rewards.formula=0.1", "rl.entropy_weight=0.1")
-    assert list(metrics) == ["uniform", "rl"]
+    assert list(metrics) == ["uniform", "retrieve", "rl"]
     assert metrics["uniform"]["subtitles"] == metrics["rl"]["subtitles"] == 5
     assert terms_of(outputs) == {"accuracy", "evidence", "formula"}
     assert json.loads((outputs / "specs" / "threshold.json").read_text())["positives"] == "evidence"
@@ -65,7 +66,7 @@ def test_vseek_learns_from_the_base_model_with_its_calibrated_reward(run, tmp_pa
 
 def test_framethinker_merges_its_adapter_and_retries_at_inference(run):
     outputs, metrics = run("framethinker", "sft.merged_lora_rank=2")
-    assert list(metrics) == ["uniform", "sft", "rl"]
+    assert list(metrics) == ["uniform", "retrieve", "sft", "rl"]
     assert terms_of(outputs) == {"accuracy", "choice_bonus", "lookup_bonus"}
     assert own_manifest(outputs / "sft").weights == "full"
     base, tuned = (
@@ -80,7 +81,7 @@ def test_framethinker_merges_its_adapter_and_retries_at_inference(run):
 
 def test_longvt_samples_before_rl_and_fine_tunes_on_what_it_got_right(run, caplog):
     outputs, metrics = run("longvt")
-    assert list(metrics) == ["uniform", "sft", "rl", "rft"]
+    assert list(metrics) == ["uniform", "retrieve", "sft", "rl", "rft"]
     assert terms_of(outputs) == {"graded_accuracy", "capped_format", "iou"}
     assert "The rollouts of every question agree" in caplog.text
     assert "rft is the same model as rl" in (outputs / "evaluate" / "notes.json").read_text()
@@ -97,7 +98,7 @@ def test_longvt_samples_before_rl_and_fine_tunes_on_what_it_got_right(run, caplo
 def test_the_manuals_mixture_trains_and_an_edit_to_it_is_noticed(run, tmp_path):
     (tmp_path / "crop-csv.yaml").write_text(example("mixing.md", "crop-csv.yaml"))
     outputs, metrics = run(str(tmp_path / "crop-csv.yaml"))
-    assert list(metrics) == ["uniform", "sft", "rl"]
+    assert list(metrics) == ["uniform", "retrieve", "sft", "rl"]
     assert terms_of(outputs) == {"format", "accuracy", "completeness"}
     traces = read_records(outputs / "filter_solvable" / "traces.jsonl", Episode)
     assert {call.name for trace in traces for call in trace.turns[0].calls} == {"crop_video"}

@@ -246,3 +246,13 @@ def test_a_template_that_opens_the_thought_keeps_each_turn_as_it_was_prompted(
         assert whole[: len(prompt)] == prompt
     text = processor.tokenizer.decode(whole)
     assert text.count(invited) == text.count("<think>") == 3
+
+
+@pytest.mark.parametrize("temperature", [0.0, 1.0])
+def test_a_reply_with_choices_is_one_of_them_and_leaves_its_neighbours_free(vlm, temperature):
+    asked, choices = (Message("user", ("Which?",)),), ("red", "red beet", "blue")
+    requests = [Request("free", asked), *[Request("q", asked, choices=choices)] * 8]
+    policy = LocalPolicy("test", vlm.encoder, TokenGenerator(vlm, temperature, 0))
+    free, *bound = policy.reply(requests, 16)
+    assert {reply.text for reply in bound} <= set(choices) and free.text not in choices
+    assert not any(reply.truncated for reply in bound)

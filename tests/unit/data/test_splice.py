@@ -1,0 +1,108 @@
+import json
+import random
+import shutil
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import reelseek
+from reelseek.components.data.importers.table import read_table
+from reelseek.components.data.splicing import plan
+from reelseek.flows.cli import main
+from tests.clips import Event, write_clip
+
+GROUPS = {"fruit": "apple kiwi lime pear plum fig date", "tool": "saw axe awl file rasp vice"}
+LABELS = {label: group for group, labels in GROUPS.items() for label in labels.split()}
+COLOURS = {label: (19 * n, 240 - 19 * n, 90 * (n % 3)) for n, label in enumerate(LABELS)}
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("needles"), ["Needles", "File;Label;Group"]
+    for label, colour in COLOURS.items():
+        for n in range(3):
+            if label == "saw":
+                name = f"saw{n}.mp4"
+                write_clip(folder / name, 2 + n, [Event(0, 9, colour, (0, 0, 1, 1))], fps=4)
+            else:
+                Image.new("RGB", (40 + n, 30), colour).save(folder / (name := f"{label}{n}.png"))
+            rows.append(f"{name};{label.title() if n == 2 else label};{LABELS[label]}")
+    (folder / "needles.csv").write_text("\n".join(rows))
+    (footage := folder / "footage").mkdir()
+    for n, name in enumerate(("room1-a", "room1-b", "hall", "stairs", "yard")):
+        write_clip(footage / f"{name}.mp4", 3 + n, [], fps=4)
+    shutil.copy(footage / "yard.mp4", footage / "yard again.mp4")
+    (footage / "events.csv").write_text("video,group\nhall.mp4,house\nstairs.mp4,house\n")
+    return folder
+
+
+def splice(inputs, out, *flags, table="needles.csv"):
+    paths = [str(inputs / table), "--footage", str(inputs / "footage"), "--out", str(out)]
+    return main(["splice", *paths, "--count", "2", "--duration", "30", *flags])
+
+
+def test_each_answer_is_on_screen_throughout_its_evidence_and_a_seed_repeats(inputs, tmp_path):
+    assert splice(inputs, tmp_path) == 0
+    written = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    rows = read_table(tmp_path / "questions.csv").rows
+    assert len(rows) == 24 and not any(row.problems for row in rows)
+    for sample in (row.sample for row in rows):
+        video, named = reelseek.open_video(sample.video), sample.question[:-1].split()[-1]
+        labels = {"after": [named, sample.answer_text], "before": [sample.answer_text, named]}
+        labels = labels.get(sample.tags["kind"], [sample.answer_text])
+        for label, span_s in zip(labels, sample.evidence_s, strict=True):
+            for frame in video.frames_at(span_s):
+                assert np.allclose(video.image(frame).getpixel((240, 180)), COLOURS[label], atol=8)
+    assert splice(inputs, tmp_path) == 0
+    assert written == {path: path.read_bytes() for path in written}
+    assert json.loads((tmp_path / "items.jsonl").read_text().splitlines()[0])["items"]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_needle_recording_or_room_is_on_two_sides(inputs, tmp_path, seed):
+    sides = defaultdict(set)
+    rooms = {"room1-a": 1, "room1-b": 1, "hall": 2, "stairs": 2, "yard": 3, "yard again": 3}
+    for video in plan(inputs / "needles.csv", inputs / "footage", tmp_path, seed, 12, 120):
+        for used in (
+            *(i.needle.path for i in video.items),
+            *(rooms[r.path.stem] for r in video.background),
+        ):
+            sides[used].add(video.side)
+    assert {len(found) for found in sides.values()} == {1}
+    assert set.union(*sides.values()) == {"train", "validation", "test"}
+
+
+def test_no_rule_that_ignores_the_video_beats_chance(inputs, tmp_path):
+    videos = plan(inputs / "needles.csv", inputs / "footage", tmp_path, 0, 400, 120)
+    for video in videos:
+        assert min(Counter(item.needle.group for item in video.items).values()) >= 2
+    samples = [sample for video in videos for sample in video.samples]
+    random.Random(0).shuffle(samples)
+    assert set(Counter(sample.tags["kind"] for sample in samples).values()) == {1200}
+    learned, asked = Counter(s.answer_text for s in samples[:2400]), samples[2400:]
+    rules = [
+        lambda s: max(s.options, key=learned.get),
+        lambda s: max(s.options, key=lambda o: sum(LABELS[o] == LABELS[x] for x in s.options)),
+        lambda s: s.options[0],
+    ]
+    for rule in rules:
+        assert 0.21 < sum(rule(s) == s.answer_text for s in asked) / len(asked) < 0.29
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("kiwi0.png,kiwi,fruit\nneedles.csv,fig,fruit", "row 3: "),
+        ("gone.png,kiwi,fruit", "gone.png does not exist"),
+        ("kiwi0.png,kiwi,fruit,train\nkiwi0.png,kiwi,fruit,test", "another label or split"),
+        ("kiwi0.png,kiwi,fruit\nkiwi1.png,kiwi,fruit", "too few items"),
+    ],
+)
+def test_a_bad_table_is_refused_by_name_before_any_video_is_written(
+    inputs, tmp_path, capsys, rows, message
+):
+    (inputs / "bad.csv").write_text(f"file,label,group,split\n{rows}\n")
+    assert splice(inputs, tmp_path, table="bad.csv") == 1
+    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
