@@ -152,4 +152,7 @@ def phases_of(settings: Settings) -> list[str]:
 
 def evaluated_models(settings: Settings) -> dict[str, str]:
     """Each model that a run evaluates, and the stage that makes it. The last is the result."""
-    return BASELINES | {phase: phase for phase in phases_of(settings)}
+    if phases := phases_of(settings):
+        return BASELINES | {phase: phase for phase in phases}
+    last = settings.method.name if settings.method.name in BASELINES else UNIFORM
+    return dict(sorted(BASELINES.items(), key=lambda baseline: baseline[0] == last))

@@ -26,6 +26,8 @@ def test_the_shipped_settings_and_their_reference_follow_the_schema():
     assert load_settings(CHECKOUT) == Settings(), "Run `make settings`."
     assert (CHECKOUT / "params.yaml").read_text() == params_text(), "Run `make settings`."
     assert (CHECKOUT / "docs" / "settings.md").read_text() == reference(), "Run `make settings`."
+    example = CHECKOUT / "examples" / "real-footage" / "params.yaml"
+    assert example.read_text() == params_text("footage"), "Run `make settings`."
 
 
 def test_every_setting_that_shapes_results_makes_some_stage_stale():
@@ -34,7 +36,8 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
     unread = {name for name in names if not any(stage.reads(name) for stage in stages)}
     # A job may move to other machines, or get a larger budget, without losing its results.
     machines = ("processes", "hosts", "launcher", "ray", "ray_workers")
-    others = {name for name in names if name.startswith(("api.", "promotion.", "reevaluation."))}
+    outside = ("api.", "promotion.", "reevaluation.", "untrained.")
+    others = {name for name in names if name.startswith(outside)}
     assert unread - RESOURCES == {"format", *others, *(f"compute.{name}" for name in machines)}
 
 
@@ -43,8 +46,7 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
 )
 def test_a_profile_replaces_its_own_settings_and_no_others(profile):
     written = params.validate(params.parse(params_text(profile.stem), "text"), "text")
-    expected = params.flatten(Settings().model_dump()) | params.flatten(params.read(profile))
-    assert params.flatten(written.model_dump()) == expected
+    assert written == Settings.model_validate(params.read(profile))
 
 
 @pytest.mark.parametrize("profile", ["cpu", "tiny", "study", "paper"])

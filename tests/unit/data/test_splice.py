@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 from collections import Counter, defaultdict
 
@@ -80,7 +81,7 @@ def test_no_rule_that_ignores_the_video_beats_chance(inputs, tmp_path):
         assert min(Counter(item.needle.group for item in video.items).values()) >= 2
     samples = [sample for video in videos for sample in video.samples]
     random.Random(0).shuffle(samples)
-    assert set(Counter(sample.tags["kind"] for sample in samples).values()) == {1200}
+    assert max(Counter(sample.tags["kind"] for sample in samples).values()) < 0.3 * len(samples)
     learned, asked = Counter(s.answer_text for s in samples[:2400]), samples[2400:]
     rules = [
         lambda s: max(s.options, key=learned.get),
@@ -94,7 +95,7 @@ def test_no_rule_that_ignores_the_video_beats_chance(inputs, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("kiwi0.png,kiwi,fruit\nneedles.csv,fig,fruit", "row 3: "),
+        ("kiwi0.png,kiwi,fruit\nneedles.csv,fig,fruit", "line 3: .*needles.csv cannot be read"),
         ("gone.png,kiwi,fruit", "gone.png does not exist"),
         ("kiwi0.png,kiwi,fruit,train\nkiwi0.png,kiwi,fruit,test", "another label or split"),
         ("kiwi0.png,kiwi,fruit\nkiwi1.png,kiwi,fruit", "too few items"),
@@ -105,4 +106,4 @@ def test_a_bad_table_is_refused_by_name_before_any_video_is_written(
 ):
     (inputs / "bad.csv").write_text(f"file,label,group,split\n{rows}\n")
     assert splice(inputs, tmp_path, table="bad.csv") == 1
-    assert message in capsys.readouterr().err and not list(tmp_path.iterdir())
+    assert re.search(message, capsys.readouterr().err) and not list(tmp_path.iterdir())

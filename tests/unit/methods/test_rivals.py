@@ -31,10 +31,12 @@ def library(monkeypatch, tmp_path):
 
     monkeypatch.setenv("REELSEEK_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        Encoder, "images", lambda _, shown: unit([np.mean(p, (0, 1)) for p in shown])
+        Encoder, "images", lambda _, shown: unit([[*np.mean(p, (0, 1)), 0] for p in shown])
     )
     monkeypatch.setattr(
-        Encoder, "texts", lambda _, texts: unit([[c in t for c in COLOURS] for t in texts])
+        Encoder,
+        "texts",
+        lambda _, texts: unit([[c in t for c in (*COLOURS, "pink")] for t in texts]),
     )
     return VideoLibrary(settings(search={"selector": "topk"}))
 
