@@ -75,8 +75,8 @@ stages:
       - outputs/ingest
       - outputs/filter_guessable
     params: [
-      seed, search, model.frame_tokens, method, filter.teacher, filter.rl_teacher, rl.fidelity,
-      judge, filter.min_samples, compute.precision, compute.engine,
+      seed, search, model.name, model.frame_tokens, method, filter.teacher, filter.rl_teacher,
+      rl.fidelity, judge, filter.min_samples, compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
     outs:

@@ -286,11 +286,11 @@ judge:
 api:
   # Requests in flight.
   concurrency: 8
-  # After a 429, a 5xx or a time-out.
+  # After a 429, a server's failure or a time-out.
   retries: 3
-  # For one request.
+  # For one request, to its last byte.
   timeout_s: 120.0
-  # Spending cap for one run of a stage or command.
+  # Spending cap for a whole run, study or command, over all its processes.
   max_usd: 20.0
   # The price of tokens.
   usd_per_million_input: 2.5

@@ -14,12 +14,21 @@ KEY = "sk-not-a-real-key"
 @dataclass
 class Stub:
     script: Callable = None
-    """From a request to its reply's text, an HTTP status, or (text, finish_reason)."""
+    """From a request to its reply's text, (text, finish_reason), an HTTP status, (status, body),
+    or a function that is given the handler and writes the response itself."""
     requests: list = field(default_factory=list)
 
     def will_say(self, *replies):
         remaining = iter(replies)
         self.script = lambda request: next(remaining)
+
+
+def completion(finish="stop", usage=None, **message):
+    return 200, {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
+
+
+def rejection(status, message, **more):
+    return status, {"error": {"message": message, **more}}
 
 
 @contextmanager
@@ -31,7 +40,13 @@ def serving(monkeypatch):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             stub.requests.append(request)
             reply, status = stub.script(request), 200
-            if isinstance(reply, int):
+            if callable(reply):
+                with suppress(ConnectionError):
+                    reply(self)
+                return
+            if isinstance(reply, tuple) and isinstance(reply[0], int):
+                status, body = reply
+            elif isinstance(reply, int):
                 status, body = reply, {"error": {"message": f"No, {self.headers['Authorization']}"}}
             else:
                 text, finish = (reply, "stop") if isinstance(reply, str) else reply
@@ -44,7 +59,7 @@ def serving(monkeypatch):
                 self.send_header("Content-Type", "application/json")
                 self.send_header("retry-after-ms", "1")
                 self.end_headers()
-                self.wfile.write(json.dumps(body).encode())
+                self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
         def log_message(self, *_):
             pass

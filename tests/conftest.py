@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from reelseek.components.policies import api
+from reelseek.components.policies import api, spending
 from reelseek.components.runtime import telemetry
 from tests.api_stub import serving
 from tests.commands import CHECKOUT, Shell
@@ -64,5 +64,6 @@ def wheel(tmp_path_factory):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(api, "_spent", defaultdict(float))
+    monkeypatch.setattr(spending, "_unshared_usd", 0.0)
     with serving(monkeypatch) as stub:
         yield stub

@@ -473,10 +473,14 @@ class Judge(Section):
 
 class Api(Section):
     concurrency: int = Field(default=8, ge=1, le=256, description="Requests in flight.")
-    retries: int = Field(default=3, ge=0, le=20, description="After a 429, a 5xx or a time-out.")
-    timeout_s: float = Field(default=120.0, gt=0, description="For one request.")
+    retries: int = Field(
+        default=3, ge=0, le=20, description="After a 429, a server's failure or a time-out."
+    )
+    timeout_s: float = Field(default=120.0, gt=0, description="For one request, to its last byte.")
     max_usd: float = Field(
-        default=20.0, ge=0, description="Spending cap for one run of a stage or command."
+        default=20.0,
+        ge=0,
+        description="Spending cap for a whole run, study or command, over all its processes.",
     )
     usd_per_million_input: float = Field(default=2.5, ge=0, description="The price of tokens.")
     usd_per_million_output: float = Field(default=10.0, ge=0, description="The price of tokens.")

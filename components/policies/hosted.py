@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import math
 import zlib
 from collections import Counter
@@ -11,9 +12,9 @@ from typing import Any
 
 from PIL import ImageOps
 
-from reelseek.components.config.settings import Api
 from reelseek.components.errors import PolicyError
 from reelseek.components.policies.api import Client
+from reelseek.components.policies.replies import Reply
 from reelseek.components.types import Completion, Frame, FrameSource, Message, Request
 
 _PIXELS_A_TOKEN = 28 * 28
@@ -21,10 +22,9 @@ _PIXELS_A_TOKEN = 28 * 28
 
 class HostedPolicy:
     def __init__(
-        self, model: str, frames: FrameSource, api: Api, temperature: float = 0.0, seed: int = 0
+        self, client: Client, frames: FrameSource, temperature: float = 0.0, seed: int = 0
     ) -> None:
-        self._client = Client(model, api)
-        self.name = self._client.name
+        self._client, self.name = client, client.name
         self._frames = frames
         self._temperature, self._seed = temperature, seed
 
@@ -34,7 +34,11 @@ class HostedPolicy:
         for request in requests:
             copies[request] += 1
             bodies.append(partial(self._body, request, max_tokens, copies[request]))
-        return self._client.complete(bodies, "Raise method.max_turn_tokens.")
+        replies = self._client.complete(bodies, "Raise method.max_turn_tokens.")
+        return [
+            reply if isinstance(reply, PolicyError) else _completion(reply, request)
+            for request, reply in zip(requests, replies, strict=True)
+        ]
 
     def _body(self, request: Request, max_tokens: int, copy: int) -> dict[str, Any]:
         body = {
@@ -63,8 +67,28 @@ class HostedPolicy:
         jpeg, detail = self._frames.jpeg(frame), {}
         if message.frame_tokens:
             image = self._frames.image(frame)
-            share = message.frame_tokens[1] * _PIXELS_A_TOKEN / (image.width * image.height)
-            if share < 1:
-                ImageOps.scale(image, math.sqrt(share)).save(small := io.BytesIO(), "JPEG")
+            if (scale := frame_scale(image.size, message)) < 1:
+                ImageOps.scale(image, scale).save(small := io.BytesIO(), "JPEG")
                 jpeg, detail = small.getvalue(), {"detail": "low"}
         return {"url": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", **detail}
+
+
+def frame_scale(size: tuple[int, int], message: Message) -> float:
+    """How far the message's budget shrinks a frame. A shrunken one is sent at low detail."""
+    pixels = message.frame_tokens[1] * _PIXELS_A_TOKEN if message.frame_tokens else math.inf
+    return min(1.0, math.sqrt(pixels / math.prod(size)))
+
+
+def _completion(reply: Reply, request: Request) -> Completion:
+    """Puts back the tags that a server turned into fields, and drops thoughts not asked for."""
+    prompts = (part for m in request.conversation if m.role != "assistant" for part in m.parts)
+    text, thought = reply.text, reply.reasoning
+    if not any(isinstance(part, str) and "<think>" in part for part in prompts):
+        text = text.rpartition("</think>")[2].strip()
+    elif "</think>" not in text:
+        if reply.calls and "<" not in text:
+            text, thought = "", text or thought
+        text = f"<think>{thought}</think>{text}" if thought else text
+    for call in reply.calls if "<tool_call>" not in text else ():
+        text += f"<tool_call>{json.dumps(call, ensure_ascii=False)}</tool_call>"
+    return Completion(text, prompt_tokens=reply.tokens[0], reply_tokens=reply.tokens[1])

@@ -1,7 +1,7 @@
 """From a model reference, as users write it, to a policy."""
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 
 from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.types import FrameSource, Policy
@@ -12,7 +12,7 @@ Policies = Callable[[float, int], Policy]
 
 
 def cluster_for(reference: str, settings: Settings) -> Compute | None:
-    """A hosted model is asked from one process, which counts its spending against the cap."""
+    """A hosted model is asked from one process, which alone needs the key."""
     return None if reference.startswith(HOSTED) else settings.compute
 
 
@@ -20,11 +20,10 @@ def load_policies(
     reference: str, settings: Settings, frames: FrameSource, name: str = ""
 ) -> Policies:
     if reference.startswith(HOSTED):
+        from reelseek.components.policies.api import Client
         from reelseek.components.policies.hosted import HostedPolicy
 
-        # A policy that is kept keeps its connections, and its count of failures.
-        hosted = partial(HostedPolicy, reference.removeprefix(HOSTED), frames, settings.api)
-        return lru_cache(maxsize=1)(hosted)
+        return partial(HostedPolicy, Client(reference.removeprefix(HOSTED), settings.api), frames)
 
     from reelseek.components.models.sampling import TokenGenerator
     from reelseek.components.models.vllm_engine import VllmSampler, start_vllm

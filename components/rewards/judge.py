@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.errors import PolicyError
-from reelseek.components.policies.api import Client
+from reelseek.components.errors import PolicyError, ReelseekError
+from reelseek.components.policies.api import FAILURES_TO_STOP, Client
+from reelseek.components.rewards import statements
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.rewards.terms import LONG_ANSWER
 from reelseek.components.types import LETTERS, Aspect, Episode, Sample
@@ -32,6 +33,9 @@ _CONSISTENCY = (
 )
 _MAX_TOKENS = 512
 _MAX_CHARACTERS = 8000
+_WRAPPING = re.compile(
+    r"\A\W*(?:json\W*)?(?:answer>|(?:final )?(?:answer|verdict)\W{0,3}:)|</answer>", re.IGNORECASE
+)
 _VERDICT = re.compile(r"\W*(yes|no)(?:\W*|[,.:;!*\n](.*))", re.IGNORECASE | re.DOTALL)
 
 
@@ -58,12 +62,16 @@ _Cases = dict[tuple[int, Aspect], _Case | bool]
 
 
 def read_verdict(reply: str, judged: str) -> bool | None:
-    """The reply's first word, if nothing after it disagrees. None if it holds no verdict.
+    """The first word after any thought, if nothing later disagrees. None if it is no verdict.
 
     A judge that quotes what it judged must not be taken to agree, so where that text says "yes",
     only the bare word counts.
     """
-    match = _VERDICT.fullmatch(reply)
+    if "</think>" not in judged:
+        reply = reply.rpartition("</think>")[2]
+    elif reply.startswith("<think>"):
+        reply = reply.partition("</think>")[2]
+    match = _VERDICT.fullmatch(_WRAPPING.sub("", statements.unboxed(reply)))
     if not match:
         return None
     verdict, rest = match[1].lower() == "yes", match[2] or ""
@@ -81,6 +89,7 @@ class Judge:
         self.name = client.name
         self._client = client
         self._brief, self._graded = brief, graded
+        self._has_decided, self._unreadable = False, 0
 
     def grade(self, samples: Sequence[Sample], replies: Sequence[str]) -> list[bool | PolicyError]:
         """Rules decide multiple choice, and replies that give no answer."""
@@ -144,15 +153,21 @@ class Judge:
         def decided(case: _Case) -> bool | PolicyError:
             if isinstance(reply := next(replies), PolicyError):
                 return reply
-            if (verdict := read_verdict(reply.text, case.judged)) is None:
-                return PolicyError(
-                    f"{self.name} replied {reply.text[:80]!r}, which is not a plain yes or no. "
-                    "Choose another judge.model.",
-                    retryable=False,
-                )
-            return verdict
+            if (verdict := read_verdict(reply.text, case.judged)) is not None:
+                self._has_decided = True
+                return verdict
+            cause = (
+                f"{self.name} replied {reply.text[:80]!r}, which is not a plain yes or no. "
+                "Choose another judge.model."
+            )
+            self._unreadable += 1
+            return PolicyError(cause, retryable=False)
 
-        return [decided(case) if isinstance(case, _Case) else case for case in cases]
+        verdicts = [decided(case) if isinstance(case, _Case) else case for case in cases]
+        errors = [verdict for verdict in verdicts if isinstance(verdict, PolicyError)]
+        if errors and not self._has_decided and self._unreadable >= FAILURES_TO_STOP:
+            raise ReelseekError(f"The judge has given no verdict at all. {errors[-1]}")
+        return verdicts
 
 
 def _consistency_case(sample: Sample, episode: Episode) -> _Case:

@@ -32,6 +32,8 @@ _REMEDIES = {
     "Set filter.teacher, for example to openai:gpt-4o.",
     "unsolved": "the teacher did not find the answer. "
     "Raise method.max_searches or method.frames_per_search, or change filter.teacher.",
+    "turn_too_long": "the teacher wrote more in one turn than the student may, and a student that "
+    "learns to do so is cut off. Raise method.max_turn_tokens.",
 }
 
 
@@ -72,14 +74,6 @@ def _solve(
         load = partial(load_teacher, local_reference(teacher), settings)
     label = f"Searching as the teacher ({teacher})"
     episodes = step.attempt(label, purpose, teacher, load, samples, judge)
-    limit = settings.method.max_turn_tokens
-    wordy = sum(any(turn.completion.reply_tokens > limit for turn in e.turns) for e in episodes)
-    if wordy and purpose == "sft":
-        logger.warning(
-            "In %d episodes the teacher wrote more than method.max_turn_tokens, %d. A student that "
-            "learns to do so is cut off, so raise it.",
-            *(wordy, limit),
-        )
     traces = []
     for sample, episode in zip(samples, episodes, strict=True):
         if failure := episode.failure:
@@ -88,7 +82,40 @@ def _solve(
             traces.append(replace(normalize_trace(episode, agent.dialect), policy=teacher))
         else:
             dropped.append(Dropped(sample.id, stage, "unsolved", _miss(episode)))
+    # The test model spends a token on each byte, so the template's plainest turn may not fit it.
+    exempt = teacher == TEMPLATE and settings.model.name == "tiny"
+    if traces and purpose == "sft" and not exempt:
+        too_long = _too_long(traces, settings, stage)
+        traces = [trace for trace in traces if trace.id not in too_long]
+        dropped += too_long.values()
     return traces, dropped
+
+
+def _too_long(traces: Sequence[Episode], settings: Settings, stage: str) -> dict[str, Dropped]:
+    """By id, the traces with a turn over `method.max_turn_tokens`, in the student's tokens."""
+    from reelseek.components.models.vlm import load_encoder, weights_of
+
+    student, limit = settings.model, settings.method.max_turn_tokens
+    encoder = load_encoder(
+        weights_of(student.name)[0], student.frame_tokens, VideoLibrary(settings)
+    )
+    longest = {
+        trace.id: 1 + max(len(encoder.text_ids(turn.completion.text)) for turn in trace.turns)
+        for trace in traces
+    }  # With the token that ends the turn.
+    detail = "The teacher wrote {} tokens in one turn, and method.max_turn_tokens is {}."
+    too_long = {
+        name: Dropped(name, stage, "turn_too_long", detail.format(tokens, limit))
+        for name, tokens in longest.items()
+        if tokens > limit
+    }
+    if too_long:
+        logger.warning(
+            "Setting aside %d of %d traces, in which the teacher wrote more than the student may. "
+            "Raise method.max_turn_tokens from %d to %d to keep them all.",
+            *(len(too_long), len(traces), limit, max(longest.values())),
+        )
+    return too_long
 
 
 def _strict(settings: Settings) -> Settings:

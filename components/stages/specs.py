@@ -9,18 +9,22 @@ import json
 import logging
 import shutil
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.rewarding import needs_specifications
+from reelseek.components.methods.rewarding import needs_specifications, reward_weights
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.filtering import Filter, filtering
-from reelseek.components.policies.api import Client
-from reelseek.components.rewards.specs.calibration import Calibration, calibrate
+from reelseek.components.policies.api import Client, together
+from reelseek.components.rewards.specs.calibration import (
+    Calibration,
+    calibrate,
+    refuse_blind_threshold,
+)
+from reelseek.components.rewards.terms import SPECIFIED
 from reelseek.components.runtime.batching import listed, run_journalled, stop_on_failures
 from reelseek.components.runtime.cache import cache_key
 from reelseek.components.runtime.files import from_row, to_row, write_json, write_records
@@ -60,6 +64,7 @@ def run(context: StageContext) -> None:
         write_json(context.out / THRESHOLD, to_row(found) | vars(found))
         figures = {k: v for k, v in vars(found).items() if isinstance(v, int | float)}
         step.run.log_metrics({f"calibration/{name}": value for name, value in figures.items()})
+        refuse_blind_threshold(found, samples)
 
 
 def _specified(step: Filter, samples: Sequence[Sample]) -> list[Sample]:
@@ -83,6 +88,14 @@ def _specified(step: Filter, samples: Sequence[Sample]) -> list[Sample]:
             "Each is in outputs/%s/%s.",
             *(len(failed), listed(failed), context.name, COMPILED),
         )
+    if counts["missing"] == len(samples):
+        rewards = SPECIFIED.keys() & reward_weights(context.settings).keys()
+        unweighted = " and ".join(f"rl.rewards.{name}=0" for name in sorted(rewards))
+        raise ReelseekError(
+            "No question for RL has a specification, so no rollout could be rewarded for finding "
+            "evidence. Fill in the `specification` column, or set specs.model to a hosted model "
+            f"that writes them. To train without them, set {unweighted}."
+        )
     if counts["missing"]:
         logger.warning(
             "%d of %d questions for RL have no specification, so they earn exact match alone. "
@@ -98,16 +111,15 @@ def _compile(step: Filter, samples: Sequence[Sample], model: str) -> list[Compil
     names = model, settings.specs.judge or model
     generator, judge = (Client(name.partition(":")[2], settings.api) for name in names)
     one = partial(compile_question, generator=generator, judge=judge, config=settings.specs)
-    keys, size = [cache_key(record_of(sample)) for sample in samples], settings.api.concurrency
-    with ThreadPoolExecutor(size) as pool:
-        done = run_journalled(
-            "Specifying",
-            [dict(zip(keys, samples, strict=True))],
-            Journal(step.context.progress / COMPILED, Compiled),
-            lambda: one,
-            lambda one, batch: list(pool.map(one, batch)),
-            batch_size=size,
-        )
+    keys = [cache_key(record_of(sample)) for sample in samples]
+    done = run_journalled(
+        "Specifying",
+        [dict(zip(keys, samples, strict=True))],
+        Journal(step.context.progress / COMPILED, Compiled),
+        lambda: one,
+        lambda one, batch: together(map(one, batch)),
+        batch_size=4 * settings.api.concurrency,  # So that few wait on a batch's slowest.
+    )
     step.tokens += (result.tokens for result in done.values())
     compiled = [replace(done[key], id=s.id) for key, s in zip(keys, samples, strict=True)]
     stop_on_failures(compiled)

@@ -108,11 +108,13 @@ def record_of(sample: Sample) -> dict[str, Any]:
     return {"question": sample.question, **options, **target}
 
 
-def compile_question(sample: Sample, generator: Client, judge: Client, config: Specs) -> Compiled:
+async def compile_question(
+    sample: Sample, generator: Client, judge: Client, config: Specs
+) -> Compiled:
     rounds, error, retryable = _Rounds(sample, generator, judge), None, None
     try:
         for number in range(1, config.rounds + 1):
-            rounds.run(number)
+            await rounds.run(number)
             if rounds.attempts and rounds.attempts[-1].score >= config.min_score:
                 break
     except PolicyError as failure:
@@ -138,20 +140,20 @@ class _Rounds:
     complaint: str = ""
     tokens: int = 0
 
-    def run(self, number: int) -> None:
+    async def run(self, number: int) -> None:
         """Requests carry the round's number, or the cache would repeat an unusable reply."""
         record = record_of(self.sample) | {"round": number}
         if not self.attempts or self.attempts[-1].scores:
-            if not (attempt := self._write(record)):
+            if not (attempt := await self._write(record)):
                 return
             self.attempts.append(attempt)
-        self._review(record)
+        await self._review(record)
 
-    def _write(self, record: dict[str, Any]) -> Attempt | None:
+    async def _write(self, record: dict[str, Any]) -> Attempt | None:
         asked = record | ({"previous": self.previous} if self.previous else {})
         revision, self.revision = self.revision, None
         try:
-            draft = self._ask(self.generator, GENERATOR, asked, _Draft)
+            draft = await self._ask(self.generator, GENERATOR, asked, _Draft)
             written = self._checked(draft.specification)
             if set(atoms(parse(written))) != {atom(p.strip("\"' ")) for p in draft.proposition}:
                 raise _Unusable("the formula must use the listed propositions, and no others")
@@ -164,11 +166,11 @@ class _Rounds:
             return Attempt(revision, "judge", {}) if revision else None
         return Attempt(written, "generator", {})
 
-    def _review(self, record: dict[str, Any]) -> None:
+    async def _review(self, record: dict[str, Any]) -> None:
         last = self.attempts[-1]
         judged = {"specification": last.specification}
         try:
-            review = self._ask(self.judge, JUDGE, record | judged, _Review)
+            review = await self._ask(self.judge, JUDGE, record | judged, _Review)
         except _Unusable as fault:
             self.complaint = (
                 f"{self.judge.name} gave no scores ({fault}). Choose another specs.judge."
@@ -191,16 +193,18 @@ class _Rounds:
             raise _Unusable("the video has no subtitles, so no proposition can be spoken")
         return str(formula)
 
-    def _ask(self, client: Client, system: str, record: dict[str, Any], kind: type[Reply]) -> Reply:
+    async def _ask(
+        self, client: Client, system: str, record: dict[str, Any], kind: type[Reply]
+    ) -> Reply:
         messages = [
             {"role": "system", "content": system},
             {"role": "user", "content": json.dumps(record, ensure_ascii=False)},
         ]
         body = {"messages": messages, "max_completion_tokens": _MAX_TOKENS}
-        (reply,) = client.complete([body.copy], "Choose a briefer specs.model or specs.judge.")
+        reply = await client.ask(body.copy, "Choose a briefer specs.model or specs.judge.")
         if isinstance(reply, PolicyError):
             raise reply
-        self.tokens += reply.prompt_tokens + reply.reply_tokens
+        self.tokens += sum(reply.tokens)
         try:
             return kind.model_validate(json_object(reply.text.rpartition("</think>")[2]) or {})
         except ValidationError as error:

@@ -1,24 +1,88 @@
-"""What a run would ask of the machine, in words, from its settings and the model's shape."""
+"""What a run would ask of the machine and of a hosted teacher, in words."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from reelseek.components.agent.agent import Agent
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, evaluation_choice
 from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.published import PAPER_MODEL, paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
+from reelseek.components.policies import pricing
+from reelseek.components.policies.hosted import frame_scale
+from reelseek.components.policies.references import HOSTED
 from reelseek.components.training.memory import estimate_bytes
 from reelseek.components.training.ranks import rank_count
 from reelseek.components.training.tokens import check_room, longest_question, worst_case
-from reelseek.components.types import Question, Sample
+from reelseek.components.types import (
+    Completion,
+    Episode,
+    Frame,
+    Message,
+    Observation,
+    Question,
+    Sample,
+    Turn,
+)
 from reelseek.components.video.library import VideoLibrary
+from reelseek.components.video.timeline import cached_size
 
 _ASSUMED_WORDS = 60
+_ASSUMED_DURATION_S = 1800.0
+_ASSUMED_SIZE = (1280, 720)
 
 
 def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
     """Downloads no weights. Without samples, it assumes a long question."""
+    question = longest_question(samples) if samples else Question("", "", "word " * _ASSUMED_WORDS)
+    costs = _teachers_costs(settings, question, len(samples))
+    return [*_tokens_and_memory(settings, question, bool(samples)), *costs]
+
+
+def _teachers_costs(settings: Settings, question: Question, questions: int) -> list[str]:
+    agent = build_agent(settings.method.model_copy(update={"prompt_style": "full"}))
+    lines = []
+    for teacher in dict.fromkeys((settings.filter.teacher, settings.filter.rl_teacher)):
+        if not (agent.tools and teacher and teacher.startswith(HOSTED)):
+            continue
+        lines += ["", f"Cost of the teacher {teacher}, for 30-minute videos in 16:9:"]
+        for searches in dict.fromkeys((1, agent.max_searches)):
+            read = teacher_tokens(teacher.removeprefix(HOSTED), agent, settings, question, searches)
+            usd = pricing.usd(settings.api, read, (searches + 1) * agent.max_turn_tokens)
+            lines.append(
+                f"  after {searches} of {agent.max_searches} searches, {read:,} input tokens and "
+                f"${usd:.3f} a question" + f", ${usd * questions:,.2f} for all" * bool(questions)
+            )
+        lines.append(f"  A run stops at api.max_usd, ${settings.api.max_usd:g}.")
+    return lines
+
+
+def teacher_tokens(
+    model: str, agent: Agent, settings: Settings, question: Question, searches: int
+) -> int:
+    """A hosted model's input tokens over one episode. Each turn resends the earlier ones."""
+    size = cached_size(*_ASSUMED_SIZE, settings.video.max_pixels)
+    frame, duration_s = Frame("", 0, _ASSUMED_DURATION_S / 2), _ASSUMED_DURATION_S
+    preview = (frame,) * agent.preview_for(duration_s).count(duration_s)
+    found = Observation((frame,) * agent.frames_for(duration_s))
+    turns = (Turn(Completion(""), observations=(found,)),) * searches
+    episode = Episode("", "answered", duration_s, preview, turns)
+
+    def tokens(message: Message) -> int:
+        if message.role == "assistant":
+            return agent.max_turn_tokens
+        scale = frame_scale(size, message)
+        width, height = (max(1, round(side * scale)) for side in size)
+        image = pricing.image_tokens(model, width, height, low_detail=scale < 1)
+        return sum(pricing.text_tokens(p) if isinstance(p, str) else image for p in message.parts)
+
+    requests = (replace(episode, turns=turns[:done]) for done in range(searches + 1))
+    return sum(tokens(message) for r in requests for message in agent.conversation(question, r))
+
+
+def _tokens_and_memory(settings: Settings, question: Question, is_longest: bool) -> list[str]:
     name = settings.model.name
     # The tiny model has the paper's template, and spends a token on each byte: an upper bound.
     stand_in = name == PAPER_MODEL
@@ -27,14 +91,13 @@ def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
         encoder = load_encoder(source, settings.model.frame_tokens, VideoLibrary(settings))
     except ReelseekError as error:
         return [f"There is no estimate of tokens or memory. {error}"]
-    question = longest_question(samples) if samples else Question("", "", "word " * _ASSUMED_WORDS)
     training, evaluation = (
         worst_case(build_agent(choice), encoder, question)
         for choice in (settings.method, evaluation_choice(settings.method, settings.evaluation))
     )
     lines = [
         "Worst-case tokens per sample, for "
-        + ("the longest question" if samples else f"a question of {_ASSUMED_WORDS} words")
+        + ("the longest question" if is_longest else f"a question of {_ASSUMED_WORDS} words")
         + (", at one token a byte of text:" if stand_in else ":"),
         f"  training    {training.episode:7,} (prompt {training.prompt:,})",
         f"  evaluation  {evaluation.episode:7,} (prompt {evaluation.prompt:,})",

@@ -31,7 +31,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
 
 
 def _study(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import load_settings, require_workspace
+    from reelseek.components.config.workspace import LOCAL_FOLDER, load_settings, require_workspace
     from reelseek.components.studies.design import read_study
 
     root = require_workspace()
@@ -54,11 +54,12 @@ def _study(args: argparse.Namespace) -> int:
         return 0
 
     from reelseek.components.errors import ReelseekError
+    from reelseek.components.policies.spending import shared_ledger
     from reelseek.components.studies.tables import markdown
     from reelseek.tasks.processes import interruptible
     from reelseek.tasks.study.builds import results_folder, run_study
 
-    with interruptible():
+    with interruptible(), shared_ledger(root / LOCAL_FOLDER / "study-spending", fresh=True):
         results = run_study(root, study, runs, settings.tracking.experiment, args.jobs)
     if args.json:
         print(json.dumps(results, ensure_ascii=False))

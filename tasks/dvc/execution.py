@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import resource
 import shutil
 import sys
@@ -10,13 +11,14 @@ from pathlib import Path
 
 from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
-from reelseek.components.config.workspace import load_settings, usage_file
+from reelseek.components.config.workspace import LOCAL_FOLDER, load_settings, usage_file
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import pinned
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.graph import Declaration, declarations
+from reelseek.components.policies.spending import shared_ledger
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.hashing import digest
 from reelseek.tasks.dvc import stage_outputs
@@ -70,7 +72,10 @@ def execute(root: Path, name: str) -> None:
         stage_outputs.refuse_foreign_files(root, stages.values())
     with stage_outputs.replacing(root, stage):
         context.progress.mkdir(parents=True, exist_ok=True)
-        importlib.import_module(f"reelseek.components.stages.{name}").run(context)
+        # Every run of the pipeline starts with `fingerprint`. A stage run by hand is its own run.
+        starts_run = name == "fingerprint" or "DVC_STAGE" not in os.environ
+        with shared_ledger(root / LOCAL_FOLDER / "spending", fresh=starts_run):
+            importlib.import_module(f"reelseek.components.stages.{name}").run(context)
 
         # DVC hashes a stage's inputs after it ends, and would record the outputs as made from them.
         files_now = _files_read(stage, settings, root)

@@ -72,6 +72,20 @@ def test_filter_2_keeps_what_the_teacher_finds_and_says_when_that_is_too_little(
         assert words in str(refusal.value)
 
 
+def test_a_turn_longer_than_the_student_may_write_becomes_no_trace(stage, server, caplog):
+    def script(request):
+        question = request["messages"][1]["content"][-1]["text"]
+        # The student takes a token for each byte and tag, and one to end: 96 and 97 in all.
+        thought = "x" * (88 if "missed" in question else 87)
+        return f"<think>{thought}</think><answer>blue</answer>"
+
+    server.script = script
+    filter_solvable.run(context := stage("filter_solvable", "filter_guessable", teacher="openai:m"))
+    assert outcome(context) == (["bare"], {"found": "unsolved", "missed": "turn_too_long"})
+    assert [trace.id for trace in read_records(context.out / "traces.jsonl", Episode)] == ["bare"]
+    assert "method.max_turn_tokens from 96 to 97" in caplog.text
+
+
 def test_hosted_teachers_choose_the_sft_and_rl_sets_and_a_rerun_pays_for_nothing_twice(
     stage, server
 ):
@@ -84,7 +98,7 @@ def test_hosted_teachers_choose_the_sft_and_rl_sets_and_a_rerun_pays_for_nothing
     teachers = {"teacher": "openai:big", "rl_teacher": "openai:early"}
     context = stage("filter_solvable", "filter_guessable", **teachers)
     server.script = lambda request: 401 if request["model"] == "early" else script(request)
-    with pytest.raises(ReelseekError, match="3 of 3 questions could not be asked"):
+    with pytest.raises(ReelseekError, match="OPENAI_API_KEY"):
         filter_solvable.run(context)
     server.script = script
     filter_solvable.run(context)

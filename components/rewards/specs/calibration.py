@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reelseek.components.errors import ReelseekError
 from reelseek.components.rewards.specs.evidence import cosines
 from reelseek.components.rewards.specs.formula import Atom, atoms, parse
 from reelseek.components.runtime.progress import progress
@@ -58,10 +59,6 @@ def calibrate(
     if not (trials := list(_trials(library, marked if labelled else usable, labelled))):
         if threshold is not None:
             return Calibration(threshold, encoder, "setting", "none")
-        logger.warning(
-            "No training question has a visual proposition and clips to compare it on, so no such "
-            "proposition will count as found. Add specifications, or set specs.threshold."
-        )
         return Calibration(1.0, encoder, "default", "none")
     cut = best_threshold(trials) if threshold is None else threshold
     detected, false_alarms = (float(rate[0]) for rate in _rates(trials, np.array([cut])))
@@ -89,6 +86,28 @@ def calibrate(
         round(detected, 4),
         round(false_alarms, 4),
     )
+
+
+def refuse_blind_threshold(found: Calibration, samples: Sequence[Sample]) -> None:
+    """Stops a run whose reward could never be earned for what RL's `samples` must show."""
+    if not any(map(_visual, samples)):
+        return
+    if found.chosen_by == "default":
+        raise ReelseekError(
+            "The threshold for finding propositions cannot be calibrated, because no training "
+            "question has clips both with and without its evidence. Add videos, or set "
+            "specs.threshold."
+        )
+    if found.detection_rate == 0 or found.threshold >= 1:
+        remedy = (
+            "Lower specs.threshold, or set it to null to have it calibrated."
+            if found.chosen_by == "setting"
+            else "Check the specifications and evidence_s, or change the encoder."
+        )
+        raise ReelseekError(
+            f"Above a cosine of {found.threshold:.3f}, {found.encoder} finds none of the visual "
+            f"propositions, so RL could never be rewarded for them. {remedy}"
+        )
 
 
 def best_threshold(trials: Sequence[Trial]) -> float:

@@ -111,12 +111,11 @@ def test_without_evidence_a_proposition_is_taken_to_be_in_its_best_clip(path):
     assert (found.positives, found.detection_rate, found.false_alarm_rate) == ("best_clip", 1, 0)
 
 
-def test_videos_of_one_clip_are_compared_with_each_other(tmp_path, caplog):
+def test_videos_of_one_clip_are_compared_with_each_other(tmp_path):
     samples = [sample(write_colours(tmp_path / f"{c}.mp4", c[0]), c) for c in ("red", "blue")]
     assert calibrate(library(), samples).threshold == pytest.approx(0.5, abs=0.01)
     for too_few in samples[:1], []:
         assert calibrate(library(), too_few).chosen_by == "default"
-    assert "set specs.threshold" in caplog.text
 
 
 def test_an_untrained_encoder_calibrates_with_a_warning(path, caplog):
