@@ -16,7 +16,7 @@ _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e\+?\d{1,2})?"
 _SECONDS = re.compile(rf"({_NUMBER})\s*(?:s|secs?|seconds?)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]\d(?:[.,]\d+)?)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_GROUPED = re.compile(r"\d{1,3}([,. ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+_GROUPED = re.compile(r"\d{1,3}([,. ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+|\d{1,2}( )\d{3}")
 _PAIR = re.compile(r"(\d{1,9}),(\d{1,9})")
 _RANGE = re.compile(r"-->|[-\u2010-\u2015\u2212~]|\bto\b", re.IGNORECASE)
 _LIST = re.compile(r"[;|\n]|,\s")
@@ -103,7 +103,7 @@ def _typed_seconds(written: str) -> float:
             return float(whole_minutes)  # A spreadsheet saves a typed 25:30 as 25:30:00.
         return round(whole_minutes * 60 + float(clock[3].replace(",", ".")), 9)
     if grouped := _GROUPED.fullmatch(written):
-        written = written.replace(grouped[1], "")
+        written = written.replace(grouped[1] or grouped[2], "")
     elif _THOUSANDS.fullmatch(written):
         raise ValueError(
             f"the comma in {written} is ambiguous; write {written.replace(',', '')} "
@@ -172,13 +172,14 @@ def frame_index(value: Any) -> int:
 
 def side(value: Any) -> Side:
     """A side of the split, in any of its usual spellings."""
-    word = re.sub(r"[\W_]+", "", text(value).casefold()).removesuffix("set")
+    word = re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text(value)).casefold())
+    word = word.removesuffix("set")
     if word not in _SIDES:
         raise ValueError("write train, validation or test")
     return _SIDES[word]
 
 
-def _prefixes(options: Sequence[str]) -> dict[str, str]:
+def prefixes(options: Sequence[str]) -> dict[str, str]:
     """By letter, the rest of each option, if each starts with a different one, as `A.` or `(B)`."""
     matches = map(_LETTER.fullmatch, options)
     found = {match[1].upper(): match[2] for match in matches if match and match[2]}
@@ -187,7 +188,7 @@ def _prefixes(options: Sequence[str]) -> dict[str, str]:
 
 def lettered(options: Sequence[str]) -> dict[str, str]:
     """By letter, options whose prefixes rise from A. Initials, as in `J. Smith`, do not."""
-    letters = list(found := _prefixes(options))
+    letters = list(found := prefixes(options))
     rising = letters[:1] == ["A"] and letters == sorted(letters)
     return found if rising and letters[-1] in LETTERS[: len(letters) + _SKIPPED_LETTERS] else {}
 
@@ -205,8 +206,4 @@ def option_letter(answer: str, options: Sequence[str]) -> str | None:
     match = _LETTER.fullmatch(answer)
     if match is None or (letter := match[1].upper()) not in by_letter:
         return None
-    if match[2]:
-        return letter if folded(match[2]) == folded(by_letter[letter]) else None
-    # Among `B. Red` and `A. White`, A could be the first or the second.
-    prefixes = _prefixes(options)
-    return letter if letter not in prefixes or prefixes[letter] in by_letter[letter] else None
+    return letter if not match[2] or folded(match[2]) == folded(by_letter[letter]) else None

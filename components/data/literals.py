@@ -7,13 +7,13 @@ import warnings
 from typing import Any
 
 _START = re.compile(r"""\s*(?:[\[{]|\(['"]|array\()""")
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# A quote that is never closed takes the rest, so that no text is scanned twice.
+_STRING = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 # NumPy writes `[array(['a', 'b'], dtype=object) array([np.float64(1.5)])]`.
 _TYPE_NAMES = re.compile(
     rf"({_STRING})|\b(?:array|list|np\.\w+)(?=\()|,\s*+dtype=(?:{_STRING}|\w+)", re.DOTALL
 )
 _TOKEN = re.compile(rf"""{_STRING}|[^\s'"\[\](){{}},:]+|\S""", re.DOTALL)
-_MAX_CHARACTERS = 200_000
 
 
 def literal(value: Any) -> Any:
@@ -32,12 +32,10 @@ def literal(value: Any) -> Any:
 
 def _python(text: str) -> Any:
     """Puts back the commas that NumPy leaves out, without which Python joins adjacent strings."""
-    if len(text) > _MAX_CHARACTERS:
-        raise ValueError("too long")
     source: list[str] = []
     for token in _TOKEN.findall(_TYPE_NAMES.sub(lambda found: found[1] or "", text)):
-        if token in ("...", "'", '"'):
-            raise ValueError("shortened by NumPy, or not a literal")
+        if token == "...":
+            raise ValueError("NumPy left out the middle")
         if source and source[-1] not in "[({,:" and token not in "])},:":
             source.append(",")
         source.append(token)

@@ -33,7 +33,7 @@ _JITTER_S = 0.15
 _FLICKER_LEVELS = 2
 _NOISE_LEVELS = 8
 _COLOUR_SHIFT = 0.15
-_MAX_SCENE_CHANGE = 32
+_MAX_SCENE_CHANGE = 24
 _MIN_CORRELATION = 0.7
 
 
@@ -56,7 +56,7 @@ class Signature:
     def changes(self) -> NDArray[np.float32]:
         """[MOMENTS, CELLS], what happens in the scene. This tells one camera's recordings apart."""
         changes = self.thumbnails.astype(np.float32) - self.scene
-        return changes - changes.clip(-_FLICKER_LEVELS, _FLICKER_LEVELS)
+        return np.asarray(changes - changes.clip(-_FLICKER_LEVELS, _FLICKER_LEVELS))
 
     def matches(self, other: "Signature") -> bool:
         """Whether the same things happen at the same times, and no moment says otherwise."""

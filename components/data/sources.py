@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,11 +25,14 @@ def read_and_warn(reader: Reader, paths: Sequence[str] = ()) -> list[Row]:
     return rows
 
 
-def read_questions(path: Path) -> list[Row]:
-    """The rows of a samples file, or of a table."""
-    if is_samples_file(path):
+def read_questions(
+    path: Path, videos: str | None = None, columns: Mapping[str, str] | None = None
+) -> list[Row]:
+    """The rows of a samples file, or of a table with its videos' folder and its columns' names."""
+    if not (videos or columns) and is_samples_file(path):
         return read_rows(path)
-    return read_and_warn(Reader(Annotations(path=str(path)), Path.cwd()))
+    entry = Annotations(path=str(path), videos=videos, columns=dict(columns or {}))
+    return read_and_warn(Reader(entry, Path.cwd()))
 
 
 def read_annotations(entry: Annotations, root: Path) -> list[Row]:

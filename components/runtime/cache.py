@@ -8,7 +8,7 @@ registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 models/                      the study base models, which are slow to make and are never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
-ids/                         content hashes, by path (see hashing.py)
+ids/                         content hashes, by path (see hashing.py), and videos' signatures
 locks/                       empty files, one for each video
 """
 

@@ -28,19 +28,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         metavar="PATH",
         help="a CSV, TSV, xlsx, JSON, JSONL or parquet file, or a folder of them",
     )
-    parser.add_argument(
-        "--videos",
-        metavar="DIR",
-        help="the videos' folder (default: the file's, or where the download puts them)",
-    )
-    parser.add_argument(
-        "--column",
-        action="append",
-        default=[],
-        type=_column,
-        metavar="OURS=THEIRS",
-        help="read your column THEIRS as OURS, as in question=prompt or tags.topic=category",
-    )
+    _add_table_flags(parser)
     parser.add_argument("--out", required=True, metavar="FILE", help="the samples file")
     parser.set_defaults(handler=_import)
 
@@ -54,9 +42,26 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--against", type=Path, metavar="SAMPLES", help="also find videos shared with this set"
     )
+    _add_table_flags(parser)
     parser.add_argument("--json", action="store_true", help="print every problem, as JSON")
     parser.add_argument("--html", metavar="FILE", help="write a browsable report")
     parser.set_defaults(handler=_check)
+
+
+def _add_table_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--videos",
+        metavar="DIR",
+        help="the videos' folder (default: the file's, or where the download puts them)",
+    )
+    parser.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        type=_column,
+        metavar="OURS=THEIRS",
+        help="read your column THEIRS as OURS, as in question=prompt or tags.topic=category",
+    )
 
 
 def _column(argument: str) -> tuple[str, str]:
@@ -110,7 +115,7 @@ def _check(args: argparse.Namespace) -> int:
 
     if args.html:
         check_file(args.html, "check report", [args.samples, args.against])
-    rows = read_questions(args.samples)
+    rows = read_questions(args.samples, args.videos, dict(args.column))
     against = read_questions(args.against) if args.against else []
     contents = identify(row.sample.video for row in (*rows, *against))
     rows = with_late_evidence(with_overlap(rows, against, contents.ids), contents)

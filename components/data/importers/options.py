@@ -46,6 +46,10 @@ def read_choice(values: Mapping[str, Any], letter_wins: bool = False) -> Choice:
     else:
         letter = cells.option_letter(answer, slots)
         letter = letter or cells.option_letter(cells.text(cells.typed(cell)), slots)
+        # Among `B. Red` and `A. White`, A could be the first or the second.
+        prefixed = dict(zip(cells.prefixes(slots), LETTERS, strict=False))
+        if answer not in slots and prefixed.get(answer.strip("(.)").upper(), letter) != letter:
+            letter = None
     labels = {option.label: key for key, option in zip(LETTERS, listed, strict=False)}
     if answer in labels and not _letters(listed):
         if letter not in (None, labels[answer]):

@@ -29,7 +29,7 @@ def gather(
     conflicts = _split_conflicts(rows, names, copies)
     subtitles = {row.sample.subtitles or "" for row in rows}
     absent = {file for file in subtitles if file and not is_file(file)}
-    facts = []
+    facts: list[dict[str, Any]] = []
     answers = defaultdict(set)
     for row in rows:
         sample = row.sample

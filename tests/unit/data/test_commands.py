@@ -199,6 +199,9 @@ def test_a_table_is_checked_by_its_own_lines_with_every_fault_and_keeps_its_spli
     command("import table q.csv --out s.jsonl")
     assert command("check s.jsonl")[1] == printed
     assert [row.split for row in read_questions(Path("s.jsonl"))] == ["validation", "test"]
+    Path("tables").mkdir()
+    Path("tables/q.csv").write_text("video,prompt,answer\na.mp4,Who?,x\n")
+    assert command("check tables/q.csv --videos . --column question=prompt")[0] == 0
 
 
 def test_tables_with_one_name_get_different_ids(command):

@@ -6,15 +6,12 @@ from pathlib import Path
 
 import av
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import SampleSet
 from reelseek.components.data.samples import read_samples
-from reelseek.components.data.split import for_validation, held_out
-from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.rewards.matcher import is_correct, words
 from reelseek.components.stages import curate, index, ingest
@@ -117,16 +114,6 @@ def test_the_teacher_uses_a_finding_only_once_a_search_has_shown_it(tmp_path):
     lost = teach((4, 6), (0, 0.5))
     assert lost.answer == "I don't know"
     assert not {"red", "star"} & {w for turn in lost.turns for w in words(turn.completion.text)}
-
-
-@given(st.integers(10, 60), st.floats(0.01, 0.4), st.integers(0, 99))
-def test_validation_videos_come_out_of_training(count, fraction, seed):
-    videos = set(map(str, range(count)))
-    apart = for_validation(videos, test := held_out(videos, 0.25, seed), fraction, seed)
-    assert apart < videos - test and len(apart) == max(1, round(fraction * count))
-    assert for_validation(videos, test, 0, seed) == set()
-    with pytest.raises(ReelseekError, match="leaves none to train on"):
-        for_validation(videos, test, 0.9, seed)
 
 
 def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):

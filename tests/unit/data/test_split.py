@@ -68,6 +68,16 @@ def test_a_first_split_has_both_sides_whatever_the_order(count, fraction, seed):
     assert draw(videos[::-1], seed=seed, **data) == sides
 
 
+@given(st.integers(10, 60), st.floats(0.01, 0.4), st.integers(0, 99))
+def test_validation_videos_come_out_of_training(count, fraction, seed):
+    videos = [str(number) for number in range(count)]
+    before, after = draw(videos, seed=seed), draw(videos, seed=seed, validation_fraction=fraction)
+    moved = [(before[video], after[video]) for video in videos if before[video] != after[video]]
+    assert moved == [("train", "validation")] * max(1, round(fraction * count))
+    with pytest.raises(ReelseekError, match="leaves none to train on"):
+        draw(videos, validation_fraction=0.9)
+
+
 def test_only_the_datas_seed_changes_the_split_and_added_videos_move_none(tmp_path):
     videos = [f"v{number}" for number in range(24)]
     first = run(tmp_path, " ".join(videos[:6]))

@@ -150,6 +150,7 @@ def test_answers_become_letters_or_a_named_problem(tmp_path, options, answer, te
         ("15, 18", ((15, 18),), None),
         ("75:00", ((4500, 4500),), None),
         ("1,200.5 to 1.201,5", ((1200.5, 1201.5),), None),
+        ("1 200,5-1 250", ((1200.5, 1250),), None),
         ("1-2; 08:17-None", ((1, 2),), "'None' is not a time"),
         ("33:52-33:46", (), "ends before it starts"),
         ("1:75-2:00", (), "not a time"),

@@ -3,6 +3,7 @@ import json
 import logging
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -78,11 +79,12 @@ def run_stage(root, train, test):
     (root / "bad.mp4").touch()
     (root / "good.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n")
     (root / "bad.srt").touch()
-    for split, rows in (("train", train), ("test", test)):
+    for split, rows in (("train", train), ("validation", ()), ("test", test)):
         samples = [
             Sample(name, str(root / f"{clip}.mp4"), "Why?", subtitles=str(root / f"{srt}.srt"))
             for name, clip, srt in rows
         ]
+        samples = [replace(sample, evidence_s=((1, 2), (3900, 4200))) for sample in samples]
         write_samples(context.outputs_of("curate") / f"{split}.jsonl", samples, root)
     write_samples(context.outputs_of("curate") / "validation.jsonl", [], root)
     index.run(context)
@@ -98,6 +100,9 @@ def test_the_stage_sets_aside_the_samples_of_a_bad_video(tmp_path, caplog, image
     assert read_records(out / "dropped.jsonl", Dropped) == [
         Dropped("a", "index", "unreadable_video", "bad.mp4 is empty. Download it again.")
     ]
+    assert read_samples(out / "test.jsonl")[0].evidence_s == ((1, 2),)
+    assert "c: the video ends at 4 s, before its evidence at 3900-4200 s" in caplog.text
+    assert [record.id for record in read_records(out / "warnings.jsonl", Dropped)] == ["b", "c"]
     assert image_passes == [1]
     assert "1 of 2 samples have subtitles" in caplog.text
 
