@@ -54,7 +54,7 @@ def inputs(root, settings=SETTINGS):
     [
         ("q.csv", "video,question,answer\nclip.mp4,What?,that\n", {"ingest", "curate"}),
         ("clip.mp4", "two", {"ingest", "curate", "index", "specs", *READERS_OF_THE_MODEL}),
-        ("base/model.safetensors", "two", READERS_OF_THE_MODEL - {"filter_solvable"}),
+        ("base/model.safetensors", "two", READERS_OF_THE_MODEL),
         ("clip.mp4", "one", set()),
         ("next/gsub_val.json", SPANS, {"ingest", "curate"}),
         ("next/test.csv", NEXT.replace("Why", "How"), {"ingest", "curate"}),
@@ -95,7 +95,7 @@ def test_a_hub_model_counts_by_its_revision(root, monkeypatch):
     assert re.fullmatch("[0-9a-f]{40}", before["sft"]["model.name"])
     monkeypatch.setattr(fingerprint, "hub_revision", lambda name: "/" in name and "0" * 40)
     stale = {stage for stage, now in inputs(root, settings).items() if now != before[stage]}
-    assert stale == READERS_OF_THE_MODEL - {"filter_solvable"}
+    assert stale == READERS_OF_THE_MODEL
 
 
 def test_a_registry_alias_counts_by_the_version_behind_it(root, monkeypatch):
