@@ -16,7 +16,7 @@ from reelseek.components.errors import Failure, PolicyError, VideoError
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.method import build_agent
-from reelseek.components.policies.references import Policies, cluster_for, load_policies
+from reelseek.components.policies.references import HOSTED, Policies, cluster_for, load_policies
 from reelseek.components.runtime.batching import listed, run_journalled
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.journal import Journal
@@ -91,6 +91,13 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
     sampled = settings.evaluation.attempts if settings.evaluation.attempts > 1 else 0
     draws = [(settings.seed, settings.evaluation.temperature, n) for n in range(sampled)]
     suffixes = ["", *(f"-{digest(draw)}" for draw in draws)]
+    if candidate.reference.startswith(HOSTED):
+        # An empty turn may be a server's failure. If it was the model's own, it is in the cache.
+        saved.done = {
+            key: timed
+            for key, timed in saved.done.items()
+            if all(turn.completion.text for turn in timed.episode.turns)
+        }
     _say_what_is_kept(questions, saved)
     shown = candidate.transcript_characters(questions.subtitles)
 

@@ -336,6 +336,17 @@ def test_a_video_replaced_meanwhile_leaves_no_answer_under_the_original(
     assert run("out")["errors"] == 0 and model.asked == ["green1", "green2"]
 
 
+def test_a_servers_failure_that_was_saved_as_an_empty_answer_is_not_kept(run, samples, server):
+    server.script = lambda request: "red"
+    run("out", "--method", "uniform", model="openai:big")
+    journal = Path("out/progress/answers.jsonl")
+    saved = journal.read_text()
+    journal.write_text(saved.replace(': "red"', ': ""'))
+    assert journal.read_text() != saved
+    assert run("out", "--method", "uniform", model="openai:big")["accuracy"] == 1 / 3
+    assert len(server.requests) == 6
+
+
 def test_failed_sampled_attempts_are_named(run, samples, server, caplog):
     server.script = lambda request: ("", "content_filter") if request["temperature"] else "red"
     metrics = run("out", "--method", "uniform", "--attempts", "2", model="openai:big")
