@@ -118,7 +118,8 @@ class Agent:
         )
         messages = [Message("system", system)] if system else []
         size = (1, tokens) if (tokens := self.frame_tokens_for(duration_s)) else None
-        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(first))
+        held = sum(bool(frame.until_s) for frame in first)
+        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(first), held)
         messages.append(Message("user", opening, frame_tokens=budget or size))
         searches = 0
         for turn in episode.turns:

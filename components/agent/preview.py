@@ -40,11 +40,15 @@ class Preview:
             count = min(count, max(1, self.tokens // smallest))
         return count
 
-    def frame_tokens(self, duration_s: float, count: int) -> tuple[int, int] | None:
-        """Fewest and most tokens for each of `count` frames. None without a budget."""
+    def frame_tokens(self, duration_s: float, count: int, held: int = 0) -> tuple[int, int] | None:
+        """Fewest and most tokens for each of `count` frames. None without a budget.
+
+        The labels of `held` of them are ranges, which take a second time.
+        """
         if not (self.tokens and count):
             return None
-        most = self.tokens // count - frame_overhead(duration_s)
+        ranges = held * len(f"-{duration_s:.1f}")
+        most = max(1, (self.tokens - ranges) // count - frame_overhead(duration_s))
         return min(self.min_frame_tokens, most), most
 
     def frames(self, video: Video, question: Question) -> tuple[Frame, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from reelseek.components.runtime.files import read_records
-from reelseek.components.types import Span
+from reelseek.components.types import Frame, Span
 
 SOLUTIONS = "walkthroughs.jsonl"
 
@@ -29,8 +29,9 @@ class SolutionStep:
     beside: Literal["after", "before"] | None = None
     """Where to look, from the frame that showed the step before."""
 
-    def is_in(self, times_s: Iterable[float]) -> bool:
-        return any(self.span_s[0] <= time_s <= self.span_s[1] for time_s in times_s)
+    def is_in(self, frames: Iterable[Frame]) -> bool:
+        start_s, end_s = self.span_s
+        return any(start_s <= frame.span_s[1] and frame.time_s <= end_s for frame in frames)
 
 
 @dataclass(frozen=True)

@@ -175,7 +175,7 @@ def _choose_frames(state: SearchState) -> Move | None:
 def _crop(state: SearchState) -> Move:
     """The longer the video, the likelier a wide crop comes before the close one."""
     clue, rng = state.clue, random.Random(f"{state.seed}/{state.episode.id}")
-    glimpse = next((frame for frame in state.episode.preview if clue.is_in([frame.time_s])), None)
+    glimpse = next((frame for frame in state.episode.preview if clue.is_in([frame])), None)
     if told := _told(state):
         reason, window_s = told
     elif state.uses_gold_span:

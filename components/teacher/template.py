@@ -81,9 +81,7 @@ def template_teacher(
         clue, began = clues[found[-1]], found.index(found[-1])
         tried = batches if uses_gold_span and not worded else batches[began:]
         misses = [frame for frames in tried for frame in frames]
-        shows = (
-            f for f in episode.searched if found[-1] and clues[found[-1] - 1].is_in([f.time_s])
-        )
+        shows = (f for f in episode.searched if found[-1] and clues[found[-1] - 1].is_in([f]))
         video = open_for(sample.without_target(), agent, library)
         state = SearchState(
             sample.question,
@@ -114,8 +112,7 @@ def _found(
 ) -> list[int]:
     """How many clues, in order, had been seen before the first call and after each."""
     shown = accumulate(batches, lambda old, new: [*old, *new], initial=preview)
-    times = ([frame.time_s for frame in frames] for frames in shown)
-    return [len(list(takewhile(partial(SolutionStep.is_in, times_s=own), clues))) for own in times]
+    return [len(list(takewhile(partial(SolutionStep.is_in, frames=seen), clues))) for seen in shown]
 
 
 def normalize_trace(trace: Episode, dialect: Dialect) -> Episode:

@@ -3,11 +3,12 @@
 import pytest
 
 from reelseek.components.agent.captions import captioned
+from reelseek.components.agent.preview import Preview
 from reelseek.components.runtime.files import from_row, to_row
 from reelseek.components.types import Episode, Frame, Sample
 from reelseek.components.video.subtitles import Cue
 from tests.clips import write_numbered
-from tests.scenes import AGENT, answer, play, search, text_of
+from tests.scenes import AGENT, answer, play, search, taught, text_of
 
 
 @pytest.fixture
@@ -27,3 +28,12 @@ def test_a_held_frame_carries_what_is_said_while_it_is_up():
     cues = [Cue(170, 180, "before"), Cue(200, 203, "during"), Cue(240, 243, "after")]
     frames = [Frame("", 3, 180, until_s=240), Frame("", 3, 180)]
     assert [frame.caption for frame in captioned(frames, cues)] == ["during", ""]
+
+
+def test_ranges_count_against_the_previews_budget():
+    preview = Preview(max_frames=10, tokens=1000)
+    assert [preview.frame_tokens(600, 10, held)[1] for held in (0, 10)] == [91, 85]
+
+
+def test_the_teacher_finds_evidence_in_a_held_frame(lecture):
+    assert taught(lecture, AGENT).answer == "3"

@@ -88,7 +88,11 @@ def test_the_evidence_shows_each_finding(tmp_path):
         for clue in solution.clues:
             colour = clue.finding if clue.finding in COLOURS else clue.query.split()[0]
             at = 5 if clue.query in PHOTOS else SIDE // 2
-            shown = [frame[at, at] for time_s, frame in frames.items() if clue.is_in([time_s])]
+            shown = [
+                frame[at, at]
+                for time_s, frame in frames.items()
+                if clue.span_s[0] <= time_s <= clue.span_s[1]
+            ]
             assert shown and np.abs(np.array(shown) - COLOURS[colour]).max() < 20
 
 
