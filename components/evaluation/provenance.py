@@ -22,6 +22,9 @@ class Provenance(BaseModel):
     data: str | None = None
     """Follows the questions, their labels and their videos' content."""
 
+    revision: str | None = None
+    """The hub's commit behind the model's name. None if there is none, or it was not recorded."""
+
     def write(self, folder: Path) -> None:
         write_json(folder / SETTINGS, self.model_dump(mode="json"))
 

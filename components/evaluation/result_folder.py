@@ -101,7 +101,11 @@ def _has_answers(progress: Path) -> bool:
 
 
 def _changes(progress: Path, now: Provenance) -> dict[str, list[Any]]:
-    return differences(read_provenance(progress).answering, now.answering)
+    then = read_provenance(progress)
+    changes = differences(then.answering, now.answering)
+    if then.revision and now.revision and then.revision != now.revision:
+        changes["revision"] = [then.revision, now.revision]
+    return changes
 
 
 def _refuse_changes(folder: Path, now: Provenance, remedy: str) -> None:

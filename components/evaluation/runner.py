@@ -32,6 +32,7 @@ from reelseek.components.runtime.files import write_json, write_jsonl, write_rec
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.progress import progress as progress_bar
 from reelseek.components.types import Episode, Sample
+from reelseek.components.video.checkpoints import hub_revision
 from reelseek.components.video.library import VideoLibrary
 
 ANSWERS, LIKENESSES = "answers.jsonl", "visual.jsonl"
@@ -84,8 +85,9 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
         answering["method"]["definition"] = digest(added)
     if name := settings.encoder.clip_encoder:
         answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
+    weights = _weights(candidate.reference)
     answering |= {
-        "weights": _weights(candidate.reference),
+        "weights": weights,
         "frame_budget": frame_budget(settings.method),
         "subtitles": subtitles,
         "evaluation.subtitle_characters": candidate.transcript_characters(subtitles) or None,
@@ -96,6 +98,7 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     return Provenance(
         answering=params.flatten(answering),
         other={"model": candidate.name, "scorer": SCORER, **other},
+        revision=hub_revision(weights.partition(" + ")[0]),
     )
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation import answering
+from reelseek.components.evaluation import answering, runner
 from reelseek.components.evaluation.questions import prepare
 from reelseek.components.inference.transcript import excerpt
 from reelseek.components.methods.method import manifest_for
@@ -298,6 +298,14 @@ def test_a_folder_is_known_by_its_weights_and_not_by_its_path(run, samples, mode
     Path("moved/model.safetensors").write_bytes(b"after")
     with pytest.raises(ReelseekError, match="weights"):
         run("out", model="moved")
+
+
+def test_a_hub_model_is_known_by_its_revision(run, samples, model, monkeypatch):
+    monkeypatch.setattr(runner, "hub_revision", {"org/model": "old"}.get)
+    run("out", model="org/model")
+    monkeypatch.setattr(runner, "hub_revision", {"org/model": "new"}.get)
+    with pytest.raises(ReelseekError, match="revision: old there, new now"):
+        run("out", model="org/model")
 
 
 def test_a_new_question_or_video_is_asked_again_and_a_new_label_is_not(run, samples, model):
