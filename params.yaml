@@ -324,8 +324,15 @@ promotion:
   min_search_rate: 0.5
   # Least share of them that the searched frames alone answer.
   min_completeness: 0.3
-  # Accuracy that a candidate may lose to the champion, on the same questions.
+  # Measured accuracy that a candidate may lose to the champion or, if there is none, to its
+  # baselines, on the same questions.
   max_loss: 0.0
+  # The 95% interval of that difference must rule out losing this much more. null, which is for
+  # tests, checks neither the interval nor the baselines.
+  margin: 0.05
+  # Workspaces with the same alias here, such as champion or champion-team, share a champion. By
+  # default each has its own.
+  alias: null
 
 reevaluation:
   # When `reelseek serve` evaluates the champion again. null is never.

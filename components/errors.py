@@ -10,6 +10,10 @@ class ReelseekError(Exception):
     """Whether the same work might succeed if it were run again, as after an outage."""
 
 
+class AwaitingReview(ReelseekError):
+    """A stage cannot go on until samples are reviewed. A run pauses, where it can be resumed."""
+
+
 class VideoError(ReelseekError):
     """One video cannot be used. Stages set its samples aside and go on."""
 

@@ -9,6 +9,7 @@ from prefect.states import Completed, Failed
 
 from reelseek.components.config.workspace import load_settings, require_workspace
 from reelseek.components.runtime.process import tune_process
+from reelseek.components.tracking.runs import latest_page
 from reelseek.tasks.prefect import artifacts, flow_runs
 from reelseek.tasks.relay import Relay
 
@@ -37,7 +38,8 @@ def promote(
             logging.ERROR if decision.decision == "refused" else logging.INFO, "%s", decision
         )
         artifacts.attach_text("decision", str(decision), "The gate's checks.")
-        artifacts.attach_mlflow(root, [] if decision.decision == "unchanged" else ["promote"])
+        page = None if decision.decision == "unchanged" else latest_page(root, "promote")
+        artifacts.attach_mlflow(root, {"promote": page})
         if decision.decision == "refused":
             return Failed(name="Refused", message=str(decision))
         return Completed(message=decision.headline)
@@ -67,7 +69,7 @@ def reevaluate(version: int | None = None, accept: bool = False) -> State[Any]:
         logger.info("%s", result.tables)
         logger.log(logging.ERROR if result.drops else logging.INFO, "%s", result.verdict)
         artifacts.attach_text("reevaluation", result.tables, "The scores on each set.")
-        artifacts.attach_mlflow(root, ["reevaluate"])
+        artifacts.attach_mlflow(root, {"reevaluate": latest_page(root, "reevaluate")})
         return (Failed if result.drops else Completed)(message=result.verdict)
 
     return flow_runs.reported(work)

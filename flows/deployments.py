@@ -6,21 +6,23 @@ import re
 import signal
 import socket
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from uuid import UUID
 
 import httpx
 from prefect import Flow, get_client
 from prefect.client.schemas.filters import FlowRunFilter
-from prefect.client.schemas.schedules import CronSchedule
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
+from prefect.schedules import Cron
 from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
-from pydantic import ValidationError
 
 from reelseek.components.config import params
 from reelseek.components.config.settings import Reevaluation, Settings
@@ -28,32 +30,56 @@ from reelseek.components.config.workspace import load_settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.logs import set_up_logs
+from reelseek.components.runtime.served import same_server, served
 from reelseek.flows.champion import promote, reevaluate
 from reelseek.flows.pipeline import ALL, pipeline
+from reelseek.tasks import locks
 from reelseek.tasks.dvc import stages
-from reelseek.tasks.prefect import prefect_server
+from reelseek.tasks.prefect import prefect_server, stopping
 
+COMMAND_LINE = "command line"
+"""The tag of a run that `reelseek run` executes itself."""
+_SWITCHES_ARE_THE_USERS = "reelseek"
+"""Our deployments' tag. One without it is paused because the first release did that on stopping."""
 _POLL_S = 2
 _UNDER_WAY = ["PENDING", "RUNNING", "PAUSED", "CANCELLING"]
 logger = logging.getLogger("reelseek.flows.deployments")
 
 
-def schedules(choice: Reevaluation) -> list[CronSchedule]:
-    if choice.cron is None:
-        return []
-    try:
-        return [CronSchedule(cron=choice.cron, timezone=choice.timezone)]
-    except ValidationError as error:
-        setting = error.errors()[0]["loc"][0]
-        example = 'five fields, such as "0 3 * * *"' if setting == "cron" else "Europe/Paris or UTC"
-        raise ReelseekError(
-            f"reevaluation.{setting}: {getattr(choice, str(setting))!r} is not valid. "
-            f"Write {example}."
-        ) from error
+class _Runner(Runner):
+    """Overrides private methods, which is why Prefect's version is pinned."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(
+            query_seconds=_POLL_S, prefetch_seconds=_POLL_S, limit=None, pause_on_shutdown=False
+        )
+        self.root = root
+        self.pipeline_id: UUID | None = None
+
+    async def __aenter__(self) -> Self:
+        """One poll's runs start together, so each gets its place in the queue beforehand."""
+        await super().__aenter__()
+        poller: Any = self._scheduled_run_poller
+        submit = poller._submit_run
+
+        async def in_order(run: FlowRun, *arguments: Any) -> None:
+            queues = run.deployment_id == self.pipeline_id
+            with locks.place_in_queue(self.root, str(run.id)) if queues else nullcontext():
+                await submit(run, *arguments)
+
+        poller._submit_run = in_order
+        return self
+
+    async def _cancel_run(self, flow_run: FlowRun | UUID, state_msg: str | None = None) -> None:
+        await super()._cancel_run(flow_run, state_msg or stopping.CANCELLED)
 
 
-def _when(choice: Reevaluation) -> str:
-    return f'at "{choice.cron}" ({choice.timezone})' if choice.cron else "on request only"
+def _when(choice: Reevaluation, deployment: RunnerDeployment) -> str:
+    if not choice.cron:
+        return "on request only"
+    if deployment.paused or not any(getattr(s, "active", True) for s in deployment.schedules or ()):
+        return "on request only, as its schedule is switched off in Prefect"
+    return f'at "{choice.cron}" ({choice.timezone})'
 
 
 def _place(root: Path) -> str:
@@ -64,26 +90,44 @@ def _owner(root: Path) -> str:
     return digest(_place(root))[:12]
 
 
+def _find(flow: Flow[..., Any], suffix: str) -> DeploymentResponse | None:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        return client.read_deployment_by_name(f"{flow.name}/{flow.name}{suffix}")
+    return None
+
+
 def _suffix(root: Path) -> str:
     """On a team's server the first workspace gets the plain names, and no other replaces them."""
-    own = f"-{re.sub(r'[^A-Za-z0-9]+', '-', root.name)}-{_owner(root)[:6]}"
-    with get_client(sync_client=True) as client:
-        for suffix in (own, ""):
-            with suppress(ObjectNotFound):
-                found = client.read_deployment_by_name(f"pipeline/pipeline{suffix}")
-                return suffix if _owner(root) == found.version else own
+    if same_server(prefect_server.external_url(), served(root).prefect):
+        return ""
+    private = f"-{re.sub(r'[^A-Za-z0-9]+', '-', root.name)}-{_owner(root)[:6]}"
+    for suffix in (private, ""):
+        if found := _find(pipeline, suffix):
+            return suffix if _owner(root) == found.version else private
     return ""
 
 
+def pipeline_deployment(root: Path) -> UUID | None:
+    """The workspace's, if `serve` has ever made it on this server."""
+    found = _find(pipeline, _suffix(root))
+    return found.id if found else None
+
+
 def _deployment(flow: Flow[..., Any], root: Path, suffix: str) -> RunnerDeployment:
+    """What the user has switched off in the UI stays off."""
+    paused, active, choice = False, True, load_settings(root).reevaluation
+    if (found := _find(flow, suffix)) and _SWITCHES_ARE_THE_USERS in found.tags:
+        paused, active = found.paused, all(schedule.active for schedule in found.schedules)
+    cron = choice.cron if flow is reevaluate else None
     summary = str(flow.description).partition("\n")[0]
     return RunnerDeployment.from_flow(
         flow,
         name=flow.name + suffix,
         description=f"{summary}\n\n    {_place(root)}",
         version=_owner(root),
-        schedules=schedules(load_settings(root).reevaluation) if flow is reevaluate else [],
-        paused=False,
+        schedules=[Cron(cron, timezone=choice.timezone, active=active)] if cron else [],
+        paused=paused,
+        tags=[_SWITCHES_ARE_THE_USERS],
         entrypoint_type=EntrypointType.MODULE_PATH,
     )
 
@@ -96,15 +140,29 @@ def _list_choices(deployment: RunnerDeployment, root: Path) -> None:
     schema.definitions["Override"]["properties"]["setting"]["enum"] = list(settings)
 
 
+def _runs(ids: list[UUID], types: list[str], **more: Any) -> list[FlowRun]:
+    wanted = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": types}}, **more}
+    with get_client(sync_client=True) as client:
+        return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
+
+
 def _end_leftovers(ids: list[UUID]) -> None:
     """Runs that an earlier, killed `serve` left behind would show as running for ever."""
-    wanted = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": _UNDER_WAY}}}
-    stopped: Any = Crashed(
-        message="`reelseek serve` stopped. A new run continues from finished work."
-    )
+    stopped: Any = Crashed(message=stopping.SERVE_STOPPED)
     with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted)):
-            client.set_flow_run_state(run.id, stopped, force=True)
+        for run in _runs(ids, _UNDER_WAY):
+            if run.state_name != "Suspended" and COMMAND_LINE not in run.tags:
+                client.set_flow_run_state(run.id, stopped, force=True)
+
+
+def _drop_missed(ids: list[UUID]) -> None:
+    """What the schedule asked for while nothing served it would otherwise all start at once."""
+    now = datetime.now(UTC)
+    due = {"tags": {"all_": ["auto-scheduled"]}, "expected_start_time": {"before_": now}}
+    with get_client(sync_client=True) as client:
+        while missed := _runs(ids, ["SCHEDULED"], **due):
+            for run in missed:
+                client.delete_flow_run(run.id)
 
 
 async def _follow_schedule(root: Path, suffix: str, applied: Reevaluation) -> None:
@@ -116,8 +174,8 @@ async def _follow_schedule(root: Path, suffix: str, applied: Reevaluation) -> No
                 continue
             now = load_settings(root).reevaluation
             if (now.cron, now.timezone) != (applied.cron, applied.timezone):
-                await _deployment(reevaluate, root, suffix).aapply()
-                logger.info("reevaluate now runs %s.", _when(applied := now))
+                await (deployment := _deployment(reevaluate, root, suffix)).aapply()
+                logger.info("reevaluate now runs %s.", _when(applied := now, deployment))
         except (OSError, httpx.HTTPError):  # An editor is saving, or the server is away.
             continue
         except ReelseekError as error:
@@ -127,14 +185,15 @@ async def _follow_schedule(root: Path, suffix: str, applied: Reevaluation) -> No
 
 async def _serve(root: Path, shared: bool, banner: str) -> None:
     prefect_server.check_reachable(None if shared else root)
-    runner = Runner(query_seconds=_POLL_S, prefetch_seconds=_POLL_S, limit=None)
-    suffix, choice = _suffix(root) if shared else "", load_settings(root).reevaluation
+    runner, suffix, choice = _Runner(root), _suffix(root), load_settings(root).reevaluation
     deployments = [_deployment(flow, root, suffix) for flow in (pipeline, promote, reevaluate)]
     _list_choices(deployments[0], root)
     ids = [await runner.aadd_deployment(deployment) for deployment in deployments]
+    runner.pipeline_id = ids[0]
     _end_leftovers(ids)
+    _drop_missed(ids)
     names = ", ".join(f"{one.flow_name}/{one.name}" for one in deployments)
-    print(f"{banner}\nDeployments: {names}\nreevaluate runs {_when(choice)}.")
+    print(f"{banner}\nDeployments: {names}\nreevaluate runs {_when(choice, deployments[-1])}.")
     print("Ready. Ctrl-C stops it all.", flush=True)
     running = asyncio.create_task(runner.start())
     await asyncio.sleep(0)  # The runner installs its own handler, which exits with a traceback.

@@ -1,21 +1,24 @@
 """The pipeline as a Prefect flow, with one task per DVC stage."""
 
 import logging
-import time
+import os
 from pathlib import Path
 from typing import Any
 
 from prefect import State, flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
 from prefect.states import Completed
 from pydantic import BaseModel, Field
 
 from reelseek.components.config.workspace import require_workspace
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import AwaitingReview, ReelseekError
+from reelseek.components.pipeline.stage_runs import page_of
+from reelseek.components.tracking.runs import latest_page
 from reelseek.tasks import locks
 from reelseek.tasks import overrides as settings_edits
 from reelseek.tasks.dvc import stages
-from reelseek.tasks.prefect import artifacts, flow_runs, review
+from reelseek.tasks.prefect import artifacts, flow_runs, prefect_server, review, stopping
 
 ALL = "all"
 _STATES: dict[stages.Outcome, str] = {
@@ -23,7 +26,6 @@ _STATES: dict[stages.Outcome, str] = {
     "checked": "Ran",
     "restored": "Cached",
     "up to date": "Cached",
-    "awaiting review": "AwaitingReview",
 }
 logger = logging.getLogger(__name__)
 
@@ -36,7 +38,11 @@ class Override(BaseModel):
 @task(cache_policy=NO_CACHE, persist_result=False)  # DVC alone decides what is stale.
 def _stage(root: Path, name: str) -> State[Any]:
     try:
-        outcome = review.reproduce_or_await(root, name)
+        outcome = stages.reproduce(root, name, logged=prefect_server.has_ui() or not os.isatty(2))
+    except stopping.Stopped:
+        return stopping.stopped_task()
+    except AwaitingReview as error:
+        return Completed(name="AwaitingReview", message=str(error))
     except ReelseekError as error:
         return flow_runs.failed(error)
     return Completed(name=_STATES[outcome], message=f"{outcome.capitalize()}.", data=outcome)
@@ -56,18 +62,19 @@ def pipeline(target: str = ALL, overrides: tuple[Override, ...] = ()) -> State[A
 
 def _run(target: str | None, overrides: list[str]) -> State[Any]:
     root = require_workspace()
-    flow_runs.await_earlier_runs()
-    with locks.workspace_lock(root, flow_runs.queued):
-        started_s = time.time()
+    with locks.workspace_lock(root, flow_runs.queued, flow_run.id):
         # After a pause every stage is looked at again: tables and settings may have been edited.
         while (outcomes := _advance(root, target, overrides)) is None:
             review.await_reviews(root)
         if stale := stages.stale(root, list(outcomes)):
             logger.warning("An edit made meanwhile leaves %s out of date.", ", ".join(stale))
-        artifacts.attach_mlflow(root, list(outcomes), started_s)
+        pages = {name: page_of(root, name) for name in outcomes}
+        version = latest_page(root, "version") if "register" in outcomes else None
+        artifacts.attach_mlflow(root, pages | {"The registered version": version})
         if "evaluate" in outcomes:
             artifacts.attach_results(root)
-    ran = [name for name, outcome in outcomes.items() if outcome == "ran"]
+    earlier = flow_runs.stages_that_ran()
+    ran = [name for name, outcome in outcomes.items() if outcome == "ran" or name in earlier]
     return Completed(message=f"Ran {', '.join(ran)}." if ran else "Nothing was out of date.")
 
 
@@ -83,7 +90,10 @@ def _advance(
     outcomes: dict[str, Any] = {}
     for name in names:
         named = _stage.with_options(name=name, task_run_name=name)
-        outcomes[name] = named(root, name, return_state=True).result()
-        if outcomes[name] == "awaiting review":
+        state = named(root, name, return_state=True)
+        if state.is_cancelled():
+            raise stopping.Stopped
+        if state.name == "AwaitingReview":
             return None
+        outcomes[name] = state.result()
     return outcomes

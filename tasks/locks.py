@@ -10,20 +10,14 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 from reelseek.components.config.workspace import LOCAL_FOLDER, RUN_LOCK
+from reelseek.components.runtime.served import is_held
 from reelseek.tasks.dvc.repository import forget_dead_runs
 
 Waiting = Callable[[], AbstractContextManager[object]]
 """Entered for as long as a run has to wait."""
+_QUEUE = Path(LOCAL_FOLDER, "queue")
 _POLL_S = 0.2
 logger = logging.getLogger(__name__)
-
-
-def is_held(path: Path) -> bool:
-    try:
-        with FileLock(path, blocking=False):
-            return False
-    except Timeout:
-        return True
 
 
 def _lock(root: Path) -> BaseFileLock:
@@ -43,27 +37,38 @@ def _take_turn(lock: BaseFileLock, ticket: Path) -> bool:
     return True
 
 
-def _acquire(lock: BaseFileLock, root: Path, waiting: Waiting) -> None:
-    """Order matters, because each run's overrides stay in params.yaml for the next."""
-    if lock.is_locked:
-        lock.acquire()
-        return
-    ticket = root / LOCAL_FOLDER / "queue" / f"{time.time_ns():020}-{os.getpid()}"
+@contextmanager
+def place_in_queue(root: Path, run_id: str) -> Iterator[Path]:
+    """Holds a ticket. The runner takes one for each run, whose process may be slow to start."""
+    ticket = root / _QUEUE / f"{time.time_ns():020}-{run_id}"
     try:
         with FileLock(ticket):
-            if not _take_turn(lock, ticket):
-                logger.info("Waiting for another run in %s to finish.", root)
-                with waiting():
-                    while not _take_turn(lock, ticket):
-                        time.sleep(_POLL_S)
+            yield ticket
     finally:
         ticket.unlink(missing_ok=True)
 
 
+def _acquire(lock: BaseFileLock, root: Path, waiting: Waiting, run_id: str | None = None) -> None:
+    """Order matters, because each run's overrides stay in params.yaml for the next."""
+    if lock.is_locked:
+        lock.acquire()
+        return
+    taken = next(filter(is_held, (root / _QUEUE).glob(f"*-{run_id}")), None)
+    with nullcontext(taken) if taken else place_in_queue(root, str(os.getpid())) as ticket:
+        if not _take_turn(lock, ticket):
+            logger.info("Waiting for another run in %s to finish.", root)
+            with waiting():
+                while not _take_turn(lock, ticket):
+                    time.sleep(_POLL_S)
+        ticket.unlink(missing_ok=True)
+
+
 @contextmanager
-def workspace_lock(root: Path, waiting: Waiting = nullcontext) -> Iterator[None]:
+def workspace_lock(
+    root: Path, waiting: Waiting = nullcontext, run_id: str | None = None
+) -> Iterator[None]:
     """DVC rejects a second run instead of queueing it, and lets settings change under the first."""
-    _acquire(lock := _lock(root), root, waiting)
+    _acquire(lock := _lock(root), root, waiting, run_id)
     try:
         forget_dead_runs(root)
         yield

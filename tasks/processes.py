@@ -2,10 +2,11 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -48,6 +49,26 @@ def child_module(
     command = [sys.executable, "-P", "-m", module, argument]
     variables = os.environ | {"PATH": path, "PYTHONUNBUFFERED": "1"}
     return child_process(command, cwd=root, env=variables, stdout=output, stderr=output)
+
+
+@contextmanager
+def child_server(
+    module: str,
+    listener: socket.socket,
+    arguments: Sequence[str],
+    log: Path,
+    variables: Mapping[str, str],
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """One of our modules that takes over a listening socket, whose descriptor it is given first."""
+    command = [sys.executable, "-P", "-m", module, str(listener.fileno()), *arguments]
+    options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": variables}
+    with (
+        listener,
+        log.open("wb") as output,
+        child_process(command, stdout=output, stderr=output, **options) as process,
+    ):
+        listener.close()
+        yield process
 
 
 @contextmanager

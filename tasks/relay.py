@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _LONGEST_LINE = 10_000
-_LINES_OF_CAUSE = 20
 _LEVELS = {"warning": logging.WARNING, "error": logging.ERROR}
 logger = logging.getLogger(__name__)
 
@@ -17,19 +16,11 @@ logger = logging.getLogger(__name__)
 class Relay(io.TextIOBase):
     """Give it whole lines."""
 
-    def __init__(self) -> None:
-        self.cause: list[str] = []
-        """The lines from the last error on."""
-
     def write(self, text: str) -> int:
         for line in filter(str.strip, text.splitlines()):
             word, colon, rest = line.partition(": ")
             level = _LEVELS.get(word) if colon else None
             logger.log(level or logging.INFO, "%s", rest if level else line)
-            if level == logging.ERROR:
-                self.cause = [rest]
-            elif 0 < len(self.cause) < _LINES_OF_CAUSE:
-                self.cause.append(line)
         return len(text)
 
     @contextmanager

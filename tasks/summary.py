@@ -8,7 +8,7 @@ import sysconfig
 import textwrap
 from pathlib import Path
 
-from reelseek.components.tracking import runs
+from reelseek.components.tracking import store
 
 
 def _command(name: str, *arguments: str) -> str:
@@ -20,11 +20,11 @@ def _command(name: str, *arguments: str) -> str:
 
 
 def _mlflow_ui(root: Path) -> str:
-    if url := runs.ui_url():
+    if url := store.ui_url(root):
         return url
-    if runs.external_uri():  # Not printed, because it may hold a password.
+    if store.external_uri():  # Not printed, because it may hold a password.
         return "the store that MLFLOW_TRACKING_URI names"
-    return _command("mlflow", "ui", "--backend-store-uri", runs.store_uri(root))
+    return _command("reelseek", "serve")
 
 
 def results(root: Path) -> str:

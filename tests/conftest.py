@@ -61,6 +61,16 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """The bytes of an MLflow database. Making one takes seconds, and copying one does not."""
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}", f"sqlite:///{path}").create_registered_model("reelseek")
+    return path.read_bytes()
+
+
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setattr(api, "_spent", defaultdict(float))

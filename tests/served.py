@@ -2,27 +2,16 @@
 
 import re
 import signal
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx
 import psutil
 
+from reelseek.components.runtime.credentials import CREDENTIALS
 from tests.commands import eventually, read_until, wait_until_gone
 
 FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
-
-
-class _Client(httpx.Client):
-    """Prefect answers 503 while its SQLite database is busy, and its own client asks again."""
-
-    def send(self, request, **options):
-        for _ in range(10):
-            if (response := super().send(request, **options)).status_code != 503:
-                break
-            time.sleep(0.5)
-        return response
 
 
 @dataclass
@@ -32,6 +21,8 @@ class Served:
     mlflow: str
     deployments: dict
     family: list
+    auth: tuple
+    banner: str
 
     def post(self, path, **body):
         return self.api.post(path, json=body).raise_for_status().json()
@@ -48,9 +39,6 @@ class Served:
 
     def ended(self, run):
         return eventually(lambda: (state := self.state(run))["type"] in FINAL and state)
-
-    def cancel(self, run):
-        self.post(f"/flow_runs/{run}/set_state", state={"type": "CANCELLING"})
 
     def _of(self, kind, run):
         return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run]}})
@@ -69,7 +57,7 @@ class Served:
 
 
 @contextmanager
-def serving(shell, stop=signal.SIGTERM):
+def serving(shell, stop=signal.SIGTERM, auth=None):
     """Leaving it checks that every process ends."""
     with shell.start("reelseek", "serve", "--port", "0") as process:
         try:
@@ -77,12 +65,15 @@ def serving(shell, stop=signal.SIGTERM):
             prefect, mlflow = re.findall(r"http://\S+", printed)
             deployments = dict(re.findall(r"(\w+)/([\w-]+)", printed.partition("Deployments:")[2]))
             family = psutil.Process(process.pid).children(recursive=True)
-            with _Client(base_url=f"{prefect}/api", timeout=120, trust_env=False) as api:
-                yield Served(api, prefect, mlflow, deployments, family)
+            auth = auth or tuple((shell.folder / CREDENTIALS).read_text().strip().split(":"))
+            options = {"auth": auth, "timeout": 120, "trust_env": False}
+            with httpx.Client(base_url=f"{prefect}/api", **options) as api:
+                yield Served(api, prefect, mlflow, deployments, family, auth, printed)
             family += psutil.Process(process.pid).children(recursive=True)
         finally:
             process.send_signal(stop)
             ending = process.communicate(timeout=120)[0]
     wait_until_gone(family)
     assert "Traceback" not in ending, ending
+    assert auth[1] not in printed + ending
     assert process.returncode == (-stop if stop == signal.SIGKILL else 0), ending

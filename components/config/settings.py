@@ -4,9 +4,11 @@ Each description is a row of docs/settings.md. A setting added later needs a def
 older workspaces behaving as they did.
 """
 
+import re
 from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 WORKSPACE_FORMAT = 1
 _HOSTED = r"^openai:\S+$"
@@ -541,7 +543,21 @@ class Promotion(Section):
         default=0.0,
         ge=0,
         le=1,
-        description="Accuracy that a candidate may lose to the champion, on the same questions.",
+        description="Measured accuracy that a candidate may lose to the champion or, if there is "
+        "none, to its baselines, on the same questions.",
+    )
+    margin: float | None = Field(
+        default=0.05,
+        ge=0,
+        le=1,
+        description="The 95% interval of that difference must rule out losing this much more. "
+        "null, which is for tests, checks neither the interval nor the baselines.",
+    )
+    alias: str | None = Field(
+        default=None,
+        pattern=r"^champion[A-Za-z0-9_-]{0,100}$",
+        description="Workspaces with the same alias here, such as champion or champion-team, share "
+        "a champion. By default each has its own.",
     )
 
 
@@ -557,6 +573,24 @@ class Reevaluation(Section):
         le=1,
         description="A larger fall in accuracy or coverage since promotion fails the run.",
     )
+
+    @field_validator("cron")
+    @classmethod
+    def _can_fire(cls, cron: str | None) -> str | None:
+        if cron is not None and cron != cls.model_fields["cron"].default:
+            from croniter import croniter
+
+            # Prefect lacks croniter's random (R) and hashed (H) fields.
+            if not croniter.is_valid(cron, strict=True) or re.search(r"(?i)\b[rh]\b", cron):
+                raise ValueError('write five fields, such as "0 3 * * *", or null')
+        return cron
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name != "UTC" and name not in available_timezones():
+            raise ValueError("write a name such as Europe/Paris or UTC")
+        return name
 
 
 class Tracking(Section):

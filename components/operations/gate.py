@@ -1,9 +1,17 @@
-"""Whether a candidate may replace the champion, from their evaluations alone."""
+"""Whether a candidate may become the champion, from evaluations alone.
 
+Against each rival it is a non-inferiority test: the 95% interval of the paired difference in
+accuracy, resampled by video, must lie above minus the margin.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil, log, log10
+from statistics import NormalDist
 
 from reelseek.components.config.settings import Promotion
-from reelseek.components.evaluation.comparison import paired, scored_in_both
+from reelseek.components.evaluation.comparison import Outcome, paired, scored_in_both
 from reelseek.components.evaluation.provenance import differences
 from reelseek.components.evaluation.suites import HELD_OUT
 from reelseek.components.metrics.scores import some
@@ -11,6 +19,9 @@ from reelseek.components.metrics.text import percent
 from reelseek.components.operations.records import Record, SetResult
 
 ROUNDING = 1e-9
+_TAIL = 0.025
+Pairs = Sequence[tuple[Outcome, Outcome]]
+"""The rival's and the candidate's outcome on each question."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +48,30 @@ def against(candidate: Record, champion: Record, limits: Promotion) -> list[Chec
     if candidate.tag != champion.tag:
         return [Check(False, _mismatch(candidate, champion))]
     checks = [Check(True, "It was evaluated on the champion's data version and settings.")]
-    for name, own in candidate.sets.items():
-        checks += _on_set(name, own, champion.sets[name], limits.max_loss)
+    for name, ours in candidate.sets.items():
+        theirs = champion.sets[name]
+        checks += _on_set(name, ours, "the champion", theirs.outcomes, theirs.trained_on, limits)
+    return checks
+
+
+def against_baselines(candidate: Record, limits: Promotion) -> list[Check]:
+    """Without a margin, the comparisons are shown and do not count."""
+    checks = [
+        check
+        for name, ours in candidate.sets.items()
+        for baseline, outcomes in ours.baselines.items()
+        for check in _on_set(name, ours, baseline, outcomes, [], limits)
+    ]
+    if limits.margin is None:
+        waived = " With promotion.margin null, that does not count."
+        return [check if check.passed else Check(True, check.reason + waived) for check in checks]
     return checks
 
 
 def _mismatch(candidate: Record, champion: Record) -> str:
     changed = {}
     if candidate.sets.keys() != champion.sets.keys():
-        changed["sets"] = [", ".join(own.sets) for own in (champion, candidate)]
+        changed["sets"] = [", ".join(record.sets) for record in (champion, candidate)]
     for name in filter(champion.sets.__contains__, candidate.sets):
         found = differences(champion.sets[name].conditions, candidate.sets[name].conditions)
         if versions := found.pop("data version", None):
@@ -61,29 +87,69 @@ def _mismatch(candidate: Record, champion: Record) -> str:
     )
 
 
-def _on_set(name: str, candidate: SetResult, champion: SetResult, max_loss: float) -> list[Check]:
+def _on_set(
+    name: str,
+    candidate: SetResult,
+    rival: str,
+    outcomes: Sequence[Outcome],
+    rival_trained_on: Sequence[str],
+    limits: Promotion,
+) -> list[Check]:
     if not candidate.outcomes and name != HELD_OUT:  # A benchmark that withholds its answers.
         return []
-    checks, pairs = [], scored_in_both(champion.outcomes, candidate.outcomes)
+    checks, pairs = [], scored_in_both(outcomes, candidate.outcomes)
     both = {one.id for one, _ in pairs}
-    if lost := [
-        one.id for one in champion.outcomes if one.right is not None and one.id not in both
-    ]:
-        reason = f"{name}: errors left {len(lost)} of the champion's questions unscored"
+    if lost := [one.id for one in outcomes if one.right is not None and one.id not in both]:
+        reason = f"{name}: errors left {len(lost)} of {rival}'s questions unscored"
         checks.append(Check(False, f"{reason}: {some(lost)}. Evaluate it again."))
-    known = {*candidate.trained_on, *champion.trained_on}
+    known = {*candidate.trained_on, *rival_trained_on}
     if unfair := both & known:
         pairs = [pair for pair in pairs if pair[0].id not in known]
         reason = f"{len(unfair)} questions are left out, as one of the two trained on their videos"
         checks.append(Check(True, f"{name}: {reason}."))
     if not pairs:
-        return [*checks, Check(False, f"{name}: no question is left to compare them on.")]
+        return [*checks, Check(False, f"{name}: no question is left to compare it with {rival}.")]
+    return [*checks, _compare(name, rival, pairs, limits)]
+
+
+def _compare(name: str, rival: str, pairs: Pairs, limits: Promotion) -> Check:
     result = paired(pairs)
     theirs, ours = map(percent, result["accuracy"])
-    low, high = (f"{100 * bound:+.1f}" for bound in result["difference_interval"])
-    reason = (
-        f"{name}: {ours} against the champion's {theirs} on {len(pairs)} questions, "
-        f"{100 * result['difference']:+.1f} points (95% interval {low} to {high}); "
-        f"promotion.max_loss allows {100 * max_loss:.1f}."
+    gain, (low, high) = result["difference"], result["difference_interval"]
+    figures = (
+        f"{name}: {ours} against {rival}'s {theirs} on {len(pairs)} questions, "
+        f"{100 * gain:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
     )
-    return [*checks, Check(result["difference"] >= -max_loss - ROUNDING, reason)]
+    if (lost := gain < -limits.max_loss - ROUNDING) or limits.margin is None:
+        return Check(not lost, f"{figures}; promotion.max_loss allows {100 * limits.max_loss:.1f}.")
+    margin = limits.max_loss + limits.margin
+    loss = f"a loss of {100 * margin:.1f} points (promotion.margin)"
+    if low >= -margin - ROUNDING:
+        return Check(True, f"{figures}, which rules out {loss}.")
+    remedy = "With no margin, no number of questions can show a tie."
+    if gain + margin > ROUNDING:
+        videos = videos_needed(pairs, margin)
+        questions = _round_up(videos * len(pairs) / len({one.video for one, _ in pairs}))
+        remedy = f"About {questions:,} questions on {_round_up(videos):,} videos would do."
+    return Check(False, f"{figures}. The set is too small to rule out {loss}. {remedy}")
+
+
+def videos_needed(pairs: Pairs, margin: float) -> int:
+    """How many such videos would lift the interval above `-margin`, at the same difference."""
+    gains = defaultdict(list)
+    for theirs, ours in pairs:
+        gains[theirs.video].append(bool(ours.right) - bool(theirs.right))
+    videos, mean = len(gains), sum(map(sum, gains.values())) / len(pairs)
+    room = mean + margin
+    spread = sum(((sum(video) - mean * len(video)) / len(pairs)) ** 2 for video in gains.values())
+    if spread < ROUNDING**2:  # The interval then allows for lost videos that went unseen.
+        needed = log(_TAIL) / log(1 - room / (1 + mean))
+    else:  # The 2 is Guenther's correction from the normal distribution to Student's.
+        needed = videos * spread * (NormalDist().inv_cdf(_TAIL) / room) ** 2 + 2
+    return max(ceil(needed), videos + 1)
+
+
+def _round_up(count: float) -> int:
+    """To two significant digits."""
+    unit: int = 10 ** max(0, int(log10(count)) - 1)
+    return ceil(count / unit) * unit

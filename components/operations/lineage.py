@@ -4,7 +4,7 @@ import hashlib
 import json
 import logging
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.metadata import version
@@ -13,19 +13,21 @@ from typing import Any
 
 from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
+from reelseek.components.data.copies import find_known
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.metrics.scores import some
 from reelseek.components.operations.records import read_artifact
-from reelseek.components.operations.versions import Version
 from reelseek.components.pipeline.graph import declarations
+from reelseek.components.pipeline.stage_runs import page_of
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.tracking.registry import current_model, model_hash
-from reelseek.components.tracking.runs import Run
+from reelseek.components.tracking.runs import Run, flow_run_tags
+from reelseek.components.tracking.training_videos import IN_LINEAGE, training_videos
+from reelseek.components.tracking.versions import Version, unless_missing
 from reelseek.components.types import Sample
 
-_TRAINING_VIDEOS = "lineage/training_videos.json"
 logger = logging.getLogger(__name__)
 
 
@@ -83,11 +85,13 @@ def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
     """Puts the files in the run, and returns the version's tags."""
     prints = sorted((root / "outputs" / "fingerprint").glob("*.json"))
     code = {path.stem: json.loads(path.read_bytes())["code"] for path in prints}
-    trained_on = {s.video for s in read_samples(root / "outputs" / "index" / "train.jsonl")}
+    # The validation questions choose among checkpoints, so their videos count too.
+    sides = (root / "outputs" / "index" / f"{side}.jsonl" for side in ("train", "validation"))
+    videos = {s.video for side in sides if side.exists() for s in read_samples(side)}
     for name in ("dvc.lock", "dvc.yaml", "params.yaml"):
         run.store.log_artifact(run.id, str(root / name), "lineage")
     run.store.log_dict(run.id, code, "lineage/code.json")
-    run.store.log_text(run.id, json.dumps(sorted(map(content_id, trained_on))), _TRAINING_VIDEOS)
+    run.store.log_text(run.id, json.dumps(sorted(set(map(content_id, videos)))), IN_LINEAGE)
     return {
         "reelseek_version": version("reelseek"),
         "code_version": digest(code),
@@ -101,13 +105,46 @@ def log_lineage(root: Path, stages: dict[str, Any], run: Run) -> dict[str, str]:
     }
 
 
+def link_runs(root: Path, stages: Iterable[str], model: Version) -> None:
+    """Links the version to the Prefect run and to its stages' runs, and those runs to it."""
+    tags = flow_run_tags()
+    links = {"Prefect": tags["prefect.flow_run_url"]} if "prefect.flow_run_url" in tags else {}
+    for stage in stages:
+        page = page_of(root, stage)
+        run = page and unless_missing(model.store.get_run, page.rpartition("/")[2])
+        if run and run.info.lifecycle_stage == "active":
+            tags[f"run.{stage}"], links[run.info.run_name] = run.info.run_id, str(page)
+            versions = [*run.data.tags.get("versions", "").split(), model.number]
+            model.store.set_tag(run.info.run_id, "versions", " ".join(versions[-500:]))
+    model.tag(tags)
+    if links:
+        listed = ", ".join(f"[{name}]({page})" for name, page in links.items())
+        model.store.update_model_version(model.name, model.number, f"Made by: {listed}.")
+
+
+def _training_videos(model: Version) -> dict[str, str]:
+    """As `find_known` takes them, from the model's own record and from its lineage."""
+    from mlflow.exceptions import MlflowException
+
+    known = training_videos(str(model))
+    try:
+        listed = json.loads(read_artifact(model.store, model.run_id, IN_LINEAGE))
+    except (MlflowException, OSError, ValueError):
+        if known:
+            return known
+        raise ReelseekError(
+            f"{model} has no readable {IN_LINEAGE}, so its scores may be on videos that it "
+            "was trained on. Restore that file to its run, or register the model with "
+            f"`reelseek run`. `reelseek eval --model {model}` scores it without recording a result."
+        ) from None
+    return dict.fromkeys(listed, "") | known
+
+
 def trained_on(model: Version, name: str, questions: Questions) -> list[str]:
     """The questions about its own training videos, which a later split or set may hold."""
-    if "code_version" not in model.tags:
-        return []
-    known = set(json.loads(read_artifact(model.store, model.run_id, _TRAINING_VIDEOS)))
+    known = _training_videos(model)
     videos = dict.fromkeys(s.video for s in questions.samples if s.video not in questions.missing)
-    if shared := {video: Path(video).name for video in videos if content_id(video) in known}:
+    if shared := {video: Path(video).name for video in find_known(videos, known)}:
         logger.warning(
             "%s was trained on %d of the %d videos in %s, so its score there is too high: %s.",
             *(model, len(shared), len(videos), name, some(list(shared.values()))),

@@ -1,25 +1,26 @@
 """Moves the `champion` alias, forwards through the gate or back, and records why."""
 
 import json
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from filelock import FileLock
 
-from reelseek.components.config.settings import Promotion, Settings
+from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.operations import gate, records
 from reelseek.components.operations.gate import Check
 from reelseek.components.operations.lineage import identity
-from reelseek.components.operations.versions import CHAMPION, Registered, Version, registered
+from reelseek.components.tracking.champion import CHAMPION, Champion, champion_of
 from reelseek.components.tracking.runs import Run, tracked
+from reelseek.components.tracking.versions import Registered, Version, registered
 
 MAX_REASON = 2000
-_FORMER = "former_champions"
-_FORMER_KEPT = 500
+_LONGEST_TAG = 5000
 Verdict = Literal["promoted", "forced", "refused", "unchanged", "restored"]
 
 
@@ -31,6 +32,8 @@ class Decision:
     """After the decision."""
     previous: str | None
     reasons: list[str]
+    alias: str = CHAMPION
+    """What the registry calls this workspace's champion."""
 
     @property
     def headline(self) -> str:
@@ -43,7 +46,10 @@ class Decision:
         }.get(self.decision, f"Version {self.version} is the champion now{was}.")
 
     def __str__(self) -> str:
-        return "\n".join([self.headline, *(f"  {reason}" for reason in self.reasons)])
+        lines = [self.headline, *(f"  {reason}" for reason in self.reasons)]
+        if self.alias != CHAMPION:
+            lines.append(f"Outside this workspace, its champion's alias is @{self.alias}.")
+        return "\n".join(lines)
 
 
 def decide(
@@ -63,27 +69,30 @@ def decide(
         raise ReelseekError(f"The reason has over {MAX_REASON:,} characters. Shorten it.")
     given = [f"Reason given: {reason.strip()}"] if reason.strip() else []
     with FileLock(root / LOCAL_FOLDER / "promote.lock"), registered(root, settings) as model:
-        former = model.tags.get(_FORMER, "").split()
+        champion = champion_of(model, root, settings.promotion.alias)
+        former = champion.former()
         references: dict[str, str] = {}
         if rollback:
-            decision = _roll_back(model, former, given)
+            decision = _roll_back(champion, former, given)
         else:
-            candidate = model.get(wanted) if wanted else _own_version(model, root, settings)
-            decision, references = _promote(model, candidate, settings, force, given)
+            candidate = champion.resolve(wanted) if wanted else _own_version(model, root, settings)
+            decision, references = _promote(champion, candidate, root, settings, force, given)
             former += filter(None, [decision.previous])
+        decision = replace(decision, alias=champion.alias)
         if decision.decision == "unchanged":
             return decision
+        version = model.get(decision.version)
+        params = version.params(settings, "promotion")
         # The alias moves last, so that it never moves without a record.
-        with tracked(root, settings, "promote") as run:
+        with tracked(root, settings, "promote", params=params) as run:
             # Another workspace may share the registry, and MLflow cannot compare and swap.
-            if getattr(model.find(CHAMPION), "number", None) != decision.previous:
+            now = champion_of(model, root, settings.promotion.alias)
+            if now != champion or getattr(now.current(), "number", None) != decision.previous:
                 raise ReelseekError("The champion changed meanwhile. Try again.")
             _record(model, decision, run)
             if decision.decision != "refused":
-                model.get(decision.version).tag(references)
-                model.store.set_registered_model_alias(model.name, CHAMPION, decision.version)
-                kept = " ".join(former[-_FORMER_KEPT:])
-                model.store.set_registered_model_tag(model.name, _FORMER, kept)
+                version.tag(references)
+                champion.move(version.number, former)
     return decision
 
 
@@ -98,25 +107,44 @@ def _own_version(model: Registered, root: Path, settings: Settings) -> Version:
     return version
 
 
-def _against(record: records.Record, champion: Version | None, limits: Promotion) -> list[Check]:
-    if champion is None:
-        return [Check(True, "There is no champion yet, so the floors decide.")]
-    return gate.against(record, records.read_record(champion, like=record), limits)
+def _against_baselines(candidate: Version, root: Path, settings: Settings) -> list[Check]:
+    record = None
+    if records.WITH_BASELINES in candidate.tags:
+        record = records.read_record(candidate, records.WITH_BASELINES)
+    else:  # The first release registered no baselines, but the outputs may still be this version's.
+        with suppress(ReelseekError, OSError):
+            if identity(root, settings).items() <= candidate.tags.items():
+                record = records.workspace_record(root, settings)
+    if record is None:
+        remedy = "Run the pipeline with its settings, or compare them yourself and use --force."
+        reason = f"Version {candidate.number} has no baselines on record. {remedy}"
+        return [Check(settings.promotion.margin is None, reason)]
+    first = Check(True, "There is no champion yet, so it must not lose to its baselines.")
+    return [first, *gate.against_baselines(record, settings.promotion)]
 
 
 def _promote(
-    model: Registered, candidate: Version, settings: Settings, force: bool, given: list[str]
+    champion: Champion,
+    candidate: Version,
+    root: Path,
+    settings: Settings,
+    force: bool,
+    given: list[str],
 ) -> tuple[Decision, dict[str, str]]:
-    """Also the figures that later evaluations will be held to."""
-    champion, number = model.find(CHAMPION), candidate.number
-    previous = champion.number if champion else None
+    """The decision, and the figures that later evaluations will be held to."""
+    rival, number = champion.current(), candidate.number
+    previous = rival.number if rival else None
     if previous == number:
         return Decision("unchanged", number, number, number, []), {}
     checks, references = [], {}
     try:
         references = records.reference_tags(record := records.read_record(candidate))
         checks += gate.floors(record, settings.promotion)
-        checks += _against(record, champion, settings.promotion)
+        if rival:
+            theirs = records.read_record(rival, record.tag)
+            checks += gate.against(record, theirs, settings.promotion)
+        else:
+            checks += _against_baselines(candidate, root, settings)
     except records.NoRecord as error:
         checks.append(Check(False, str(error)))
     reasons, passed = [*map(str, checks), *given], all(check.passed for check in checks)
@@ -126,10 +154,10 @@ def _promote(
     return Decision(verdict, number, number, previous, reasons), references
 
 
-def _roll_back(model: Registered, former: list[str], given: list[str]) -> Decision:
+def _roll_back(champion: Champion, former: list[str], given: list[str]) -> Decision:
     """Takes the last champion off `former`. Deleted versions are passed over."""
-    champion = model.find(CHAMPION)
-    previous = champion.number if champion else None
+    model, current = champion.model, champion.current()
+    previous = current.number if current else None
     while former:
         if (version := model.find(former.pop())) and version.number != previous:
             return Decision("restored", version.number, version.number, previous, given)
@@ -143,11 +171,15 @@ def _record(model: Registered, decision: Decision, run: Run) -> None:
     text = json.dumps({"format": 1, **vars(decision)}, indent=2, ensure_ascii=False)
     run.store.log_text(run.id, text, "decision.json")
     tags = {
-        "promotion.decision": decision.decision,
-        "promotion.reasons": "\n".join(decision.reasons),
         "promotion.time": datetime.now(UTC).isoformat(timespec="seconds"),
         "promotion.run": run.id,
     }
-    model.get(decision.version).tag(tags)
+    verdicts: dict[str, str] = {decision.version: decision.decision}
     if decision.decision == "restored" and decision.previous:
-        model.get(decision.previous).tag(tags | {"promotion.decision": "rolled back"})
+        verdicts[decision.previous] = "rolled back"
+    for number, verdict in verdicts.items():
+        version, reasons = model.get(number), decision.reasons
+        if decision.decision == "restored":  # No gate ran, so its last checks still stand.
+            reasons = [*version.tags.get("promotion.reasons", "").splitlines(), *reasons]
+        text = "\n".join(reasons)[-_LONGEST_TAG:]
+        version.tag(tags | {"promotion.decision": verdict, "promotion.reasons": text})

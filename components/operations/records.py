@@ -2,23 +2,26 @@
 
 import json
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.comparison import Outcome, read_outcomes
 from reelseek.components.evaluation.provenance import read_provenance
 from reelseek.components.evaluation.suites import HELD_OUT, folder_of
+from reelseek.components.methods.presets import evaluated_models, phases_of
 from reelseek.components.metrics.scores import flatten
-from reelseek.components.operations.versions import Version
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.tracking.runs import Run
+from reelseek.components.tracking.versions import Version
 from reelseek.components.video.checkpoints import local_files, locate
 
 NEWEST = "evaluation"
+WITH_BASELINES = "evaluation.baselines"
 _FILE = "evaluation.json"
 _NO_CONDITION = {
     *("weights", "model", "method.name", "method.prompts", "method.prompt_style"),
@@ -40,6 +43,8 @@ class SetResult(BaseModel):
     outcomes: list[Outcome]
     trained_on: list[str] = []
     """Ids of the questions about videos that the version was trained on."""
+    baselines: dict[str, list[Outcome]] = {}
+    """How the baselines that were trained beside it did. A re-evaluation has none."""
 
 
 class Record(BaseModel):
@@ -49,11 +54,15 @@ class Record(BaseModel):
     @property
     def tag(self) -> str:
         """The same for any two records that can be compared."""
-        return f"{NEWEST}.{digest({k: own.conditions for k, own in self.sets.items()})[:12]}"
+        return f"{NEWEST}.{digest({k: result.conditions for k, result in self.sets.items()})[:12]}"
+
+    @property
+    def digest(self) -> str:
+        return digest(self.model_dump(mode="json"))
 
     @property
     def figures(self) -> dict[str, float]:
-        named = {name: own.metrics for name, own in self.sets.items() if name != HELD_OUT}
+        named = {name: result.metrics for name, result in self.sets.items() if name != HELD_OUT}
         return flatten(self.sets[HELD_OUT].metrics | {"sets": named})
 
 
@@ -69,10 +78,24 @@ def _set_result(folder: Path) -> SetResult:
     )
 
 
-def record_in(out: Path, model: str, named_sets: Iterable[str]) -> Record:
+def record_in(
+    out: Path, model: str, named_sets: Iterable[str], baselines: Sequence[str] = ()
+) -> Record:
     """From the folders that an evaluation wrote."""
-    names = (HELD_OUT, *named_sets)
-    return Record(sets={name: _set_result(out / folder_of(name) / model) for name in names})
+    folders = {name: out / folder_of(name) for name in (HELD_OUT, *named_sets)}
+    record = Record(sets={name: _set_result(folder / model) for name, folder in folders.items()})
+    for name, folder in folders.items():
+        record.sets[name].baselines = {each: read_outcomes(folder / each) for each in baselines}
+    return record
+
+
+def workspace_record(root: Path, settings: Settings) -> Record:
+    """The last run's evaluation of the workspace's model and of its baselines."""
+    out, (*earlier, model) = root / "outputs" / "evaluate", evaluated_models(settings)
+    # The models that no phase of the method made are its baselines.
+    baselines = [name for name in earlier if name not in phases_of(settings)]
+    sets = json.loads((out / "sets.json").read_bytes())
+    return record_in(out, model, sets, [name for name in baselines if (out / name).is_dir()])
 
 
 def log_record(record: Record, run: Run) -> dict[str, str]:
@@ -87,11 +110,11 @@ def read_artifact(store: Any, run_id: str, path: str) -> bytes:
         return Path(store.download_artifacts(run_id, path, scratch)).read_bytes()
 
 
-def read_record(version: Version, like: Record | None = None) -> Record:
-    """The newest that can be compared with `like`, or else the newest of all."""
+def read_record(version: Version, tag: str = NEWEST) -> Record:
+    """The record that the version's `tag` leads to, or else its newest."""
     from mlflow.exceptions import MlflowException
 
-    run_id = version.tags.get(like.tag if like else NEWEST) or version.tags.get(NEWEST)
+    run_id = version.tags.get(tag) or version.tags.get(NEWEST)
     remedy = f"Run `reelseek reevaluate {version.number}`"
     if run_id is None:
         raise NoRecord(f"Version {version.number} has no evaluation on record. {remedy}.")
@@ -107,8 +130,8 @@ def read_record(version: Version, like: Record | None = None) -> Record:
 def reference_tags(record: Record) -> dict[str, str]:
     """The figures against which later evaluations of the version are held."""
     return {
-        f"reference.{name}.{figure}": repr(own.metrics[figure])
-        for name, own in record.sets.items()
+        f"reference.{name}.{figure}": repr(result.metrics[figure])
+        for name, result in record.sets.items()
         for figure in WATCHED
-        if own.metrics[figure] is not None
+        if result.metrics[figure] is not None
     }

@@ -14,14 +14,15 @@ from reelseek.components.operations import records
 from reelseek.components.operations.gate import ROUNDING
 from reelseek.components.operations.kept_split import current_split
 from reelseek.components.operations.lineage import trained_on
-from reelseek.components.operations.versions import CHAMPION, Version, registered
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.policies.api import usage
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.locks import try_lock
+from reelseek.components.tracking.champion import champion_of
 from reelseek.components.tracking.registry import local_reference
 from reelseek.components.tracking.runs import Run, tracked
+from reelseek.components.tracking.versions import Version, registered
 
 FOLDER = Path(LOCAL_FOLDER, "reevaluate")
 REPORT = FOLDER / "results" / "report.html"
@@ -36,21 +37,27 @@ class Reevaluation:
     version: Version
     record: records.Record
     drops: list[str]
+    is_champion: bool
+    can_roll_back: bool
 
     @property
     def tables(self) -> str:
         label = f"v{self.version.number}"
         sets = self.record.sets.items()
-        return "\n\n".join(f"{name}\n{results_table({label: own.metrics})}" for name, own in sets)
+        return "\n\n".join(f"{name}\n{results_table({label: one.metrics})}" for name, one in sets)
 
     @property
     def verdict(self) -> str:
         if not self.drops:
             return f"{self.version} has not dropped."
-        remedy = (
-            "Go back with `reelseek promote --rollback`, or take these figures as the new "
-            f"reference with `reelseek reevaluate {self.version.number} --accept`."
-        )
+        accept = f"`reelseek reevaluate {self.version.number} --accept`"
+        if not self.is_champion:
+            advice = "It is not the champion, which stays as it is. Do not promote it"
+        elif self.can_roll_back:
+            advice = "Go back with `reelseek promote --rollback`"
+        else:
+            advice = "Promote another version"
+        remedy = f"{advice}, or take these figures as the new reference with {accept}."
         return "\n".join([f"{self.version} has dropped.", *(f"  {d}" for d in self.drops), remedy])
 
 
@@ -71,10 +78,12 @@ def reevaluate(
     """Call it with the workspace as the current folder."""
     busy = NothingToDo("Another re-evaluation is running in this workspace.")
     with try_lock(root / FOLDER / "lock", root / FOLDER, busy), registered(root, settings) as model:
-        version = model.get(wanted) if wanted else model.find(CHAMPION)
+        champion = champion_of(model, root, settings.promotion.alias)
+        version = champion.resolve(wanted) if wanted else champion.current()
         if version is None:
             raise NothingToDo("There is no champion yet. Name one with `reelseek promote`.")
-        with tracked(root, settings, "reevaluate") as run:
+        params = version.params(settings, "evaluation", "judge", "api", "reevaluation")
+        with tracked(root, settings, "reevaluate", params=params) as run:
             run.store.set_tag(run.id, "version", version.number)
             record = _evaluate(root, settings, version, run)
             now = records.reference_tags(record)
@@ -87,7 +96,8 @@ def reevaluate(
         if fallen:
             run.store.set_tag(run.id, "drops", "\n".join(fallen)[:5000])
             run.store.set_terminated(run.id, "FAILED")
-    return Reevaluation(version, record, fallen)
+        is_champion = getattr(champion.current(), "number", None) == version.number
+        return Reevaluation(version, record, fallen, is_champion, bool(champion.former()))
 
 
 def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> records.Record:
@@ -110,27 +120,27 @@ def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> rec
         run.store.log_artifact(run.id, str(page), place.as_posix() if place.parts else None)
     run.log_metrics(usage())
     record = records.record_in(out, name, [suite.name for suite in sets[1:]])
-    for own, result in record.sets.items():
-        result.trained_on = seen[own]
+    for set_name, result in record.sets.items():
+        result.trained_on = seen[set_name]
     return record
 
 
 def _settings_of(model: Path, workspace: Settings) -> Settings:
     """It stays off Ray, whose workers a run may hold for hours, or need at any moment."""
-    own = own_manifest(model).apply_to(workspace)
+    trained = own_manifest(model).apply_to(workspace)
     sections = {
-        "model": own.model.model_copy(update={"batch_size": workspace.model.batch_size}),
-        "compute": own.compute.model_copy(update={"ray": None}),
+        "model": trained.model.model_copy(update={"batch_size": workspace.model.batch_size}),
+        "compute": trained.compute.model_copy(update={"ray": None}),
     }
-    return own.model_copy(update=sections)
+    return trained.model_copy(update=sections)
 
 
 def _extend_history(version: Version, figures: dict[str, str]) -> None:
     """In the version's own run, they make one curve over time."""
-    own = Run(version.store, version.run_id)
-    if not own.id or own.store.get_run(own.id).info.lifecycle_stage != "active":
+    run = Run(version.store, version.run_id)
+    if not run.id or run.store.get_run(run.id).info.lifecycle_stage != "active":
         return
     step = int(version.tags.get("reevaluation.count", 0)) + 1
     renamed = {k.replace("reference", "reevaluation", 1): float(v) for k, v in figures.items()}
-    own.log_metrics(renamed, step)
+    run.log_metrics(renamed, step)
     version.tag({"reevaluation.count": str(step)})

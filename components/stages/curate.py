@@ -14,7 +14,7 @@ from reelseek.components.data.validation.check_report import Entry, write_check_
 from reelseek.components.data.validation.checks import Finding, check, counts, sort_out
 from reelseek.components.data.validation.expectations import RULES
 from reelseek.components.data.validation.overlap import shared_videos
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import AwaitingReview, ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.review.outcomes import apply_reviews, pending_message, write_pending
 from reelseek.components.runtime.files import write_json, write_records
@@ -79,7 +79,7 @@ def run(context: StageContext) -> None:
     if entries:
         logger.info("Each row and its cause: %s", _REPORT)
     if stopped:
-        raise ReelseekError(stopped)
+        raise (AwaitingReview if waiting and not overlap else ReelseekError)(stopped)
 
     for name, side in {"train": train, "validation": validation, "test": test}.items():
         write_samples(context.out / f"{name}.jsonl", (row.sample for row in side), context.root)

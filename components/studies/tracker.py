@@ -15,6 +15,7 @@ from reelseek.components.studies.design import Study
 from reelseek.components.studies.plan import STAGES_SUFFIX, Run
 from reelseek.components.studies.results import FIGURES, Outcome
 from reelseek.components.tracking import runs as tracking
+from reelseek.components.tracking.store import client
 
 _KEY, _PARENT = "reelseek.study_key", "mlflow.parentRunId"
 
@@ -23,7 +24,7 @@ class StudyTracker:
     """Runs are found again by a hash of what they did, so a resumed study adds only what is new."""
 
     def __init__(self, root: Path, experiment: str, study: Study, runs: Sequence[Run]) -> None:
-        self._store = tracking.client(root)
+        self._store = client(root)
         self._experiment = tracking.open_experiment(self._store, root, experiment)
         # A stage would put this one's artifacts under its private workspace.
         tracking.open_experiment(self._store, root, experiment + STAGES_SUFFIX)

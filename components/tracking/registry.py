@@ -11,14 +11,17 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from reelseek.components.config.settings import Settings, identifying
-from reelseek.components.config.workspace import find_workspace
+from reelseek.components.config.workspace import find_workspace, load_settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.models.manifest import OWN_FOLDER, TRAINING_VIDEOS, Manifest, own_manifest
 from reelseek.components.runtime.addresses import without_password
 from reelseek.components.runtime.cache import cache_key, cache_root, writing
 from reelseek.components.runtime.hashing import content_id
-from reelseek.components.tracking.runs import Run, external_uri, use_store
+from reelseek.components.tracking.champion import CHAMPION, champion_of
+from reelseek.components.tracking.runs import Run
+from reelseek.components.tracking.store import external_uri, use_store
+from reelseek.components.tracking.versions import registered
 from reelseek.components.video.checkpoints import local_files
 from reelseek.components.video.library import VideoLibrary
 
@@ -97,6 +100,16 @@ def _fetch(reference: str) -> Path:
     return folder
 
 
+def _as_meant_in(root: Path, reference: str) -> str:
+    """In a workspace, its model's `@champion` is the workspace's own champion, if it has one."""
+    if not reference.endswith(f"@{CHAMPION}"):
+        return reference
+    with registered(root, settings := load_settings(root)) as model:
+        if model.short(reference) != CHAMPION:
+            return reference
+        return str(champion_of(model, root, settings.promotion.alias).current() or reference)
+
+
 def local_reference(reference: str) -> str:
     """Turns `models:/NAME/VERSION` or `models:/NAME@ALIAS` into a folder. Others are unchanged."""
     if not reference.startswith(REGISTERED):
@@ -107,6 +120,7 @@ def local_reference(reference: str) -> str:
             f"{reference} needs a registry. Run this in a workspace, or set MLFLOW_TRACKING_URI."
         )
     use_store(root or Path.cwd())
+    reference = _as_meant_in(root, reference) if root else reference
     import mlflow
 
     try:

@@ -1,4 +1,4 @@
-"""MLflow runs. The store is mlruns/ in the workspace, unless MLFLOW_TRACKING_URI names another."""
+"""MLflow runs: their names, their parameters, and where the UI shows them."""
 
 import json
 import logging
@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,88 +15,53 @@ from reelseek.components.config.params import flatten
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
-from reelseek.components.runtime import telemetry
 from reelseek.components.runtime.addresses import without_password
 from reelseek.components.runtime.files import write_text
+from reelseek.components.runtime.hashing import digest
+from reelseek.components.tracking.store import (
+    artifacts_folder,
+    client,
+    is_workspaces_own,
+    lasting_root,
+    store_errors,
+    store_uri,
+    ui_url,
+    writing,
+)
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_LOCAL_STORE = "REELSEEK_LOCAL_MLFLOW_URI"
-UI_VARIABLE = "REELSEEK_MLFLOW_UI"
+FLOW_RUN = "REELSEEK_FLOW_RUN"
+"""Names the Prefect run that a process works for: its page, or without a UI its id."""
+_RESUMED_RUN = "mlflow-run"
+RUN_PAGE = "mlflow-page"
+"""The file in a stage's progress folder that holds its run's page."""
 logger = logging.getLogger(__name__)
 
 
-def external_uri() -> str | None:
-    """The user's own store, if any. MLflow copies `use_store`'s choice into the same variable."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI")
-    return uri if uri and uri != os.environ.get(_LOCAL_STORE) else None
+def pages_folder(root: Path) -> Path:
+    """Holds addresses in MLflow's UI, less the server. Each store has its own."""
+    store = "local" if is_workspaces_own(root) else digest(without_password(store_uri(root)))[:12]
+    return lasting_root(root) / LOCAL_FOLDER / "pages" / store
 
 
-def store_uri(root: Path) -> str:
-    return external_uri() or f"sqlite:///{root.resolve()}/mlruns/mlflow.db"
+def remember_page(root: Path, name: str, page: str) -> None:
+    write_text(pages_folder(root) / name, page)
 
 
-def ui_url() -> str | None:
-    """Where a browser finds the store, if a server shows it. Any password is left out."""
-    url = os.environ.get(UI_VARIABLE) or external_uri() or ""
-    return without_password(url) if url.startswith(("http://", "https://")) else None
+def latest_page(root: Path, name: str) -> str | None:
+    file = pages_folder(root) / name
+    return file.read_text("utf-8") if file.exists() else None
 
 
-def page_file(root: Path, name: str) -> Path:
-    """Holds the UI's address, less the server, for the latest run of that name."""
-    return root / LOCAL_FOLDER / "mlflow" / name
-
-
-@contextmanager
-def store_errors() -> Iterator[None]:
-    """MLflow's failures as messages. Its own quote the address, with any password."""
-    telemetry.switch_off()
-    from mlflow.exceptions import MlflowException
-
-    try:
-        yield
-    except MlflowException as error:
-        cause = without_password(error.message.partition("\n")[0])[:300]
-        store = "the store that MLFLOW_TRACKING_URI names" if external_uri() else "mlruns/"
-        raise ReelseekError(f"MLflow: {cause}\nCheck {store}, and run again.") from None
-
-
-@cache
-def _check_reachable(uri: str) -> None:
-    """MLflow itself would retry in silence for minutes."""
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
-
-    with store_errors():
-        http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=20)
-
-
-def client(root: Path) -> "MlflowClient":
-    telemetry.switch_off()
-    from mlflow import MlflowClient
-
-    uri = store_uri(root)
-    if not external_uri():
-        (root / "mlruns").mkdir(exist_ok=True)
-    elif uri.startswith(("http://", "https://")):
-        _check_reachable(uri)
-    elif re.fullmatch(r"[^/]*:\d+/?", uri):
-        raise ReelseekError("MLFLOW_TRACKING_URI has no scheme. Begin it with http:// or https://.")
-    with store_errors():
-        return MlflowClient(tracking_uri=uri, registry_uri=uri)
-
-
-def use_store(root: Path) -> None:
-    """Points MLflow's module-level functions, and so `models:/` references, at the store."""
-    client(root)
-    import mlflow
-
-    uri = store_uri(root)
-    if not external_uri():
-        os.environ[_LOCAL_STORE] = uri
-    mlflow.set_tracking_uri(uri)
-    mlflow.set_registry_uri(uri)
+def flow_run_tags() -> dict[str, str]:
+    """The tags that lead to the Prefect run under way, if there is one."""
+    if not (page := os.environ.get(FLOW_RUN)):
+        return {}
+    run_id = page.rpartition("/")[2]
+    link = {"prefect.flow_run_url": page} if page != run_id else {}
+    return {"prefect.flow_run_id": run_id, **link}
 
 
 @dataclass(frozen=True)
@@ -142,7 +106,9 @@ def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
     """The experiment's id. It is made if need be."""
     experiment = store.get_experiment_by_name(name)
     if experiment is None:
-        artifacts = None if external_uri() else (root / "mlruns" / "artifacts").as_uri()
+        # Given a database, MLflow would keep artifacts under the current folder.
+        database = store_uri(root).startswith(("sqlite", "postgresql", "mysql", "mssql"))
+        artifacts = artifacts_folder(root).as_uri() if database else None
         kind = {"mlflow.experimentKind": "custom_model_development"}  # The UI opens on its runs.
         return str(store.create_experiment(name, artifact_location=artifacts, tags=kind))
     if experiment.lifecycle_stage != "active":
@@ -153,34 +119,62 @@ def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
     return str(experiment.experiment_id)
 
 
-def _open_run(root: Path, settings: Settings, name: str, interrupted: Path | None) -> Run:
+def _numbered(store: "MlflowClient", experiment_id: str, stage: str) -> str:
+    """The name of a stage's next run: `rl`, then `rl-2`, and so on."""
+    from mlflow.entities import ViewType
+
+    alike = f"attributes.run_name LIKE '{stage}%'"
+    newest = store.search_runs([experiment_id], alike, ViewType.ALL, max_results=20)
+    taken = filter(None, (re.fullmatch(rf"{stage}(?:-(\d+))?", r.info.run_name) for r in newest))
+    last = max((int(found[1] or 1) for found in taken), default=0)
+    return f"{stage}-{last + 1}" if last else stage
+
+
+def _interrupted_run(store: "MlflowClient", experiment_id: str, progress: Path) -> Run | None:
     from mlflow.exceptions import MlflowException
 
-    store, run = client(root), None
-    experiment_id = open_experiment(store, root, settings.tracking.experiment)
     # The store may have been replaced, or the run deleted, since the interruption.
     with suppress(FileNotFoundError, MlflowException):
-        info = interrupted and store.get_run(interrupted.read_text(encoding="utf-8")).info
-        if info and info.experiment_id == experiment_id:
+        info = store.get_run((progress / _RESUMED_RUN).read_text(encoding="utf-8")).info
+        if info.experiment_id == experiment_id:
             store.update_run(info.run_id, status="RUNNING")
-            run = Run(store, info.run_id)
-    if run is None:
-        run = Run(store, store.create_run(experiment_id, run_name=name).info.run_id)
-        run.log_params(settings.model_dump(mode="json"))
-        if interrupted:
-            write_text(interrupted, run.id)
-    write_text(page_file(root, name), page := f"/#/experiments/{experiment_id}/runs/{run.id}")
-    if ui := ui_url():
-        logger.info("In MLflow: %s%s", ui, page)
-    return run
+            return Run(store, info.run_id)
+    return None
 
 
 @contextmanager
 def tracked(
-    root: Path, settings: Settings, name: str, progress: Path | None = None
+    root: Path,
+    settings: Settings,
+    name: str,
+    progress: Path | None = None,
+    params: Mapping[str, Any] | None = None,
 ) -> Iterator[Run]:
-    """Work that resumes from the folder `progress` continues the same run."""
-    with store_errors():
-        run = _open_run(root, settings, name, progress and progress / "mlflow-run")
+    """A run whose parameters are `params`, or else the settings.
+
+    A stage gives its `progress` folder. Its runs are numbered, and work that resumes from that
+    folder continues the same run.
+    """
+    with store_errors(), writing(root):
+        store, tags = client(root), flow_run_tags()
+        experiment_id = open_experiment(store, root, settings.tracking.experiment)
+        run = _interrupted_run(store, experiment_id, progress) if progress else None
+        if run is None:
+            title = _numbered(store, experiment_id, name) if progress else name
+            run = Run(store, store.create_run(experiment_id, run_name=title).info.run_id)
+            run.log_params(settings.model_dump(mode="json") if params is None else params)
+        page = f"/#/experiments/{experiment_id}/runs/{run.id}"
+        if progress:
+            write_text(progress / _RESUMED_RUN, run.id)
+            write_text(progress / RUN_PAGE, page)
+            tags["stage"] = name
+        else:
+            remember_page(root, name, page)
+        if link := tags.get("prefect.flow_run_url"):
+            tags["mlflow.note.content"] = f"Part of [this run in Prefect]({link})."
+        for key, value in tags.items():
+            store.set_tag(run.id, key, value)
+        if ui := ui_url(root):
+            logger.info("In MLflow: %s%s", ui, page)
         with run.running():
             yield run

@@ -15,8 +15,9 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "serve",
         help="start the Prefect and MLflow UIs, and the deployments",
         description="Starts Prefect's server and UI, the MLflow UI, and the deployments pipeline, "
-        "promote and reevaluate, on loopback. Servers that PREFECT_API_URL or "
-        "MLFLOW_TRACKING_URI name are used instead.",
+        "promote and reevaluate, on loopback. They ask for the USER:PASSWORD in "
+        ".reelseek/credentials. Servers that PREFECT_API_URL or MLFLOW_TRACKING_URI name are used "
+        "instead.",
     )
     serve.add_argument(
         "--port",
@@ -29,8 +30,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     promote = commands.add_parser(
         "promote",
         help="make a registered version the champion, if it passes the gate",
-        description="Moves the champion alias if the version meets the floors, and does not lose "
-        "to the champion on the same questions under the same settings.",
+        description="Moves the champion alias if the version meets the floors, and is shown not to "
+        "lose to the champion, or without one to its baselines, on the same questions.",
     )
     add = promote.add_argument
     add("version", metavar="VERSION", nargs="?", help="default: the workspace's current model")
@@ -96,7 +97,7 @@ def _reevaluate(args: argparse.Namespace) -> int:
     with interruptible():
         result = reevaluate(root, settings, args.version, args.accept)
     if args.json:
-        sets = {name: own.metrics for name, own in result.record.sets.items()}
+        sets = {name: one.metrics for name, one in result.record.sets.items()}
         figures = {"version": result.version.number, "drops": result.drops, "sets": sets}
         print(json.dumps(figures, ensure_ascii=False))
     else:

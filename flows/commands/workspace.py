@@ -6,8 +6,6 @@ import shlex
 from contextlib import nullcontext
 from pathlib import Path
 
-from reelseek.components.errors import ReelseekError
-
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     init = commands.add_parser(
@@ -95,7 +93,7 @@ def _run(args: argparse.Namespace) -> int:
         print(dry_run(root, names, prepare(root, args.overrides)))
         return 0
     servers.join_served(root)
-    servers.check_team_store(root)
+    servers.check_store(root)
     stages.link_command(root)
     # A server with a UI shows the run while it waits. A private one starts when its turn has come.
     with interruptible(), nullcontext() if prefect_server.has_ui() else locks.workspace_lock(root):
@@ -106,23 +104,14 @@ def _run(args: argparse.Namespace) -> int:
             or not stages.is_current(root, names, fingerprints(edit.settings, root))
         ):
             with prefect_server.prefect_api(root):
-                _run_flow(args.stage, args.overrides)
+                from reelseek.flows.command_line import run_pipeline
+
+                run_pipeline(root, args.stage, args.overrides)
         else:  # Starting a Prefect server would take several times as long as the run.
             for name in names:
                 stages.reproduce(root, name)
         print(summary(root, names))
     return 0
-
-
-def _run_flow(target: str | None, overrides: list[str]) -> None:
-    from reelseek.flows.pipeline import ALL, Override, pipeline
-
-    pairs = (override.partition("=") for override in overrides)
-    edits = tuple(Override(setting=key, value=value) for key, _, value in pairs)
-    state = pipeline(target or ALL, edits, return_state=True)
-    if state.is_cancelled():
-        raise ReelseekError(state.message)
-    state.result()
 
 
 def _stage(args: argparse.Namespace) -> int:

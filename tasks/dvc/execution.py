@@ -18,10 +18,12 @@ from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.graph import Declaration, declarations
+from reelseek.components.pipeline.stage_runs import remember_run
 from reelseek.components.policies.spending import shared_ledger
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.hashing import digest
 from reelseek.tasks.dvc import stage_outputs
+from reelseek.tasks.dvc.stage_result import recording_result
 
 USAGE_FORMAT = 1
 
@@ -53,10 +55,15 @@ def _refuse_old_fingerprint(stage: Declaration, files: dict[str, str], root: Pat
 
 
 def execute(root: Path, name: str) -> None:
-    started_s = time.monotonic()
     stages = declarations(root)
     if name not in stages:
         raise ReelseekError(f"{name!r} is not a stage. {params.suggestion(name, list(stages))}")
+    with recording_result(root, name):
+        _execute(root, name, stages)
+
+
+def _execute(root: Path, name: str, stages: dict[str, Declaration]) -> None:
+    started_s = time.monotonic()
     stage, settings = stages[name], load_settings(root)
     if missing := [dep for dep in stage.deps if not (root / dep).exists()]:
         raise ReelseekError(
@@ -88,6 +95,7 @@ def execute(root: Path, name: str) -> None:
                 f"{', '.join(changed)} changed while {name} was running, so its outputs were "
                 "discarded. Run it again."
             )
+    remember_run(context)
     shutil.rmtree(context.progress.parent)
     usage = {
         "format": USAGE_FORMAT,

@@ -13,9 +13,9 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
-from reelseek.components.config.resources import memory_advice
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_text
+from reelseek.tasks.dvc.stage_result import forget_result, read_result, record_failure
 
 
 @contextmanager
@@ -77,24 +77,30 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
             )
 
 
+def _cause(stage: str, error: ReelseekError) -> str | None:
+    """None for a stage that was interrupted."""
+    failure = error.__cause__ and error.__cause__.__cause__
+    if not isinstance(failure, StageCmdFailedError):
+        return str(error)
+    if str(failure).endswith((f" {-signal.SIGKILL}", f" {128 + signal.SIGKILL}")):
+        return f"{stage} was killed, which usually means that memory ran out. Lower its batch size."
+    stops = (f" {128 + signal.SIGINT}", f" {-signal.SIGTERM}", f" {128 + signal.SIGTERM}")
+    return None if str(failure).endswith(stops) else str(failure)
+
+
 def reproduce_here(stage: str) -> int:
     # A request to stop reaches the stage too. Waiting for it lets DVC release its locks.
     signal.signal(signal.SIGTERM, lambda *_: None)
+    forget_result(root := Path.cwd(), stage)
     try:
-        with repository(Path.cwd()) as repo:
+        with repository(root) as repo:
             _reproduce_unedited(repo, stage)
     except ReelseekError as error:
-        cause = error.__cause__ and error.__cause__.__cause__
-        if not isinstance(cause, StageCmdFailedError):
-            print(f"error: {error}", file=sys.stderr)
-        elif str(cause).endswith((f" {-signal.SIGKILL}", f" {128 + signal.SIGKILL}")):
-            print(
-                f"error: {stage} was killed, which usually means that memory ran out. "
-                + memory_advice(stage),
-                file=sys.stderr,
-            )
-        elif not str(cause).endswith((" 1", f" {128 + signal.SIGINT}")):
+        # A stage that has recorded its own failure has also printed it.
+        result = read_result(root, stage)
+        if (result is None or result.outcome == "ran") and (cause := _cause(stage, error)):
             print(f"error: {cause}", file=sys.stderr)
+            record_failure(root, stage, ReelseekError(cause))
         return 1
     return 0
 

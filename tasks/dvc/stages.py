@@ -11,22 +11,23 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reelseek.components.config.params import suggestion
-from reelseek.components.config.workspace import LOCAL_FOLDER, usage_file
-from reelseek.components.errors import ReelseekError
+from reelseek.components.config.workspace import LOCAL_FOLDER
+from reelseek.components.errors import AwaitingReview, ReelseekError
 from reelseek.components.pipeline.graph import declarations
 from reelseek.components.runtime.files import atomic
 from reelseek.tasks.dvc.repository import repository
 from reelseek.tasks.dvc.stage_outputs import refuse_foreign_files
+from reelseek.tasks.dvc.stage_result import forget_result, read_result
 from reelseek.tasks.processes import child_module
 from reelseek.tasks.relay import Relay
 
 logger = logging.getLogger(__name__)
 
-Outcome = Literal["ran", "checked", "restored", "up to date", "awaiting review"]
+Outcome = Literal["ran", "checked", "restored", "up to date"]
 
 
 class StageFailed(ReelseekError):
-    def __init__(self, message: str, cause: Sequence[str] = ()) -> None:
+    def __init__(self, message: str, cause: str) -> None:
         super().__init__(message)
         self.cause = cause
         """In the stage's own words, which the terminal has shown already."""
@@ -82,11 +83,6 @@ def _duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
-def _last_execution_ns(root: Path, name: str) -> int | None:
-    path = usage_file(root, name)
-    return path.stat().st_mtime_ns if path.exists() else None
-
-
 def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
     """Unless its output is `logged`, the stage writes straight to the terminal, with live bars."""
     with repository(root) as repo:
@@ -98,17 +94,20 @@ def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
         refuse_foreign_files(root, [stage])
     if state == "stale":
         logger.info("%s: starting", name)
-    started_s, last_ns = time.monotonic(), _last_execution_ns(root, name)
-    relay = Relay()
+    started_s = time.monotonic()
+    forget_result(root, name)
     with (
-        relay.pipe() if logged else nullcontext() as output,
+        Relay().pipe() if logged else nullcontext() as output,
         child_module("reelseek.tasks.dvc.repository", name, root, output) as child,
     ):
         failed = child.wait()
+    result = read_result(root, name)
+    if result and result.outcome == "awaiting review":
+        raise AwaitingReview(result.cause)
     if failed:
         remedy = "Finished work is kept, and `reelseek run` continues from it."
-        raise StageFailed(f"{name} failed. {remedy}", relay.cause)
-    if last_ns is not None and last_ns == _last_execution_ns(root, name):
+        raise StageFailed(f"{name} failed. {remedy}", result.cause if result else "")
+    if stage and result is None:  # DVC had its outputs in the run cache.
         logger.info("%s: restored from an earlier run", name)
         return "restored"
     outcome: Outcome = "checked" if state == "always" else "ran"

@@ -1,12 +1,18 @@
 """A run's results, attached to it in Prefect's UI."""
 
+import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
 
-from reelseek.components.tracking import runs as tracking
+from reelseek.components.pipeline.stage_runs import page_of
+from reelseek.components.runtime.files import atomic
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.runtime.served import same_server, served
+from reelseek.components.tracking import store
+from reelseek.tasks.prefect import prefect_server
 from reelseek.tasks.summary import results
 
 
@@ -15,23 +21,30 @@ def attach_text(key: str, text: str, about: str) -> None:
     create_markdown_artifact(textwrap.indent(text, "    "), key=key, description=about)
 
 
-def attach_mlflow(root: Path, names: Sequence[str], since_s: float = 0) -> None:
-    """Links to the MLflow runs of these names, where a server shows the store."""
-    if not (ui := tracking.ui_url()):
-        return
-    files = filter(Path.exists, (tracking.page_file(root, name) for name in names))
-    pages = {f.name: f.read_text("utf-8") for f in files if f.stat().st_mtime >= since_s}
-    runs = next((page.rpartition("/")[0] for page in pages.values()), "/#/experiments")
-    links = pages | {"All runs": runs, "Registered models": "/#/models"}
-    lines = (f"- [{name}]({ui}{page})" for name, page in links.items())
-    create_markdown_artifact("\n".join(lines), key="mlflow", description="Links to MLflow.")
+def attach_mlflow(root: Path, pages: Mapping[str, str | None]) -> None:
+    """Links to these pages of MLflow's UI by name, where a server shows the store."""
+    if ui := store.ui_url(root):
+        links = {**pages, "All runs": "/#/experiments", "Registered models": "/#/models"}
+        lines = (f"- [{name}]({ui}{page})" for name, page in links.items() if page)
+        create_markdown_artifact("\n".join(lines), key="mlflow", description="Links to MLflow.")
+
+
+def _report_url(root: Path, report: Path) -> str | None:
+    """Where a server shows this very report, also after a later run has replaced the file."""
+    if same_server(prefect_server.external_url(), served(root).prefect):
+        name = f"{prefect_server.REPORTS}/{content_id(report)}.html"
+        with atomic(prefect_server.home(root) / name) as copy:
+            shutil.copyfile(report, copy)
+        return f"{prefect_server.ui_url()}/{name}"
+    ui = store.ui_url(root)
+    page = ui and page_of(root, "evaluate")
+    return f"{ui}{page}/artifacts/{report.name}" if page else None
 
 
 def attach_results(root: Path) -> None:
-    create_link_artifact(
-        (root.resolve() / "outputs" / "report.html").as_uri(),
-        link_text="report.html",
-        key="report",
-        description="On the machine that ran it. MLflow's `evaluate` run shows a copy.",
-    )
+    report = root / "outputs" / "report.html"
+    if report.exists() and (url := _report_url(root, report)):
+        create_link_artifact(url, link_text=report.name, key="report", description="The report.")
+    else:
+        attach_text("report", str(report), "Open this file on the machine that ran it.")
     attach_text("results", results(root), "Each model's scores.")

@@ -1,37 +1,28 @@
-"""How a flow run looks in Prefect: its logs, its states, and its answer to Cancel."""
+"""How a flow run looks in Prefect: its logs and its states."""
 
 import logging
 import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
-from uuid import UUID
 
-import httpx
 from prefect import State, get_client, get_run_logger
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.exceptions import FailedRun
 from prefect.logging.handlers import APILogHandler
-from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled, Failed, Running
+from prefect.runtime import flow_run
+from prefect.states import Failed, Running
 
 from reelseek.components.errors import ReelseekError
+from reelseek.components.tracking.runs import FLOW_RUN
 from reelseek.tasks.dvc.stages import StageFailed
-
-_POLL_S = 2
-
-
-class _Cancelled(ReelseekError):
-    pass
+from reelseek.tasks.prefect import prefect_server, stopping
 
 
 def failed(error: ReelseekError) -> State[Any]:
     """Returned rather than raised, it shows the cause and the remedy without a traceback."""
-    cause = error.cause if isinstance(error, StageFailed) else []
-    return Failed(message="\n".join([*cause, str(error)]), data=error)
+    cause = error.cause if isinstance(error, StageFailed) else ""
+    return Failed(message=f"{cause}\n{error}".strip(), data=error)
 
 
 def _is_unexpected(record: logging.LogRecord) -> bool:
@@ -45,11 +36,11 @@ def reported(work: Callable[[], State[Any]]) -> State[Any]:
     ours.setLevel(logging.INFO)
     ours.addHandler(handler)
     logging.getLogger("prefect.flow_runs").addFilter(_is_unexpected)
+    runs = f"{prefect_server.ui_url()}/runs/flow-run/" if prefect_server.has_ui() else ""
+    os.environ[FLOW_RUN] = runs + flow_run.id
     try:
-        with _cancellable():
+        with stopping.stoppable():
             return work()
-    except _Cancelled as error:
-        return Cancelled(message=str(error))
     except ReelseekError as error:
         get_run_logger().error("%s", error)
         return failed(error)
@@ -60,62 +51,17 @@ def reported(work: Callable[[], State[Any]]) -> State[Any]:
 @contextmanager
 def queued() -> Iterator[None]:
     with get_client(sync_client=True) as client:
-        client.set_flow_run_state(flow_run.id, Running(name="Queued"))
+        stopping.current_state(client)  # Neither change of state may undo a Suspend.
+        message = "Waiting for another run in the workspace."
+        client.set_flow_run_state(flow_run.id, Running(name="Queued", message=message))
         yield
+        stopping.current_state(client)
         client.set_flow_run_state(flow_run.id, Running())
 
 
-def await_earlier_runs() -> None:
-    """The runner starts together all that one poll finds, so they would race for the workspace."""
-    if not deployment.id:
-        return
+def stages_that_ran() -> set[str]:
+    """The stages that this run has executed, also before it was suspended or paused."""
+    this_run = FlowRunFilter.model_validate({"id": {"any_": [flow_run.id]}})
     with get_client(sync_client=True) as client:
-        due = client.read_flow_run(UUID(flow_run.id)).expected_start_time
-        wanted = {
-            "deployment_id": {"any_": [deployment.id]},
-            "state": {"type": {"any_": ["PENDING", "RUNNING"]}},
-            "expected_start_time": {"before_": due},
-        }
-
-        def any_earlier() -> bool:
-            runs = client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(wanted))
-            return any(run.expected_start_time != due for run in runs)
-
-        if any_earlier():
-            with queued():
-                while any_earlier():
-                    time.sleep(_POLL_S)
-
-
-@contextmanager
-def _cancellable() -> Iterator[None]:
-    """A deployment's runner stops its runs. One that began at the command line has no runner."""
-    if deployment.id:
-        yield
-        return
-    run_id, over, cancelled = UUID(flow_run.id), threading.Event(), threading.Event()
-
-    def watch() -> None:
-        with get_client(sync_client=True) as client:
-            while not over.wait(_POLL_S):
-                with suppress(httpx.HTTPError):
-                    state = client.read_flow_run(run_id).state
-                    if state and (state.is_cancelling() or state.is_cancelled()):
-                        cancelled.set()
-                        os.kill(os.getpid(), signal.SIGUSR1)
-                        return
-
-    def interrupt(*_: object) -> None:
-        if not over.is_set():
-            raise KeyboardInterrupt
-
-    signal.signal(signal.SIGUSR1, interrupt)
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    except KeyboardInterrupt:
-        if cancelled.is_set():
-            raise _Cancelled("Cancelled in Prefect. Finished work is kept.") from None
-        raise
-    finally:
-        over.set()
+        tasks = client.read_task_runs(flow_run_filter=this_run)
+    return {task.name for task in tasks if task.state and task.state.message == "Ran."}

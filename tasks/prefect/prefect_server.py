@@ -1,26 +1,28 @@
-"""Prefect's server on loopback: private to one run, or with its UI. As a module, it is the server.
+"""Starts Prefect's server on loopback, private to one run or with its UI, or finds the user's.
 
 Prefect's own temporary server survives a killed parent, and starts only after the parent has
 imported Prefect.
 """
 
 import os
-import secrets
 import socket
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
-from reelseek.components.runtime.addresses import from_own_page, names_loopback, without_password
-from reelseek.components.runtime.process import tune_process
-from reelseek.tasks.processes import child_process
+from reelseek.components.runtime import sqlite
+from reelseek.components.runtime.addresses import without_password
+from reelseek.components.runtime.credentials import workspace_credentials
+from reelseek.tasks.processes import child_server
 
+REPORTS = "reports"
+"""The folder in `home` that the server shows under the same name."""
 _START_TIMEOUT_S = 300
+_USE_A_SERVER = "set PREFECT_API_URL to a Prefect server on both"
+_IS_PREFECTS = "SELECT 1 FROM sqlite_master WHERE name = 'flow_run'"
 _PRIVATE = "REELSEEK_PRIVATE_PREFECT_URL"
 
 
@@ -38,13 +40,24 @@ def ui_url() -> str | None:
     return url and without_password(url).removesuffix("/api")
 
 
+def home(root: Path) -> Path:
+    return root / LOCAL_FOLDER / "prefect"
+
+
 def log_file(root: Path) -> Path:
-    return root / LOCAL_FOLDER / "prefect" / "server.log"
+    return home(root) / "server.log"
 
 
-def bypass_proxy() -> None:
+def connect(root: Path, api_url: str) -> None:
+    """Points Prefect's client, in this process and its children, at the workspace's server."""
     listed = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
-    os.environ["no_proxy"] = f"127.0.0.1,{listed}"
+    os.environ.update(
+        no_proxy=f"127.0.0.1,{listed}",
+        PREFECT_API_URL=api_url,
+        PREFECT_API_AUTH_STRING=workspace_credentials(root).pair,
+        PREFECT_HOME=str(home(root)),
+        PREFECT_PROFILES_PATH=str(home(root) / "profiles.toml"),
+    )
 
 
 def quiet_console() -> None:
@@ -78,22 +91,20 @@ def _started(
     root: Path, listener: socket.socket, kind: str, **variables: str
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Requests wait in the socket's queue until the server is ready."""
-    (home := log_file(root).parent).mkdir(parents=True, exist_ok=True)
-    bypass_proxy()
-    os.environ.update(
-        PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
-        PREFECT_HOME=str(home),
-        PREFECT_PROFILES_PATH=str(home / "profiles.toml"),
-        PREFECT_SERVER_MEMO_STORE_PATH=str(home / "memo_store.toml"),
-    )
-    command = [sys.executable, "-P", "-m", __name__, str(listener.fileno()), kind]
-    options: dict[str, Any] = {"pass_fds": [listener.fileno()], "env": variables | os.environ}
+    database = home(root) / "prefect.db"
+    if log_file(root).exists():
+        sqlite.recover_stray(database, _IS_PREFECTS)
+    connect(root, f"http://127.0.0.1:{listener.getsockname()[1]}/api")
+    variables |= {
+        "PREFECT_API_DATABASE_CONNECTION_URL": sqlite.database_url(database, "sqlite+aiosqlite"),
+        "PREFECT_SERVER_MEMO_STORE_PATH": str(home(root) / "memo_store.toml"),
+    }
+    password = {"PREFECT_SERVER_API_AUTH_STRING": os.environ["PREFECT_API_AUTH_STRING"]}
+    variables, module = variables | os.environ | password, "reelseek.tasks.prefect.prefect_app"
     with (
-        listener,
-        log_file(root).open("wb") as output,
-        child_process(command, stdout=output, stderr=output, **options) as process,
+        sqlite.lease(database, _USE_A_SERVER),
+        child_server(module, listener, [str(root), kind], log_file(root), variables) as process,
     ):
-        listener.close()
         yield process
 
 
@@ -106,7 +117,7 @@ def with_ui(
         "ui",
         PREFECT_UI_API_URL="/api",
         PREFECT_UI_URL=f"http://127.0.0.1:{listener.getsockname()[1]}",
-        PREFECT_UI_STATIC_DIRECTORY=str(log_file(root).parent / "ui"),
+        PREFECT_UI_STATIC_DIRECTORY=str(home(root) / "ui"),
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
         PREFECT_SERVER_LOGGING_LEVEL="WARNING",
     )
@@ -114,8 +125,7 @@ def with_ui(
 
 @contextmanager
 def _private_server(root: Path) -> Iterator[None]:
-    password, listener = f"reelseek:{secrets.token_hex()}", socket.create_server(("127.0.0.1", 0))
-    os.environ.update(PREFECT_API_AUTH_STRING=password, PREFECT_SERVER_API_AUTH_STRING=password)
+    listener = socket.create_server(("127.0.0.1", 0))
     with _started(root, listener, "private", PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false"):
         os.environ[_PRIVATE] = os.environ["PREFECT_API_URL"]
         check_reachable(root)
@@ -147,30 +157,3 @@ def prefect_api(root: Path) -> Iterator[None]:
     else:
         with _private_server(root):
             yield
-
-
-def _guarded(app: Any) -> Any:
-    """Whoever can write a deployment can run code here, so other sites' pages are refused."""
-    from starlette.datastructures import Headers
-    from starlette.responses import PlainTextResponse
-
-    async def guard(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "lifespan":
-            headers = Headers(scope=scope)
-            a_link = scope.get("method") == "GET" and headers.get("sec-fetch-dest") == "document"
-            if not (names_loopback(headers) and (a_link or from_own_page(headers))):
-                refusal = PlainTextResponse("Open this page at 127.0.0.1 or localhost.", 403)
-                return await refusal(scope, receive, send)
-        await app(scope, receive, send)
-
-    return guard
-
-
-if __name__ == "__main__":
-    tune_process()
-    import uvicorn
-    from prefect.server.api.server import create_app
-
-    guarded = _guarded(create_app(ephemeral=sys.argv[2] == "private"))
-    config = uvicorn.Config(guarded, log_level="warning", timeout_graceful_shutdown=2)
-    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])

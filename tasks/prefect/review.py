@@ -3,25 +3,22 @@
 import logging
 import os
 import select
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+import time
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from uuid import UUID
 
-from prefect import pause_flow_run, resume_flow_run
-from prefect.exceptions import FlowPauseTimeout, NotPausedError
+from prefect import get_client
 from prefect.runtime import flow_run
+from prefect.states import Paused
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.outcomes import PENDING
 from reelseek.tasks import locks
-from reelseek.tasks.dvc import stages
-from reelseek.tasks.prefect import flow_runs, prefect_server
+from reelseek.tasks.prefect import flow_runs, prefect_server, stopping
 
 PAUSE_DAYS = 30
-_POLL_S = 2
+_POLL_S = 1
 logger = logging.getLogger(__name__)
 
 
@@ -32,45 +29,22 @@ def on_review() -> Literal["pause", "prompt", "stop"]:
     return "pause" if prefect_server.has_ui() else "stop"
 
 
-def _pending_stamp(root: Path) -> tuple[int, int] | None:
-    with suppress(FileNotFoundError):
-        status = (root / PENDING).stat()
-        return status.st_ino, status.st_mtime_ns
-    return None
-
-
-def reproduce_or_await(root: Path, name: str) -> stages.Outcome:
-    """DVC reports every stop alike. A stage that stopped for reviews has just listed them."""
-    before = _pending_stamp(root)
-    try:
-        return stages.reproduce(root, name, logged=prefect_server.has_ui() or not os.isatty(2))
-    except ReelseekError:
-        if _pending_stamp(root) in (None, before):
-            raise
-        return "awaiting review"
-
-
-@contextmanager
-def _resumed_by_enter(run_id: UUID) -> Iterator[None]:
-    over = threading.Event()
-
-    def listen() -> None:
-        pressed = False
-        while not over.wait(0.1):
-            if pressed:
-                with suppress(NotPausedError):  # The key can come before the pause has begun.
-                    resume_flow_run(run_id)
-                    return
-            elif select.select([0], [], [], 0)[0]:
-                if not os.read(0, 4096):
-                    return
-                pressed = True
-
-    threading.Thread(target=listen, daemon=True).start()
-    try:
-        yield
-    finally:
-        over.set()
+def _pause(message: str, by_keyboard: bool) -> None:
+    """Returns once the run is resumed. Prefect's `pause_flow_run` takes no message."""
+    run_id, timeout_s = UUID(flow_run.id), PAUSE_DAYS * 86_400
+    deadline_s = time.monotonic() + timeout_s
+    paused: Any = Paused(message=message, timeout_seconds=timeout_s)
+    with get_client(sync_client=True) as client:
+        client.set_flow_run_state(run_id, paused)
+        while stopping.current_state(client).is_paused():
+            if time.monotonic() > deadline_s:
+                raise ReelseekError(
+                    f"The run was not resumed within {PAUSE_DAYS} days. Decisions and finished "
+                    "work are kept, and `reelseek run` continues from them."
+                )
+            typed = select.select([0] if by_keyboard else [], [], [], _POLL_S)[0]
+            if typed and (by_keyboard := bool(os.read(0, 4096))):  # Nothing is the end of input.
+                client.resume_flow_run(run_id)
 
 
 def await_reviews(root: Path) -> None:
@@ -81,20 +55,13 @@ def await_reviews(root: Path) -> None:
         raise ReelseekError(
             f"{waiting}. After `reelseek review`, `reelseek run` continues from here."
         )
-    run_id = UUID(flow_run.id)
     how = (
         "press Enter here to resume. Or stop with Ctrl-C; `reelseek run` continues later"
         if mode == "prompt"
-        else f"resume in Prefect's UI, or with `prefect api POST /flow_runs/{run_id}/resume`"
+        else f"resume in Prefect's UI, or with `prefect api POST /flow_runs/{flow_run.id}/resume`"
     )
-    keyboard = _resumed_by_enter(run_id) if mode == "prompt" else nullcontext()
-    with locks.workspace_unlocked(root, flow_runs.queued), keyboard:
-        logger.info("Paused: %s. Run `reelseek review` in %s, then %s.", waiting, root, how)
-        try:
-            pause_flow_run(timeout=PAUSE_DAYS * 86_400, poll_interval=_POLL_S)
-        except FlowPauseTimeout:
-            raise ReelseekError(
-                f"The run was not resumed within {PAUSE_DAYS} days. Decisions and finished work "
-                "are kept, and `reelseek run` continues from them."
-            ) from None
+    message = f"{waiting}. Run `reelseek review` in {root}, then {how}."
+    with locks.workspace_unlocked(root, flow_runs.queued):
+        logger.info("Paused: %s", message)
+        _pause(message, by_keyboard=mode == "prompt")
     logger.info("Resumed.")

@@ -135,7 +135,7 @@ def test_a_stopped_run_leaves_no_process_and_keeps_its_progress(toy, stop):
         pids = set(map(int, read_until(process, "holding")[-1].split()[1:]))
         family = psutil.Process(process.pid).children(recursive=True)
         assert pids < {member.pid for member in family}
-        assert any("reelseek.tasks.prefect.prefect_server" in member.cmdline() for member in family)
+        assert any("reelseek.tasks.prefect.prefect_app" in member.cmdline() for member in family)
         process.send_signal(stop)
         assert "Traceback" not in process.communicate(timeout=120)[0]
     wait_until_gone(family)

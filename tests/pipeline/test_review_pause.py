@@ -13,9 +13,9 @@ from reelseek.tasks.prefect.review import on_review
 from tests.commands import SCRIPTS, ran
 
 GATE = """\
-from reelseek.components.data import review
+from reelseek.components.review import outcomes as review
 from reelseek.components.data.rows import Row
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import AwaitingReview
 from reelseek.components.types import Sample
 
 
@@ -24,7 +24,7 @@ def run(context):
     reviewed = review.apply_reviews([row], ids, context.root)
     review.write_pending(reviewed.outstanding, ids, context.root)
     if reviewed.outstanding:
-        raise ReelseekError(review.pending_message(1, 1))
+        raise AwaitingReview(review.pending_message(1, 1))
     (context.out / "kept").write_text(str(len(reviewed.kept)))
 """
 GRAPH = """\
@@ -84,7 +84,7 @@ def test_a_run_pauses_unlocked_and_goes_on_only_once_reviewed(toy):
     states = [name for (name,) in query(toy, "SELECT name FROM flow_run_state ORDER BY timestamp")]
     assert states[::2] == ["Pending", "Paused", "Queued", "Paused", "Completed"]
     artifacts = dict(query(toy, "SELECT key, data FROM artifact"))
-    assert (toy.folder / "outputs" / "report.html").as_uri() in artifacts["report"]
+    assert str(toy.folder / "outputs" / "report.html") in artifacts["report"]
     assert "50.0%" in artifacts["results"]
 
 

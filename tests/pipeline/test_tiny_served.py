@@ -1,13 +1,11 @@
 """Two real models in a served workspace: trained, re-evaluated, refused and promoted."""
 
 import json
+import re
 from dataclasses import replace
-from pathlib import Path
-
-import httpx
 
 from reelseek.components.data.samples import read_samples, write_samples
-from reelseek.components.tracking import runs
+from reelseek.components.tracking.store import client
 from reelseek.tasks.locks import workspace_lock
 from reelseek.tasks.overrides import prepare
 from tests.commands import eventually
@@ -18,22 +16,12 @@ ECHO = "evaluation.sets=[{name: echo, path: echo.jsonl}]"
 
 
 def write_echo(shell):
-    """The tiny model is hardly ever right, so this set's labels are its own answers.
-
-    The gate leaves training videos out. An empty box makes all of them but one a new file.
-    """
+    """The tiny model is hardly ever right, so this set's labels are its own answers."""
     root = shell.folder
-    samples = read_samples(root / "outputs" / "index" / "train.jsonl")
-    for number, video in enumerate(dict.fromkeys(Path(sample.video) for sample in samples)):
-        (root / video.name).write_bytes(video.read_bytes() + b"\0\0\0\x08free" * bool(number))
-    samples += read_samples(root / "outputs" / "index" / "test.jsonl")
-    copies = {path.name: str(path) for path in root.glob("*.mp4")}
-    asked = [
-        replace(s, video=copies.get(Path(s.video).name, s.video), options=(), answer=None)
-        for s in samples
-    ]
+    sides = (root / "outputs" / "index" / f"{side}.jsonl" for side in ("train", "test"))
+    asked = [replace(s, options=(), answer=None) for side in sides for s in read_samples(side)]
     write_samples(root / "echo.jsonl", asked)
-    shell.run("reelseek", "eval", "echo.jsonl", "--out", "echo")
+    shell.run("reelseek", "eval", "echo.jsonl", "--out", "echo", "--set", "data.allow_overlap=true")
     said = map(json.loads, (root / "echo" / "predictions.jsonl").read_text().splitlines())
     labels = {reply["id"]: reply["response"] or "nothing" for reply in said}
     write_samples(root / "echo.jsonl", (replace(s, answer=labels[s.id]) for s in asked))
@@ -45,7 +33,7 @@ def scheduled_runs(served):
 
 
 def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
-    store = runs.client(copy.folder)
+    store = client(copy.folder)
     write_echo(copy)
     with serving(copy) as served:
         overrides = [{"setting": key, "value": value} for key, value in BARELY_TRAINED.items()]
@@ -53,11 +41,16 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         assert served.ended(run)["message"] == "Ran sft, rl, rft, evaluate."
         artifacts = served.artifacts(run)
         assert "uniform" in artifacts["results"]
-        linked = artifacts["mlflow"].partition(f"[rl]({served.mlflow}/#/")[2].partition(")")[0]
-        query = {"run_id": linked.rpartition("/")[2]}
-        found = httpx.get(f"{served.mlflow}/api/2.0/mlflow/runs/get", params=query, trust_env=False)
-        assert found.json()["run"]["info"]["run_name"] == "rl"
-        assert "Version 2 is the champion now" in copy.run("reelseek", "promote")
+        links = dict(re.findall(r"\[(.+?)\]\((.+?)\)", artifacts["mlflow"]))
+        assert links["The registered version"] == f"{served.mlflow}/#/models/reelseek/versions/2"
+        tags = store.get_model_version("reelseek", "2").tags
+        assert tags["prefect.flow_run_id"] == run
+        for stage, name, versions in (("rl", "rl-2", "2"), ("baseline", "baseline", "1 2")):
+            made = store.get_run(links[stage].rpartition("/")[2])
+            assert (made.info.run_name, made.data.tags["versions"]) == (name, versions)
+            assert tags[f"run.{stage}"] == made.info.run_id
+        promoted = copy.run("reelseek", "promote")
+        assert "Version 2 is the champion now" in promoted and "against uniform's" in promoted
 
         with workspace_lock(copy.folder):  # As a training run holds it.
             prepare(copy.folder, [ECHO, "reevaluation.cron=* * * * * */20"]).save()
@@ -78,5 +71,7 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         # From another folder, through the server alone.
         video = next(copy.folder.glob("outputs/ingest/videos/*.mp4"))
         copy.folder, copy.variables["MLFLOW_TRACKING_URI"] = copy.folder.parent, served.mlflow
+        names = ("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD")
+        copy.variables |= dict(zip(names, served.auth, strict=True))
         asking = ("ask", video, "Which colour?", "--model", "models:/reelseek@champion", "--json")
         assert json.loads(copy.run("reelseek", *asking).splitlines()[-1])["turns"]

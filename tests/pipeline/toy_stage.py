@@ -5,7 +5,8 @@ import subprocess
 import sys
 import time
 
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import AwaitingReview, ReelseekError
+from reelseek.components.pipeline.context import track
 
 
 def run(context):
@@ -17,6 +18,12 @@ def run(context):
     checkpoint.touch()
     if (context.root / f"fail-{context.name}").exists():
         raise ReelseekError("clip.mp4 is damaged. Download it again.")
+    if (context.root / f"review-{context.name}").exists():
+        (context.root / "reviews" / "pending.jsonl").write_text("{}\n")
+        raise AwaitingReview("1 of 1 samples await review.")
+    if (context.root / f"track-{context.name}").exists():
+        with track(context):
+            pass
     if (hold := context.root / f"hold-{context.name}").exists():
         worker = subprocess.Popen(["sleep", "600"])
         print(f"holding {os.getpid()} {worker.pid}", file=sys.stderr)

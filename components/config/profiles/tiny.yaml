@@ -35,3 +35,4 @@ rl:
 promotion:
   min_search_rate: 0.0
   min_completeness: 0.0
+  margin: null

@@ -8,13 +8,18 @@ from pathlib import Path
 import mlflow
 import pytest
 
+from reelseek.components.data.copies import describe_videos
 from reelseek.components.data.samples import write_samples
 from reelseek.components.evaluation import answering
 from reelseek.components.methods.method import manifest_for
+from reelseek.components.models.manifest import TRAINING_VIDEOS
 from reelseek.components.operations.promotion import decide
 from reelseek.components.operations.reevaluation import reevaluate
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.runtime.files import write_json
 from reelseek.components.tracking import runs
+from reelseek.components.tracking.store import client
+from reelseek.components.tracking.training_videos import IN_LINEAGE
 from tests.scenes import answer, scene, search, settings
 
 
@@ -22,15 +27,18 @@ from tests.scenes import answer, scene, search, settings
 class Registry:
     root: Path
     store: mlflow.MlflowClient
-    sections: dict = field(default_factory=dict)
+    sections: dict = field(default_factory=lambda: {"promotion": {"margin": None}})
 
-    def add(self, right, searches=True, evaluate=True, **own):
+    def add(self, right, searches=True, evaluate=True, trained_on=(), **own):
         """A version that answers the first `right` of the four questions."""
         number = len(self.store.search_model_versions()) + 1
         folder = self.root / "models" / str(number)
-        manifest_for(settings(**own), "base").write(folder / "data" / "model")
+        manifest_for(settings(**own), "full" if trained_on else "base").write(folder / "data/model")
+        videos = describe_videos(map(str, trained_on))
+        write_json(folder / "data" / "model" / TRAINING_VIDEOS, {"videos": videos})
         self.behave(number, right, searches)
-        with runs.tracked(self.root, settings(), "register") as run:
+        with runs.tracked(self.root, settings(**own), "register") as run:
+            self.store.log_text(run.id, json.dumps(list(videos)), IN_LINEAGE)
             self.store.create_model_version("reelseek", str(folder), run.id)
         if evaluate:
             self.reevaluate(str(number))
@@ -66,16 +74,6 @@ def load(reference, settings, frames, name):
     return lambda *_: ScriptedPolicy(name, reply)
 
 
-@pytest.fixture(scope="module")
-def empty_store(tmp_path_factory):
-    """Making a store takes seconds, and copying one does not."""
-    path = tmp_path_factory.mktemp("store") / "mlflow.db"
-    mlflow.MlflowClient(f"sqlite:///{path}", f"sqlite:///{path}").create_registered_model(
-        "reelseek"
-    )
-    return path.read_bytes()
-
-
 @pytest.fixture
 def registry(tmp_path, empty_store, monkeypatch):
     variables = {k: v for k, v in os.environ.items() if not k.startswith("MLFLOW_TRACKING")}
@@ -89,6 +87,6 @@ def registry(tmp_path, empty_store, monkeypatch):
     sample, index = scene(videos), tmp_path / "outputs" / "index"
     write_samples(index / "test.jsonl", [replace(sample, id=str(n)) for n in range(4)])
     write_samples(index / "train.jsonl", [])
-    yield Registry(tmp_path, runs.client(tmp_path))
+    yield Registry(tmp_path, client(tmp_path))
     mlflow.set_tracking_uri(None)
     mlflow.set_registry_uri(None)

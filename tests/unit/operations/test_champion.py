@@ -1,17 +1,19 @@
+import json
+import os
 import shutil
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from hypothesis import given
-from hypothesis import strategies as st
 
-from reelseek.components.config.settings import Promotion
 from reelseek.components.errors import ReelseekError
-from reelseek.components.evaluation.comparison import Outcome
 from reelseek.components.evaluation.suites import HELD_OUT
-from reelseek.components.operations import gate
-from reelseek.components.operations.records import Record, SetResult
 from reelseek.components.operations.reevaluation import NothingToDo
+from reelseek.components.runtime.files import write_text
+from reelseek.components.runtime.hashing import content_id
+from reelseek.components.tracking.registry import local_reference
 
 
 def failures(decision):
@@ -37,6 +39,8 @@ def test_floors_then_the_paired_comparison_decide_and_each_move_can_be_undone(re
     registry.store.delete_model_version("reelseek", "4")
     assert registry.decide(rollback=True).decision == "restored" and registry.champion == 2
     assert registry.tags(3)["promotion.decision"] == "rolled back"
+    assert "It is faster." in registry.tags(3)["promotion.reasons"]
+    assert "Search rate is 100.0%" in registry.tags(2)["promotion.reasons"]
     with pytest.raises(ReelseekError, match="no earlier champion"):
         registry.decide(rollback=True)
     for mistake in ("9", "best", "0", "9" * 30):
@@ -89,13 +93,15 @@ def test_a_drop_fails_until_it_is_accepted_and_every_result_is_kept(registry):
 def test_lost_videos_are_a_drop_in_coverage_and_not_in_accuracy(registry):
     for name in ("scene.mp4", "other.mp4"):
         shutil.copy(registry.root / "outputs" / "ingest" / "scene.mp4", registry.root / name)
-    rows = "id,video,question,answer\n0,scene.mp4,Colour?,red\n1,other.mp4,Colour?,red\n"
+    rows = "id,video,question,answer\n0,scene.mp4,Colour?,red\n1,other.mp4,Which colour?,red\n"
     (registry.root / "mine.csv").write_text(rows)
     registry.sections["evaluation"] = {"sets": [{"name": "mine", "path": "mine.csv"}]}
     registry.add(4)
     (registry.root / "other.mp4").unlink()
-    (drop,) = registry.reevaluate("1").drops
+    result = registry.reevaluate("1")
+    (drop,) = result.drops
     assert drop.startswith("mine: coverage fell from 100.0% to 50.0%")
+    assert "not the champion" in result.verdict and "--rollback" not in result.verdict
 
 
 def test_the_alias_never_moves_unrecorded_and_force_passes_a_lost_record(registry):
@@ -111,25 +117,89 @@ def test_the_alias_never_moves_unrecorded_and_force_passes_a_lost_record(registr
     assert registry.champion == 1
 
 
-def test_a_champions_own_training_videos_do_not_count_for_it():
-    champion = record([True, True, False], trained_on=["0", "1"])
-    checks = gate.against(record([False, False, True]), champion, Promotion())
-    assert all(check.passed for check in checks) and "on 1 questions" in checks[-1].reason
+def test_a_versions_runs_record_its_settings_and_not_the_workspaces(registry):
+    registry.add(4, rl={"steps": 11}, evaluate=False)
+    registry.sections |= {"rl": {"steps": 99}, "reevaluation": {"max_drop": 0.5}}
+    registry.reevaluate("1")
+    registry.decide("1")
+    again, promoted = (
+        registry.store.get_run(registry.tags(1)[tag]).data.params
+        for tag in ("evaluation", "promotion.run")
+    )
+    assert again["rl.steps"] == promoted["rl.steps"] == "11"
+    assert (again["reevaluation.max_drop"], promoted["promotion.margin"]) == ("0.5", "null")
 
 
-def record(rights, **more):
-    outcomes = [Outcome(str(n), "same", n % 3, right) for n, right in enumerate(rights)]
-    return Record(sets={HELD_OUT: SetResult(conditions={}, metrics={}, outcomes=outcomes, **more)})
+def test_training_videos_are_left_out_and_a_version_without_their_list_is_not_scored(registry):
+    video = registry.root / "outputs" / "ingest" / "scene.mp4"
+    (copy := registry.root / "remuxed.mp4").write_bytes(video.read_bytes() + b"\0\0\0\x08free")
+    registry.add(2)
+    registry.decide("1")
+    registry.add(4, trained_on=[copy])
+    assert "no question is left" in failures(registry.decide("2"))
+
+    lists = list((registry.root / "mlruns").rglob("training_videos.json"))
+    for file in lists:
+        file.write_text(json.dumps([content_id(video)]))  # As the first release wrote it.
+    assert len(registry.reevaluate("1").record.sets[HELD_OUT].trained_on) == 4
+    for file in lists:
+        file.unlink()
+    with pytest.raises(ReelseekError, match="no readable lineage/training_videos"):
+        registry.reevaluate("1")
 
 
-@given(st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1), st.integers(0, 3))
-def test_a_candidate_passes_exactly_when_it_loses_no_more_than_is_allowed(pairs, allowed):
-    ours, theirs = zip(*pairs, strict=True)
-    limits = Promotion(max_loss=min(1, allowed / len(pairs)))
-    checks = gate.against(record(ours), record(theirs), limits)
-    assert all(check.passed for check in checks) == (sum(theirs) - sum(ours) <= allowed)
+def test_a_first_champion_needs_its_baselines_on_record(registry):
+    registry.add(4)
+    registry.sections["promotion"] = {}
+    assert "no baselines on record" in failures(registry.decide("1"))
 
 
-def test_errors_on_the_hard_questions_do_not_make_a_winner():
-    checks = gate.against(record([True, None]), record([True, False]), Promotion())
-    assert [check.passed for check in checks] == [True, False, True]
+def workspace(registry, name, released_runs=()):
+    """Another workspace, on the same store."""
+    os.environ.pop("REELSEEK_LOCAL_MLFLOW_URI", None)  # As in a new process.
+    os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{registry.root}/mlruns/mlflow.db"
+    write_text((root := registry.root / name) / "dvc.yaml", "# reelseek stage ")
+    write_text(root / "params.yaml", "{}")
+    run_id = registry.store.get_model_version("reelseek", "1").run_id
+    for run in released_runs:
+        write_text(root / ".reelseek" / "mlflow" / run, f"/#/experiments/1/runs/{run_id}")
+    return replace(registry, root=root, sections=dict(registry.sections))
+
+
+def fetched(workspace):
+    with chdir(workspace.root):
+        return int(Path(local_reference("models:/reelseek@champion")).parents[1].name)
+
+
+def test_workspaces_on_one_store_share_a_champion_only_if_they_ask_to(registry):
+    for right in (4, 2, 3):
+        registry.add(right)
+    first, second = workspace(registry, "first"), workspace(registry, "second")
+    assert first.decide("1").alias == "champion"
+    with pytest.raises(NothingToDo, match="no champion"):
+        second.reevaluate()
+    decision = second.decide("2")
+    assert (decision.decision, decision.previous) == ("promoted", None)
+    assert f"@{decision.alias}" in str(decision) and second.decide("3").previous == "2"
+    assert (fetched(first), fetched(second), registry.champion) == (1, 3, 1)
+    with pytest.raises(ReelseekError, match="no earlier champion"):
+        first.decide(rollback=True)
+
+    moved = replace(second, root=second.root.rename(registry.root / "moved"))
+    assert moved.decide(rollback=True).champion == "2"
+    copy = replace(moved, root=shutil.copytree(moved.root, registry.root / "copy"))
+    assert copy.decide("3").previous is None and fetched(moved) == 2
+    moved.sections["promotion"] = {"margin": None, "alias": "champion"}
+    assert (moved.decide("3").decision, moved.decide("1").decision) == ("refused", "unchanged")
+
+
+def test_workspaces_that_shared_a_champion_each_keep_it(registry):
+    for right in (2, 4, 3):
+        registry.add(right)
+    registry.store.set_registered_model_alias("reelseek", "champion", "1")
+    promoter = workspace(registry, "promoter", ["register", "promote"])
+    other, new = workspace(registry, "other", ["register"]), workspace(registry, "new")
+    assert new.decide("3").previous is None and registry.champion == 1
+    assert promoter.decide("2").previous == "1" and registry.champion == 2
+    assert fetched(other) == 1 and other.decide("3").previous == "1"
+    assert other.decide(rollback=True).champion == "1" and registry.champion == 2

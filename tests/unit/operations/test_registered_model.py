@@ -8,6 +8,7 @@ from reelseek.components.methods.method import manifest_for
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.tracking import runs
 from reelseek.components.tracking.registry import local_reference, log_model
+from reelseek.components.tracking.store import use_store
 from reelseek.components.video.checkpoints import locate
 from tests.scenes import settings
 
@@ -18,7 +19,7 @@ def test_a_local_encoder_travels_with_the_model(registry, name):
     (encoder / "config.json").write_text('{"model_type": "siglip"}')
     own, key = settings(encoder={"name": name}), locate(name).key
     manifest_for(own, "base").write(registry.root / "trained")
-    runs.use_store(registry.root)
+    use_store(registry.root)
     with runs.tracked(registry.root, own, "register") as run:
         logged = log_model(registry.root / "trained", own, run, registry.root / "scratch")
     mlflow.register_model(logged.model_uri, "reelseek")

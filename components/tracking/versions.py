@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.tracking.runs import client, store_errors
-
-CHAMPION = "champion"
+from reelseek.components.tracking.store import client, store_errors
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,18 @@ class Version:
 
     def __str__(self) -> str:
         return f"models:/{self.name}/{self.number}"
+
+    @property
+    def page(self) -> str:
+        """Its address in MLflow's UI, less the server."""
+        return f"/#/models/{quote(self.name, safe='')}/versions/{self.number}"
+
+    def params(self, present: Settings, *sections: str) -> dict[str, Any]:
+        """The settings that made it, but for `sections`, which are taken from `present`."""
+        run = unless_missing(self.store.get_run, self.run_id) if self.run_id else None
+        logged = run.data.params.items() if run else ()
+        kept = {key: value for key, value in logged if key.partition(".")[0] not in sections}
+        return kept | present.model_dump(mode="json", include=set(sections))
 
     def tag(self, values: Mapping[str, str]) -> None:
         for key, value in values.items():
@@ -40,7 +51,7 @@ class Registered:
         return Version(self.store, self.name, str(found.version), found.run_id, dict(found.tags))
 
     def _model(self) -> Any:
-        return _unless_missing(self.store.get_registered_model, self.name)
+        return unless_missing(self.store.get_registered_model, self.name)
 
     @property
     def tags(self) -> dict[str, str]:
@@ -52,12 +63,15 @@ class Registered:
         number = str(model.aliases.get(wanted, wanted)) if model else ""
         if not (number.isascii() and number.isdecimal() and 0 < int(number) < 2**31):
             return None
-        found = _unless_missing(self.store.get_model_version, self.name, str(int(number)))
+        found = unless_missing(self.store.get_model_version, self.name, str(int(number)))
         return self._version(found) if found else None
 
+    def short(self, wanted: str) -> str:
+        """The number or alias in what `register` prints, or in what `--model` takes."""
+        return wanted.removeprefix(f"models:/{self.name}").lstrip("/@")
+
     def get(self, wanted: str) -> Version:
-        """Also by what `register` prints, or as in `--model`."""
-        short = wanted.removeprefix(f"models:/{self.name}").lstrip("/@")
+        short = self.short(wanted)
         if version := self.find(short):
             return version
         if not (model := self._model()) or not model.latest_versions:
@@ -73,7 +87,7 @@ class Registered:
         return self.find(str(known[0].version)) if known else None
 
 
-def _unless_missing(read: Any, *arguments: str) -> Any:
+def unless_missing(read: Any, *arguments: str) -> Any:
     from mlflow.exceptions import MlflowException
 
     try:
