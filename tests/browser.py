@@ -18,3 +18,8 @@ def chromium():
             yield browser
         finally:
             browser.close()
+
+
+def words(page, selector):
+    """The text of each matching element, on one line."""
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reelseek.components.config.workspace import usage_file
@@ -10,14 +11,9 @@ from reelseek.components.data.samples import read_rows
 from reelseek.components.runtime.files import read_records
 from reelseek.components.types import Dropped
 
-HELD_OUT = "held_out"
 COST = "cost.json"
-_LABELS = {
-    "curate": "Curated, for training",
-    "index": "Video readable",
-    "filter_guessable": "Not guessable",
-    "filter_solvable": "Solved by the teacher",
-}
+DROPPED = "dropped.jsonl"
+_APART = {"test": "held_out", "validation": "for_validation"}
 
 
 @dataclass(frozen=True)
@@ -25,54 +21,83 @@ class Step:
     stage: str
     label: str
     kept: dict[str, int]
-    """By source. With `dropped`, it adds up to what the step before kept."""
+    """By source. With `dropped`, it adds up to what the last step that is no `branch` kept."""
     dropped: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By source, then reason. Test and validation questions leave as "held_out"."""
+    """By source, then reason."""
     examples: tuple[Dropped, ...] = ()
-    """The stage's own records of what it set aside."""
+    """The stage's records of what it set aside."""
     seconds: float | None = None
     tokens: int | None = None
+    branch: str = ""
+    """The training phase that alone gets these questions, where phases have their own teachers."""
+
+    @property
+    def records(self) -> str:
+        """The file that lists what was set aside, within the workspace."""
+        name = f"dropped-{self.branch}.jsonl" if self.branch else DROPPED
+        return f"outputs/{self.stage}/{name}"
 
 
 def sources_by_id(outputs: Path) -> dict[str, str]:
     """For the samples that passed curation. Two sources may have offered the same id."""
     rows = read_rows(outputs / "ingest" / "samples.jsonl")
     offered = Counter((row.sample.id, row.source) for row in rows)
-    dropped = read_records(outputs / "curate" / "dropped.jsonl", Dropped)
+    dropped = read_records(outputs / "curate" / DROPPED, Dropped)
     return dict(list(offered - Counter((record.id, record.source) for record in dropped)))
 
 
 def read_funnel(root: Path) -> list[Step]:
+    """A filter that is switched off has no step."""
     outputs = root / "outputs"
     rows = read_rows(outputs / "ingest" / "samples.jsonl")
-    steps = [Step("ingest", "Imported", dict(Counter(row.source for row in rows)))]
-    sources = sources_by_id(outputs)
-    training: set[str] = set()
-    for stage, label in _LABELS.items():
-        kept = [row.sample.id for row in read_rows(outputs / stage / "train.jsonl")]
-        records = read_records(outputs / stage / "dropped.jsonl", Dropped)
-        dropped: dict[str, Counter[str]] = defaultdict(Counter)
-        for record in records:
-            if stage == "curate" or record.id in training:
-                dropped[sources[record.id] if stage != "curate" else record.source][
-                    record.reason
-                ] += 1
-        if stage == "curate":
-            files = (outputs / stage / f"{name}.jsonl" for name in ("validation", "test"))
-            for row in (row for file in files if file.exists() for row in read_rows(file)):
-                dropped[sources[row.sample.id]][HELD_OUT] += 1
-        training, counts = set(kept), Counter(sources[name] for name in kept)
-        steps.append(
-            Step(
-                stage,
-                label,
-                {source: counts[source] for source in steps[0].kept},
-                {source: dict(reasons) for source, reasons in dropped.items()},
-                tuple(records),
-                _figure(usage_file(root, stage), "wall_s"),
-                _figure(outputs / stage / COST, "tokens"),
-            )
+    imported, sources = Counter(row.source for row in rows), sources_by_id(outputs)
+
+    def ids(stage: str, *names: str) -> list[str]:
+        return [r.sample.id for n in names for r in read_rows(outputs / stage / f"{n}.jsonl")]
+
+    def step(stage: str, label: str, kept: Iterable[str], drops: Sequence[Dropped]) -> Step:
+        counts = Counter(sources[name] for name in kept)
+        dropped: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for drop in drops:
+            dropped[drop.source if stage == "curate" else sources[drop.id]][drop.reason] += 1
+        by_source = {source: dict(reasons) for source, reasons in dropped.items()}
+        return Step(stage, label, {source: counts[source] for source in imported}, by_source)
+
+    def stage_step(stage: str, label: str, *kept_in: str) -> Step:
+        drops = read_records(outputs / stage / DROPPED, Dropped)
+        return replace(
+            step(stage, label, ids(stage, *kept_in), drops),
+            examples=tuple(drops),
+            seconds=_figure(usage_file(root, stage), "wall_s"),
+            tokens=_figure(outputs / stage / COST, "tokens"),
         )
+
+    apart = [
+        Dropped(name, "split", reason, "")
+        for side, reason in _APART.items()
+        for name in ids("index", side)
+    ]
+    steps = [
+        Step("ingest", "Imported", dict(imported)),
+        stage_step("curate", "Curated", "train", *_APART),
+        stage_step("index", "Video readable", "train", *_APART),
+        step("split", "For training", ids("index", "train"), apart),
+    ]
+    guessing = stage_step("filter_guessable", "Not guessable", "train")
+    if guessing.dropped or guessing.tokens:
+        steps.append(guessing)
+
+    solvable = outputs / (stage := "filter_solvable")
+    branches = [phase for phase in ("sft", "rl") if (solvable / f"{phase}.jsonl").exists()]
+    solving = stage_step(stage, f"Solved by {'either' if branches else 'the'} teacher", "train")
+    if solving.dropped or solving.tokens or (solvable / "traces.jsonl").stat().st_size:
+        steps.append(solving)
+    by_neither = {drop.id for drop in solving.examples}
+    for phase in branches:
+        every = read_records(solvable / f"dropped-{phase}.jsonl", Dropped)
+        drops = tuple(drop for drop in every if drop.id not in by_neither)
+        branch = step(stage, f"Of those, for {phase.upper()}", ids(stage, phase), drops)
+        steps.append(replace(branch, examples=drops, branch=phase))
     return steps
 
 
@@ -84,7 +109,7 @@ def _figure(path: Path, name: str) -> int | None:
 def funnel_counts(steps: list[Step]) -> dict[str, dict[str, object]]:
     """The funnel as nested numbers, for MLflow."""
     return {
-        step.stage: {
+        f"{step.stage}_{step.branch}" if step.branch else step.stage: {
             "kept": sum(step.kept.values()),
             "kept_by_source": step.kept,
             "dropped": step.dropped,

@@ -16,6 +16,7 @@ from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.screening import screen
 from reelseek.components.methods.method import evaluation_choice, has_captions
 from reelseek.components.methods.rewarding import shown_weights
+from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import Judge
@@ -46,9 +47,13 @@ class Suite:
     def timing(self) -> dict[str, Any]:
         return {model: {"latency": result.latency} for model, result in self.results.items()}
 
-    def write_report(self, path: Path, settings: Settings, **sections: Any) -> None:
+    @property
+    def paired(self) -> PairedResults:
         episodes = {model: result.episodes for model, result in self.results.items()}
-        library = VideoLibrary(settings)
+        return PairedResults(self.metrics, self.questions.samples, episodes)
+
+    def write_report(self, path: Path, settings: Settings, **sections: Any) -> None:
+        episodes, library = self.paired.episodes, VideoLibrary(settings)
         runner.open_videos(library, self.questions.samples, episodes.values())
         write_report(
             path,

@@ -43,7 +43,7 @@ def score_attempts(
         "total": len(whole),
         "errors": len(labelled) - len(whole),
         "pass_at_k": {
-            str(k): fmean(pass_at_k(count, own, k) for own in right) if whole else None
+            str(k): fmean(pass_at_k(count, hits, k) for hits in right) if whole else None
             for k in sizes
         },
         "majority_vote": fmean(vote.value for vote in votes) if whole else None,

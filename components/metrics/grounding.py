@@ -42,8 +42,8 @@ def nextgqa(rows: Sequence[Grounded]) -> dict[str, float]:
     """NExT-GQA's eval_ground.py: one predicted span, against the true span that suits it best."""
     pairs = [[(span, true) for span in row.predicted[-1:] for true in row.truth] for row in rows]
     best = {
-        "iop": [max((iop(span, true) for span, true in own), default=0.0) for own in pairs],
-        "iou": [max((iou([span], [true]) for span, true in own), default=0.0) for own in pairs],
+        "iop": [max((iop(span, true) for span, true in row), default=0.0) for row in pairs],
+        "iou": [max((iou([span], [true]) for span, true in row), default=0.0) for row in pairs],
     }
     grounded = zip(rows, best["iop"], strict=True)
     figures = {"acc_at_gqa": fmean(row.right and value >= 0.5 for row, value in grounded)}

@@ -24,6 +24,8 @@ class Prediction:
     error: str | None = None
     grounded_s: tuple[Span, ...] | None = None
     """Where the system places the evidence. For an episode, its last search's window."""
+    held_s: tuple[Span, ...] | None = None
+    """How long each searched frame that is held, as a slide is, stays on screen."""
     verdict: bool | None = None
     """Whether `judge` found the response right. Without one, rules decide."""
     judge: str | None = None
@@ -48,13 +50,15 @@ def prediction_of(episode: Episode, frame_budget: int | None = None) -> Predicti
         return Prediction(episode.id, None, error=episode.error, frame_budget=frame_budget)
     # Each frame has both a number and a time. The latest gives the most precise mean rate.
     latest = max((*episode.preview, *episode.searched), key=lambda f: f.time_s, default=None)
-    windows = [seen.window_s for t in episode.turns for seen in t.observations if seen.window_s]
+    windows = [(0.0, episode.duration_s)] if episode.retrieved else []
+    windows += [seen.window_s for seen in episode.observations if seen.window_s]
     return Prediction(
         episode.id,
         episode.answer or "",
         searched_s=tuple(frame.time_s for frame in episode.searched),
         fps=latest.index / latest.time_s if latest and latest.index and latest.time_s else None,
         grounded_s=tuple(windows[-1:]),
+        held_s=tuple(frame.span_s for frame in episode.searched if frame.until_s) or None,
         verdict=episode.verdicts.get("answer"),
         judge=episode.judge,
         judge_error=episode.judge_error,

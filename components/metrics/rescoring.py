@@ -46,6 +46,7 @@ class _Line(BaseModel):
     grounded_s: tuple[_Span, ...] | None = Field(
         None, description="a list of [start, end] in seconds, such as [[10, 25.5]]"
     )
+    held_s: tuple[_Span, ...] | None = Field(None, description="a list of [start, end] in seconds")
     verdict: bool | None = Field(None, description="true or false, as the judge decided")
     judge: str | None = Field(None, description="the name of the judge that gave the verdict")
     frame_budget: int | None = Field(None, gt=0, description="the most frames allowed, above 0")

@@ -14,7 +14,13 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.metrics.aggregation import groups_of, macro_task
 from reelseek.components.metrics.grounding import GROUNDING, Grounded, iou
 from reelseek.components.metrics.predictions import Prediction, prediction_of
-from reelseek.components.metrics.temporal import Overlap, overlap, true_spans, within
+from reelseek.components.metrics.temporal import (
+    Overlap,
+    needed_spans,
+    overlap,
+    spans_reached,
+    true_spans,
+)
 from reelseek.components.metrics.uncertainty import (
     Scored,
     chance,
@@ -66,7 +72,7 @@ def score_predictions(
         "unparsed": len(unparsed),
         "errors": len(labelled) - len(scored),
         "coverage": len(scored) / len(labelled) if labelled else None,
-        "by": _breakdowns(scored, right),
+        **_breakdowns(scored, right),
         **_searching(answered),
         **_grounding(answered, right),
         "scorer": SCORER,
@@ -177,21 +183,25 @@ def _macro(scored: Sequence[Sample], right: Mapping[str, bool]) -> dict[str, Any
     return {"macro_accuracy": macro_mean(rows), "macro_accuracy_interval": mean_interval(rows)}
 
 
-def _breakdowns(scored: Sequence[Sample], right: Mapping[str, bool]) -> dict[str, dict[str, float]]:
-    by_tag: defaultdict[str, dict[str, list[bool]]] = defaultdict(dict)
+def _breakdowns(scored: Sequence[Sample], right: Mapping[str, bool]) -> dict[str, Any]:
+    """Each group's accuracy, its interval and the questions scored, by tag and then value."""
+    groups: defaultdict[tuple[str, str], list[Scored]] = defaultdict(list)
     for sample in scored:
-        for tag, value in groups_of(sample):
-            by_tag[tag].setdefault(value, []).append(right[sample.id])
-    return {
-        tag: {value: fmean(group) for value, group in sorted(values.items())}
-        for tag, values in sorted(by_tag.items())
-    }
+        for group in groups_of(sample):
+            groups[group].append(Scored(sample.video, right[sample.id]))
+    figures: dict[str, Any] = {"by": {}, "by_interval": {}, "by_total": {}}
+    for (tag, value), rows in sorted(groups.items()):
+        figures["by"].setdefault(tag, {})[value] = macro_mean(rows)
+        figures["by_interval"].setdefault(tag, {})[value] = share_interval(rows)
+        figures["by_total"].setdefault(tag, {})[value] = len(rows)
+    return figures
 
 
 def _searching(answered: Replies) -> dict[str, Any]:
     # Replies that never mention searching say nothing about it, which is not a score of 0.
     searches = answered if any(reply.searched_s is not None for _, reply in answered) else []
     rows = _overlaps(searches)
+    timed = {sample.id for sample, _, _ in rows}
     return {
         "temporal": {
             "precision": _mean(score.precision for _, _, score in rows),
@@ -199,13 +209,18 @@ def _searching(answered: Replies) -> dict[str, Any]:
             "f1": _mean(score.f1 for _, _, score in rows),
             "f1_searched_only": _mean(score.f1 for _, reply, score in rows if reply.searched_s),
         },
-        "temporal_f1_interval": mean_interval([Scored(s.video, own.f1) for s, _, own in rows]),
+        "temporal_f1_interval": mean_interval([Scored(s.video, score.f1) for s, _, score in rows]),
         "evidence_recall": _mean(
-            any(within(time_s, sample.evidence_s) for time_s in reply.searched_s or ())
+            _finds_evidence(sample, reply)
             for sample, reply in searches
-            if sample.evidence_s
+            if sample.evidence_s or sample.id in timed
         ),
     }
+
+
+def _finds_evidence(sample: Sample, reply: Prediction) -> bool:
+    frames_s = [*((time_s, time_s) for time_s in reply.searched_s or ()), *(reply.held_s or ())]
+    return bool(frames_s) and all(spans_reached(frames_s, needed_spans(sample, reply.fps)))
 
 
 def _overlaps(searches: Replies) -> list[tuple[Sample, Prediction, Overlap]]:
@@ -234,12 +249,12 @@ def _grounding(answered: Replies, right: Mapping[str, bool]) -> dict[str, Any]:
         "evidence_iou_interval": mean_interval(ious),
     }
     for benchmark, scorer in GROUNDING.items():
-        if own := [
+        if grounded := [
             Grounded(spans, sample.evidence_s, right[sample.id])
             for sample, spans in rows
             if sample.benchmark == benchmark and sample.id in right
         ]:
-            figures.setdefault("grounding", {})[benchmark] = scorer(own)
+            figures.setdefault("grounding", {})[benchmark] = scorer(grounded)
     return figures
 
 
@@ -253,7 +268,7 @@ def _completeness(runs: Runs) -> list[Scored]:
 
 def _tokens(episodes: Sequence[Episode]) -> dict[str, float | None]:
     """Each turn's prompt is the whole conversation so far, as an API would bill it."""
-    turns = [t.completion for e in episodes for own in (*e.earlier, e) for t in own.turns]
+    turns = [t.completion for e in episodes for attempt in (*e.earlier, e) for t in attempt.turns]
     totals = {
         "prompt": sum(turn.prompt_tokens for turn in turns),
         "reply": sum(turn.reply_tokens for turn in turns),

@@ -26,6 +26,22 @@ def within(time_s: float, spans: Iterable[Span], tolerance_s: float = 0.0) -> bo
     return any(start_s - slack_s <= time_s <= end_s + slack_s for start_s, end_s in spans)
 
 
+def needed_spans(sample: Sample, fps: float | None) -> tuple[Span, ...]:
+    """What a search must reach to find the evidence: its spans, or else its key frames."""
+    return sample.evidence_s or true_spans(sample, fps)
+
+
+def reaches(on_screen_s: Span, span: Span) -> bool:
+    """Whether a frame is on screen during a span. A moment is reached as in temporal recall."""
+    nearest_s = min(max(span[0], on_screen_s[0]), on_screen_s[1])
+    return within(nearest_s, [span], TOLERANCE_S if span[0] == span[1] else 0.0)
+
+
+def spans_reached(frames_s: Sequence[Span], needed: Iterable[Span]) -> list[bool]:
+    """Whether the frames reach each needed span. The evidence is found if they reach all."""
+    return [any(reaches(on_screen_s, span) for on_screen_s in frames_s) for span in needed]
+
+
 def overlap(searched_s: Iterable[float], truth: Sequence[Span]) -> Overlap:
     """Temporal precision, recall and F1 of one question. Matching is not one-to-one."""
     times_s = set(searched_s)

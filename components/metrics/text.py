@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tabulate import tabulate
+
 Scores = Mapping[str, Any]
 _MISSING = "-"
 _LONGEST_NAME = 12
@@ -19,6 +21,16 @@ def number(value: float | None) -> str:
 
 def interval(bounds: Sequence[float] | None) -> str:
     return f"{100 * bounds[0]:.0f}-{100 * bounds[1]:.0f}%" if bounds else _MISSING
+
+
+def points(share: float) -> str:
+    """A difference of shares, in percentage points with its sign."""
+    value = round(100 * share, 1)
+    return f"{value:+.1f}" if value else "0.0"
+
+
+def points_interval(bounds: Sequence[float]) -> str:
+    return " to ".join(map(points, bounds))
 
 
 def chance_of(metrics: Mapping[str, Scores]) -> float | None:
@@ -57,7 +69,7 @@ def results_table(metrics: Mapping[str, Scores]) -> str:
                 percent(scores.get("consistency")),
             ]
         )
-    rows.append(["chance", percent(chance_of(metrics)), *[""] * (len(rows[0]) - 2)])
+    rows.append(["chance", percent(chance_of(metrics))])
     total = max((scores.get("total", 0) for scores in metrics.values()), default=0)
     notes = [f"Questions scored: {total}; {conditions(metrics)}."]
     for name, scores in metrics.items():
@@ -128,7 +140,12 @@ def scores_text(scores: Scores) -> str:
             if value is not None
         ),
         *(
-            [f"{tag} = {value}", percent(accuracy)]
+            [
+                f"{tag} = {value}",
+                percent(accuracy),
+                interval(scores["by_interval"][tag][value]),
+                f"n = {scores['by_total'][tag][value]}",
+            ]
             for tag, values in scores["by"].items()
             for value, accuracy in values.items()
         ),
@@ -144,9 +161,8 @@ def comparison_text(result: Scores) -> str:
     rows = [["", "A", "B", "B - A", "95% interval"]]
     for name, figures in (("accuracy", result), ("macro accuracy", result.get("macro"))):
         if figures:
-            low, high = (f"{100 * bound:+.1f}" for bound in figures["difference_interval"])
-            change = f"{100 * figures['difference']:+.1f}"
-            rows.append([name, *map(percent, figures["accuracy"]), change, f"{low} to {high}"])
+            change = points(figures["difference"]), points_interval(figures["difference_interval"])
+            rows.append([name, *map(percent, figures["accuracy"]), *change])
     lines = [
         *_aligned(rows),
         f"Questions scored in both: {result['total']}. Left out: {result['left_out']}.",
@@ -173,8 +189,6 @@ def _printable(text: str) -> str:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [
-        _printable("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip())
-        for name, *cells in rows
-    ]
+    cells = [list(map(_printable, row)) for row in rows]
+    sides = ["left", *["right"] * (max(map(len, rows)) - 1)]
+    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=sides).splitlines()

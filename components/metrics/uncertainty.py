@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import sqrt
 from statistics import NormalDist, fmean
 from typing import NamedTuple
@@ -26,7 +27,13 @@ def accuracy_interval(verdicts_by_video: Sequence[Sequence[bool]]) -> list[float
     if not verdicts_by_video:
         return None
     # Sorted, so that the order of a file's rows cannot move the interval.
-    right, asked = np.array(sorted((sum(video), len(video)) for video in verdicts_by_video)).T
+    counts = sorted((sum(video), len(video)) for video in verdicts_by_video)
+    return list(_accuracy_interval(tuple(counts)))
+
+
+@lru_cache(maxsize=1024)  # A tag with thousands of values has only a few distinct counts.
+def _accuracy_interval(counts: tuple[tuple[int, int], ...]) -> tuple[float, float]:
+    right, asked = np.array(counts).T
     random = np.random.default_rng(0)
     draws = (random.integers(len(asked), size=len(asked)) for _ in range(_RESAMPLES))
     low, high = np.quantile([right[at].sum() / asked[at].sum() for at in draws], [0.025, 0.975])
@@ -39,7 +46,7 @@ def accuracy_interval(verdicts_by_video: Sequence[Sequence[bool]]) -> list[float
         trials = min(independent, asked.sum()) * (_Z / stdtrit(videos - 1, 0.975)) ** 2
     centre = (accuracy * trials + _Z**2 / 2) / (trials + _Z**2)
     margin = _Z * sqrt(accuracy * (1 - accuracy) * trials + _Z**2 / 4) / (trials + _Z**2)
-    return [float(max(0, min(low, centre - margin))), float(min(1, max(high, centre + margin)))]
+    return float(max(0, min(low, centre - margin))), float(min(1, max(high, centre + margin)))
 
 
 class Scored(NamedTuple):

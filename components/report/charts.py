@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import ceil, floor, isfinite, log10
+from math import ceil, isfinite
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from matplotlib.ticker import MaxNLocator
+
 MOST_POINTS = 100
-_MOST_TICKS = 5
+_MOST_INTERVALS = 5
 _FRAME_GROUPS = 6
 _SMALLEST_GROUP = 10
 _LABEL_WIDTH, _LABEL_HEIGHT = 15, 8
@@ -15,7 +17,7 @@ _PANELS = {
     "Reward": ("reward",),
     "Reward terms": ("reward/",),
     "Search turns": ("search_turns",),
-    "Search rate, completeness": ("search_rate", "completeness"),
+    "Share of rollouts": ("search_rate", "completeness"),
     "KL divergence": ("kl",),
     "Loss": ("loss",),
 }
@@ -48,10 +50,8 @@ def axis(values: Sequence[float], *, whole: bool = False) -> Axis:
     low, high = min(0, *values), max(0, *values)
     if high - low < 1e-12:
         low, high = 0, 1
-    power = 10.0 ** floor(log10((high - low) / _MOST_TICKS))
-    step = next(power * m for m in (1, 2, 5, 10, 20) if power * m * _MOST_TICKS >= high - low)
-    step = max(step, 1) if whole else step
-    return Axis(tuple(at * step for at in range(floor(low / step), ceil(high / step) + 1)))
+    locator = MaxNLocator(_MOST_INTERVALS, steps=[1, 2, 5, 10], integer=whole)
+    return Axis(tuple(locator.tick_values(low, max(high, 1) if whole else high).tolist()))
 
 
 def short(value: float) -> str:
@@ -71,7 +71,7 @@ def thinned(pairs: Sequence[tuple[float, float]]) -> list[Point]:
 
 def training_charts(curves: Mapping[str, Sequence[Mapping[str, float]]]) -> list[dict[str, Any]]:
     charts = []
-    for stage, history in curves.items():
+    for model, history in curves.items():
         logged = dict.fromkeys(key for row in history for key in row)
         for title, names in _PANELS.items():
             keys = [k for k in logged if k in names or k[: k.find("/") + 1] in names]
@@ -80,14 +80,12 @@ def training_charts(curves: Mapping[str, Sequence[Mapping[str, float]]]) -> list
                 continue
             charts.append(
                 {
-                    "stage": stage,
+                    "model": model,
                     "title": title,
                     "x": axis([pairs[-1][0] for pairs in series.values()], whole=True),
                     "y": axis([y for pairs in series.values() for _, y in pairs]),
-                    "lines": {
-                        key.removeprefix("reward/").replace("_", " "): thinned(pairs)
-                        for key, pairs in series.items()
-                    },
+                    "lines": {key: thinned(pairs) for key, pairs in series.items()},
+                    "last": {key: pairs[-1] for key, pairs in series.items()},
                     "averaged": any(len(pairs) > MOST_POINTS for pairs in series.values()),
                 }
             )

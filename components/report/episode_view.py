@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from reelseek.components.metrics.predictions import prediction_of
-from reelseek.components.metrics.temporal import true_spans, within
+from reelseek.components.metrics.temporal import (
+    needed_spans,
+    reaches,
+    spans_reached,
+    true_spans,
+    within,
+)
 from reelseek.components.report.thumbnails import Thumbnails, in_turn
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.matcher import extract, is_correct
@@ -35,11 +41,20 @@ class Run:
     reanswer_right: bool | None
     consistent: bool | None
     evidence: tuple[Span, ...]
+    """The spans and key frames on the timeline."""
+    needed: tuple[Span, ...]
+    """Those of them that a search must reach, as `evidence_recall` counts."""
     glimpse: tuple[Frame, ...]
     """The few frames that stand for the preview."""
 
     def hit(self, frame: Frame) -> bool:
-        return within(frame.time_s, self.evidence)
+        return any(reaches(frame.span_s, span) for span in self.needed)
+
+    @property
+    def reached(self) -> list[bool]:
+        """Whether each needed span was reached. Empty if the episode never searched."""
+        frames_s = [frame.span_s for frame in self.episode.searched]
+        return spans_reached(frames_s, self.needed) if frames_s else []
 
 
 def failed(episode: Episode) -> bool:
@@ -66,7 +81,8 @@ def _run(sample: Sample, episode: Episode, agrees: bool | None) -> Run:
     evidence = tuple(sorted({*sample.evidence_s, *true_spans(sample, fps)}))
     right = verdict("answer", episode.answer or "")
     again = None if episode.reanswer is None else verdict("reanswer", episode.reanswer)
-    return Run(sample, episode, right, again, agrees, evidence, _glimpse(episode.preview, evidence))
+    glimpse = _glimpse(episode.preview, evidence)
+    return Run(sample, episode, right, again, agrees, evidence, needed_spans(sample, fps), glimpse)
 
 
 def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame, ...]:
@@ -82,27 +98,25 @@ def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame,
 
 def telling_frames(run: Run) -> list[Frame]:
     """In the order that they deserve a thumbnail: searches take turns, evidence first."""
-    seen = [seen.frames for seen in run.episode.observations]
+    seen = [run.episode.retrieved, *(seen.frames for seen in run.episode.observations)]
     searched = in_turn(sorted(frames, key=run.hit, reverse=True) for frames in reversed(seen))
     if first_hit := next(filter(run.hit, searched), None):
         searched = [first_hit, *searched]
     return list(dict.fromkeys([*searched, *sorted(run.glimpse, key=run.hit, reverse=True)]))
 
 
-def flags_of(run: Run, baseline: Run | None) -> list[str]:
-    """What the filters select by."""
+def flags_of(run: Run) -> list[str]:
+    """What the filters select by. The page adds won and lost, against the model that is chosen."""
     if failed(run.episode):
         return ["error"]
-    searched, before = run.episode.searched, baseline and baseline.right
+    searched = run.episode.searched
     flags = {
         "right": run.right is True,
         "wrong": run.right is False,
         "searchless": not searched,
         "incomplete": bool(searched) and run.reanswer_right is False,
         "inconsistent": run.consistent is False,
-        "missed": bool(searched and run.evidence) and not any(map(run.hit, searched)),
-        "won": run.right is True and before is False,
-        "lost": run.right is False and before is True,
+        "missed": not all(run.reached),
     }
     return [flag for flag, holds in flags.items() if holds]
 
@@ -110,7 +124,6 @@ def flags_of(run: Run, baseline: Run | None) -> list[str]:
 def page_records(
     samples: Sequence[Sample],
     runs: Mapping[str, Mapping[str, Run]],
-    baseline: Mapping[str, Run],
     thumbnails: Thumbnails,
     rewards: Mapping[str, float],
 ) -> dict[str, Any]:
@@ -126,7 +139,7 @@ def page_records(
                 view = _run_view(run, thumbnails, weights) | {
                     "model": number,
                     "preview": previews.setdefault(times_s, len(previews)),
-                    "flags": flags_of(run, baseline.get(sample.id)),
+                    "flags": flags_of(run),
                 }
                 views.append(view)
         if views:
@@ -179,6 +192,12 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
             ],
         )
 
+    attempts = (*episode.earlier, episode)
+    turns = [turn_view(turn, attempt) for attempt in attempts for turn in attempt.turns]
+    if episode.retrieved:
+        turns.insert(
+            0, {"calls": [{"text": "with the question", "frames": strip(episode.retrieved)}]}
+        )
     ends_s = (end_s for _, end_s in run.evidence)
     earns = bool(weights) and run.right is not None
     judged = ", ".join(_JUDGED[name] for name in episode.verdicts)
@@ -192,12 +211,12 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
         judged=f"{episode.judge or 'A judge'} decided {judged}." if judged else None,
         rewards=[REWARDS[name](sample, episode) for name in weights] if earns else None,
         frames=len(episode.preview) + len(searched),
-        found=any(map(run.hit, searched)) if searched and run.evidence else None,
+        reached=[sum(reached), len(reached)] if (reached := run.reached) else None,
         length_s=episode.duration_s
         or max([1.0, *ends_s, *(frame.time_s for frame in (*episode.preview, *searched))]),
         evidence=run.evidence,
         glimpse=strip(run.glimpse),
-        turns=[turn_view(turn, own) for own in (*episode.earlier, episode) for turn in own.turns],
+        turns=turns,
     )
 
 

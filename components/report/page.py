@@ -2,19 +2,18 @@
 
 import base64
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from reelseek.components.data.funnel import Step
-from reelseek.components.methods.presets import BASELINE
 from reelseek.components.metrics import text
-from reelseek.components.report import charts, score_tables, thumbnails
+from reelseek.components.metrics.paired import PairedResults
+from reelseek.components.report import charts, thumbnails
 from reelseek.components.report.episode_view import Run, page_records, runs_of, telling_frames
 from reelseek.components.report.funnel_view import duration, funnel_view
+from reelseek.components.report.score_tables import score_tables
 from reelseek.components.runtime.files import atomic
 from reelseek.components.types import Episode, FrameSource, Sample
 
@@ -32,40 +31,38 @@ def write_report(
     curves: Mapping[str, Sequence[Mapping[str, float]]] = {},
     rewards: Mapping[str, float] = {},
     notes: Sequence[str] = (),
-    sets: Mapping[str, Mapping[str, text.Scores]] = {},
+    sets: Mapping[str, PairedResults] = {},
 ) -> None:
     """Sections with no data are left out.
 
-    `metrics` and `episodes` are keyed by model, `curves` by training stage, and `sets` by
-    benchmark set and then model. `rewards` holds the weight of each reward term.
+    `metrics`, `episodes` and `curves` are keyed by model, baselines first, and `sets` by the
+    set's name. `rewards` holds the weight of each reward term.
     """
     runs = {name: runs_of(samples, found, name in metrics) for name, found in episodes.items()}
     every = [run for model in runs.values() for run in model.values()]
     pictures = thumbnails.make_thumbnails(frames, map(telling_frames, every))
-    records = page_records(samples, runs, runs.get(BASELINE, {}), pictures, rewards)
-    models = dict.fromkeys([*runs, *metrics, *(name for set_ in sets.values() for name in set_)])
+    records = page_records(samples, runs, pictures, rewards)
+    models = dict.fromkeys(
+        [*runs, *metrics, *(name for set_ in sets.values() for name in set_.metrics)]
+    )
     style, script = _joined("report.css", "episodes.css"), _joined("episode.js", "browse.js")
     page = (
         _environment()
         .get_template("report.html")
         .render(
-            baseline=BASELINE,
             colours={name: f"c{at % 8}" for at, name in enumerate(models)},
             question_count=len(samples),
             video_count=len({sample.video for sample in samples}),
-            results=score_tables.results(metrics, samples, runs) if metrics else None,
+            results=score_tables(PairedResults(metrics, samples, episodes)) if metrics else None,
             frames_chart=charts.frames_chart(metrics, {n: _outcomes(r) for n, r in runs.items()}),
-            sets={name: score_tables.results(scores) for name, scores in sets.items() if scores},
+            sets={name: score_tables(set_) for name, set_ in sets.items() if set_.metrics},
             curves=charts.training_charts(curves),
             funnel=funnel_view(funnel) if funnel else None,
             notes=notes,
             models=list(runs),
             episode_count=len(every),
-            flags={
-                f for question in records["questions"] for r in question["runs"] for f in r["flags"]
-            },
             has_evidence=any(run.evidence for run in every),
-            records=_script_safe(records),
+            records=records,
             thumbnails=pictures,
             limits=thumbnails,
             style=style,
@@ -88,22 +85,19 @@ def _environment() -> Environment:
     environment.filters.update(
         percent=text.percent,
         interval=text.interval,
-        points=score_tables.points,
+        points=text.points,
+        points_interval=text.points_interval,
         short=charts.short,
         duration=duration,
         grouped="{:,}".format,
         sha256=lambda text: base64.b64encode(hashlib.sha256(text.encode()).digest()).decode(),
     )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     return environment
 
 
 def _joined(*names: str) -> str:
     return "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in names)
-
-
-def _script_safe(value: Any) -> str:
-    """JSON with no "<", the only character that could end the element that holds it."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _outcomes(runs: Mapping[str, Run]) -> list[tuple[int, bool]]:

@@ -1,18 +1,19 @@
 """The report's tables of scores. A figure that no model has is left out."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from reelseek.components.methods.presets import BASELINE
+from reelseek.components.methods.presets import BASELINES
 from reelseek.components.metrics.aggregation import groups_of
+from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.metrics.text import Scores, chance_of, interval, number, percent
-from reelseek.components.metrics.uncertainty import Scored, mean_interval
-from reelseek.components.report.episode_view import Run
 from reelseek.components.types import Sample
 
+_MOST_PAIRED_GROUPS = 50
+"""Each difference takes a bootstrap, so a tag with more values than this gets none."""
 _count = "{:,.0f}".format
 _seconds = "{:.2f} s".format
 
@@ -36,8 +37,17 @@ _NEAR = "within 5 s of the truth. A question without a search scores 0."
 _COLUMNS = (
     Figure("macro_accuracy", "M-Avg", "the unweighted mean of the tasks' accuracies."),
     Figure("frames", "Frames", "the mean number shown, with the preview.", number),
-    Figure("search_turns", "Search turns", "the mean number of tool calls.", number),
-    Figure("evidence_recall", "Evidence found", "a searched frame lies in the true evidence."),
+    Figure(
+        "search_turns",
+        "Search turns",
+        "the mean number of tool calls. An opening search with the question is not one.",
+        number,
+    ),
+    Figure(
+        "evidence_recall",
+        "Evidence found",
+        "every span of the evidence holds a searched frame. A key frame needs one within 5 s.",
+    ),
     Figure("temporal.f1", "Temporal F1", f"of searched frames {_NEAR}"),
     Figure("completeness", "Complete", "the searched frames alone give the right answer."),
     Figure("consistency", "Consistent", "the final thought supports the answer."),
@@ -74,18 +84,9 @@ _COSTS = (
 )
 
 
-def points(share: float) -> str:
-    """A difference of shares, in percentage points."""
-    value = round(100 * share, 1)
-    return f"{value:+.1f}".replace("-", "\N{MINUS SIGN}") if value else "0.0"
-
-
-def results(
-    metrics: Mapping[str, Scores],
-    samples: Sequence[Sample] = (),
-    runs: Mapping[str, Mapping[str, Run]] = {},
-) -> dict[str, Any]:
-    """Without `runs`, differences are not paired. Without `samples`, groups have no sizes."""
+def score_tables(results: PairedResults) -> dict[str, Any]:
+    """What templates/results.html draws."""
+    metrics, models = results.metrics, list(results.metrics)
 
     def filled(figures: Sequence[Figure]) -> list[tuple[Figure, dict[str, Any]]]:
         rows = [(f, {name: f.cell(scores) for name, scores in metrics.items()}) for f in figures]
@@ -97,15 +98,14 @@ def results(
     return {
         "metrics": metrics,
         "chance": chance_of(metrics),
-        "paired": BASELINE in runs,
         "differences": {
-            name: difference
-            for name in metrics
-            if name != BASELINE and (difference := _difference(name, metrics, runs))
+            model: {against: results.difference(model, against) for against in models[:at]}
+            for at, model in enumerate(models)
+            if at
         },
         "columns": filled(_COLUMNS),
-        "rows": filled([*_ROWS, *dict.fromkeys(_own_figures(metrics)), *_COSTS]),
-        "breakdowns": _breakdowns(metrics, samples),
+        "rows": filled([*_ROWS, *dict.fromkeys(_named_figures(metrics)), *_COSTS]),
+        "breakdowns": _breakdowns(results),
         "conditions": [(names, line, partial) for (line, partial), names in conditions.items()],
         "scored_by": "; ".join(dict.fromkeys(map(_scored_by, metrics.values()))) + ".",
     }
@@ -118,7 +118,7 @@ def _at(scores: Scores, key: str) -> Any:
     return value
 
 
-def _own_figures(metrics: Mapping[str, Scores]) -> Iterator[Figure]:
+def _named_figures(metrics: Mapping[str, Scores]) -> Iterator[Figure]:
     """The figures whose names depend on the run."""
     for scores in metrics.values():
         for k in _at(scores, "attempts.pass_at_k") or ():
@@ -152,43 +152,31 @@ def _conditions(scores: Scores) -> str:
     return " · ".join(parts)
 
 
-def _difference(
-    name: str, metrics: Mapping[str, Scores], runs: Mapping[str, Mapping[str, Run]]
-) -> dict[str, Any] | None:
-    own, base = (metrics.get(model, {}).get("accuracy") for model in (name, BASELINE))
-    if own is None or base is None:
-        return None
-    if name not in runs or BASELINE not in runs:
-        return {"share": own - base, "interval": None, "sign": "", "won": None, "lost": None}
-    changes = [
-        Scored(run.sample.video, run.right - before.right)
-        for key, run in runs[name].items()
-        if (before := runs[BASELINE].get(key)) and run.right is not None
-        if before.right is not None
-    ]
-    if not (bounds := mean_interval(changes, lowest=-1)):
-        return None
-    counts = Counter(change.value for change in changes)
-    return {
-        "share": (counts[1] - counts[-1]) / len(changes),
-        "interval": bounds,
-        "sign": "better" if bounds[0] > 0 else "worse" if bounds[1] < 0 else "",
-        "won": counts[1],
-        "lost": counts[-1],
-    }
-
-
-def _breakdowns(
-    metrics: Mapping[str, Scores], samples: Sequence[Sample]
-) -> dict[str, list[dict[str, Any]]]:
-    counts = Counter(pair for s in samples if s.answer is not None for pair in groups_of(s))
-    by = {name: scores.get("by", {}) for name, scores in metrics.items()}
-    groups = {(tag, value) for tags in by.values() for tag in tags for value in tags[tag]}
+def _breakdowns(results: PairedResults) -> dict[str, list[dict[str, Any]]]:
+    """By tag, a row for each value: every model's score, and the last one's lead on baselines."""
+    members: defaultdict[str, dict[str, list[Sample]]] = defaultdict(dict)
+    for sample in results.samples:
+        for tag, value in groups_of(sample):
+            members[tag].setdefault(value, []).append(sample)
+    *earlier, last = results.metrics
     rows = defaultdict(list)
-    for tag, value in sorted(groups, key=lambda group: (group[0], _padded(group[1]), group[1])):
-        scores = {name: tags.get(tag, {}).get(value) for name, tags in by.items()}
-        rows[tag].append({"value": value, "count": counts[tag, value], "scores": scores})
+    for tag, groups in sorted(members.items()):
+        rivals = [m for m in earlier if m in BASELINES and len(groups) <= _MOST_PAIRED_GROUPS]
+        for value in sorted(groups, key=lambda value: (_padded(value), value)):
+            scores = {model: _group(every, tag, value) for model, every in results.metrics.items()}
+            if totals := sorted({score["total"] for score in scores.values() if score}):
+                leads = {m: results.difference(last, m, groups[value]) for m in rivals}
+                rows[tag].append(
+                    {"value": value, "totals": totals, "scores": scores, "leads": leads}
+                )
     return rows
+
+
+def _group(scores: Scores, tag: str, value: str) -> dict[str, Any] | None:
+    if value not in scores.get("by", {}).get(tag, {}):
+        return None
+    keys = {"accuracy": "by", "interval": "by_interval", "total": "by_total"}
+    return {name: scores[key][tag][value] for name, key in keys.items()}
 
 
 def _padded(text: str) -> str:

@@ -7,17 +7,15 @@ from typing import Any
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.data.funnel import funnel_counts, read_funnel
 from reelseek.components.evaluation import suites
-from reelseek.components.methods.presets import evaluated_models, phases_of
+from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.metrics.scores import flatten
 from reelseek.components.models.manifest import training_history
 from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.policies.api import usage
+from reelseek.components.report.notes import run_notes
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.files import read_records, write_json
-from reelseek.components.teacher.template import TEMPLATE
 from reelseek.components.types import Episode
-
-_FEW_RL_STEPS = 20
 
 
 def run(context: StageContext) -> None:
@@ -31,11 +29,13 @@ def run(context: StageContext) -> None:
 
     by_set = {suite.name: suite.metrics for suite in sets}
     funnel, report = read_funnel(root), root / "outputs" / "report.html"
-    curves = {stage: training_history(context.outputs_of(stage)) for stage in models.values()}
-    write_json(out / "notes.json", notes := _notes(context))
+    curves = {name: training_history(context.outputs_of(stage)) for name, stage in models.items()}
+    paired = {suite.name: suite.paired for suite in sets}
+    traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
+    write_json(out / "notes.json", notes := run_notes(held_out.paired, paired, curves, traces))
     write_json(out / "sets.json", by_set)
     _write_plots(out / "plots", held_out.metrics, context)
-    held_out.write_report(report, settings, funnel=funnel, curves=curves, notes=notes, sets=by_set)
+    held_out.write_report(report, settings, funnel=funnel, curves=curves, notes=notes, sets=paired)
     pages = [suites.folder_of(suite.name) / "report.html" for suite in sets]
     for suite, page in zip(sets, pages, strict=True):
         suite.write_report(out / page, settings)
@@ -58,21 +58,3 @@ def _write_plots(folder: Path, metrics: Mapping[str, Any], context: StageContext
     write_json(folder / "models.json", rows)
     for stage in ("sft", "rl"):
         write_json(folder / f"{stage}.json", training_history(context.outputs_of(stage)))
-
-
-def _notes(context: StageContext) -> list[str]:
-    notes = []
-    if 0 < (steps := len(training_history(context.outputs_of("rl")))) < _FEW_RL_STEPS:
-        notes.append(
-            f"RL ran for {steps} steps, which shows the mechanism and no more: "
-            "a gap between sft and rl is noise."
-        )
-    if "rft" in phases_of(context.settings) and not training_history(context.outputs_of("rft")):
-        notes.append("No rollout of RL qualified for RFT, so rft is the same model as rl.")
-    traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
-    if any(trace.policy == TEMPLATE for trace in traces):
-        notes.append(
-            "SFT learned from template traces, whose thoughts always name the answer, "
-            "so consistency is easy to meet here."
-        )
-    return notes

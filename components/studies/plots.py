@@ -48,7 +48,7 @@ def draw(
     return {name: description for name, (figure, description) in plots.items() if figure}
 
 
-def map_unordered(histories: Sequence[History], name: str, window: int) -> list[Point]:
+def across_seeds(histories: Sequence[History], name: str, window: int) -> list[Point]:
     """For each `window` steps, the mean, least and greatest of the seeds' means."""
     bins: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
     for history in histories:
@@ -75,7 +75,7 @@ def _curves(histories: Mapping[str, Sequence[History]]) -> Figure | None:
     panels, lines = figure.subplots(2, 2, sharex=True).flat, {}
     for axes, (name, title) in zip(panels, _CURVES.items(), strict=True):
         for place, arm in enumerate(histories):  # An arm has one colour in every plot.
-            if not (steps[arm] and (points := map_unordered(histories[arm], name, window))):
+            if not (steps[arm] and (points := across_seeds(histories[arm], name, window))):
                 continue
             x, y, low, high = zip(*points, strict=True)
             turn, colour = divmod(place, len(_COLOURS))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tabulate import tabulate
+
 Results = Mapping[str, Any]
 _MISSING = "-"
 _COLUMNS = {
@@ -119,7 +121,5 @@ def _text(text: str) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
-    head, *body = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in rows)
-    rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in (head, rule, *body))
+    sides = ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(rows, "firstrow", "pipe", disable_numparse=True, colalign=sides)

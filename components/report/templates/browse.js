@@ -19,25 +19,57 @@ function haystack(question, run) {
 
 const folded = (words) => words.normalize("NFC").toLowerCase();
 
+const runOf = (question, model) => question.runs.find((run) => report.models[run.model] === model);
+
+function flagsOf(run, rival) {
+  const outcome = { "right wrong": "won", "wrong right": "lost" }[`${run.verdict} ${rival?.verdict}`];
+  return outcome ? [...run.flags, outcome] : run.flags;
+}
+
 function filter() {
   const boxes = [...form.querySelectorAll("[name=flag]")];
   const flags = boxes.filter((box) => box.checked).map((box) => box.value);
-  const model = form.elements.model.value;
+  const [model, against] = [form.elements.model.value, form.elements.against.value];
   const phrase = folded(form.elements.search.value.trim());
-  const passes = (question, run) =>
-    (model === "" || run.model === Number(model)) &&
-    flags.every((flag) => run.flags.includes(flag)) &&
-    (phrase === "" || haystack(question, run).includes(phrase));
-  matches = report.questions
-    .map((question) => [question, question.runs.filter((run) => passes(question, run))])
-    .filter(([, runs]) => runs.length);
-  const found = matches.flatMap(([, runs]) => runs);
+  const found = [];
+  matches = report.questions.flatMap((question) => {
+    const rival = runOf(question, against);
+    const runs = question.runs.filter((run) =>
+      (model === "" ? run !== rival : run === runOf(question, model)) &&
+      flags.every((flag) => flagsOf(run, rival).includes(flag)) &&
+      (phrase === "" || haystack(question, run).includes(phrase)));
+    found.push(...runs.map((run) => flagsOf(run, rival)));
+    return runs.length ? [[question, question.runs.filter((run) => run === rival || runs.includes(run))]] : [];
+  });
   for (const box of boxes) {
-    const count = found.filter((run) => run.flags.includes(box.value)).length;
-    box.labels[0].querySelector("b").textContent = count.toLocaleString("en");
+    const count = found.filter((held) => held.includes(box.value)).length.toLocaleString("en");
+    box.labels[0].querySelector("b").textContent = isRelative(box) && !against ? "" : count;
   }
   form.elements.count.value = `${counted(found.length, "episode")} on ${counted(matches.length, "question")}`;
-  show(0);
+}
+
+const isRelative = (field) => field.name === "flag" && ["won", "lost"].includes(field.value);
+
+// The filters live in the address, so that a reload keeps them and a link can share them.
+function saveFilters() {
+  const state = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  if (page) state.set("page", page + 1);
+  try {
+    history.replaceState(null, "", `#${state}`);
+  } catch {
+    // A sandboxed frame has no address of its own.
+  }
+}
+
+function loadFilters(hash) {
+  const state = new URLSearchParams(hash.slice(1));
+  for (const field of form.querySelectorAll("input[name], select")) {
+    if (field.type === "checkbox") field.checked = state.getAll(field.name).includes(field.value);
+    else field.value = state.get(field.name) ?? "";
+    if (field.selectedIndex < 0) field.selectedIndex = 0; // This report lacks that model.
+  }
+  filter();
+  show((Number.parseInt(state.get("page")) || 1) - 1);
 }
 
 function show(wanted) {
@@ -70,18 +102,31 @@ for (const link of document.querySelectorAll("nav a")) {
 }
 
 if (form) {
-  const turnTo = (wanted) => { show(wanted); backToTop(); };
+  const turnTo = (wanted) => { show(wanted); saveFilters(); backToTop(); };
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", (event) => {
-    if (event.target.name === "expand") show(page);
-    else if (event.target.name) { filter(); backToTop(); }
+  form.addEventListener("input", ({ target }) => {
+    const { model, against } = form.elements;
+    if (isRelative(target) && target.checked && !against.value) {
+      against.value = report.models.find((name) => name !== model.value);
+    }
+    if (target.name === "expand") { show(page); saveFilters(); }
+    else if (target.name) { filter(); turnTo(0); }
   });
+  for (const link of document.querySelectorAll(".record a")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      loadFilters(link.getAttribute("href"));
+      saveFilters();
+      document.getElementById("episodes").scrollIntoView();
+    });
+  }
+  addEventListener("hashchange", () => loadFilters(location.hash));
   for (const pager of document.querySelectorAll(".pager")) {
     pager.querySelector(".previous").addEventListener("click", () => turnTo(page - 1));
     pager.querySelector(".next").addEventListener("click", () => turnTo(page + 1));
     pager.querySelector("input").addEventListener("change", (event) => turnTo(Math.round(event.target.value) - 1));
   }
-  filter();
+  loadFilters(location.hash);
 } else {
-  list.append(questionCard(report.questions[0], [firstOpen], () => true));
+  list.replaceChildren(questionCard(report.questions[0], [firstOpen], () => true));
 }

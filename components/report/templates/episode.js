@@ -131,12 +131,17 @@ function steps(run) {
   );
 }
 
+function evidenceText(reached, needed) {
+  if (reached === needed) return "evidence found";
+  return reached ? `evidence missed (reached ${reached} of ${needed})` : "evidence missed";
+}
+
 function episodeRow(run, open) {
   const searches = searchesOf(run);
   const facts = run.frames > 0 && [
     searches.length ? counted(searches.length, "search", "searches") : "no search",
     counted(run.frames, "frame"),
-    run.found !== undefined && `evidence ${run.found ? "found" : "missed"}`,
+    run.reached && evidenceText(...run.reached),
   ].filter((fact) => fact).join(" · ");
   const name = report.models[run.model];
   const row = html("details", { class: `episode ${run.flags.join(" ")}`, "data-model": name },

@@ -89,6 +89,20 @@ def test_evidence_recall_has_no_tolerance():
     assert (scores["evidence_recall"], scores["temporal"]["f1"]) == (0, 1)
 
 
+def test_a_slide_that_is_still_up_during_the_evidence_finds_it():
+    slide = Frame("v", 1, 10.0, until_s=40.0)
+    for span, found in (((20, 25), 1), ((40, 45), 0)):
+        scores = score_episodes([sample(evidence_s=(span,))], [episode(retrieved=(slide,))])
+        assert scores["evidence_recall"] == found
+
+
+def test_iou_and_recall_both_count_an_earlier_attempts_search():
+    searching = Turn(Completion(""), observations=(Observation(frames(10), (9, 11)),))
+    retried = episode(earlier=(Episode("a", "turn_limit", turns=(searching,)),))
+    scores = score_episodes([sample(evidence_s=((9, 11),))], [retried])
+    assert (scores["evidence_recall"], scores["evidence_iou"]) == (1, 1)
+
+
 def test_completeness_is_null_when_nobody_asked_for_a_reanswer():
     assert score_episodes([sample()], [episode(searched_s=(1,))])["completeness"] is None
     assert score_episodes([sample()], [episode()])["completeness"] == 0

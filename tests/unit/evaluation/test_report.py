@@ -11,7 +11,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from reelseek.components.data.funnel import Step
-from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.errors import VideoError
+from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.metrics.scores import score_episodes
 from reelseek.components.report import charts, thumbnails
 from reelseek.components.report.page import write_report
@@ -25,7 +26,7 @@ from reelseek.components.types import (
     ToolCall,
     Turn,
 )
-from tests.browser import chromium
+from tests.browser import chromium, words
 
 MARKUP = '"><marquee onclick="x()">{{ 7 * 7 }}</marquee></style></script><!--<script>'
 SAMPLE = Sample("q", "/private/v.mp4", "What colour?", answer="red", evidence_s=((50, 60),))
@@ -43,7 +44,7 @@ class Noise:
 
 
 def episode(answer="red", found_s=(55,), text="border", **changes):
-    seen = Observation(tuple(Frame("v", at, at) for at in found_s), (40, 140))
+    seen = Observation(tuple(Frame("v", int(at), at) for at in found_s), (40, 140))
     search = Turn(Completion(""), text, (ToolCall("seek", {"query": text}),), None, True, (seen,))
     last = Turn(Completion(""), f"It is {answer}.", answer=answer, well_formed=True)
     turns = (search, last) if found_s else (last,)
@@ -72,7 +73,7 @@ def show(browser, tmp_path):
     page, path, faults = browser.new_page(), tmp_path / "report.html", []
     page.on("pageerror", faults.append)
     page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
+    page.on("request", lambda sent: sent.url.startswith(path.as_uri()) or faults.append(sent.url))
 
     def open_report(episodes, samples=(SAMPLE,), **sections):
         metrics = {name: score_episodes(samples, runs) for name, runs in episodes.items()}
@@ -84,10 +85,6 @@ def show(browser, tmp_path):
     yield open_report
     page.close()
     assert not faults
-
-
-def words(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
 
 
 def listed(page):
@@ -192,36 +189,95 @@ def test_every_episode_is_reachable_and_only_a_page_is_drawn(show):
     expect(page.locator("dl")).to_have_count(10)
 
 
-def test_the_difference_from_the_baseline_is_paired(show):
-    right, wrong, failed = episode(), episode("blue"), Episode("q", "error", error="dead")
-    runs = {
-        "uniform": numbered(wrong, wrong, right, right, wrong),
-        "rl": numbered(right, right, wrong, right, failed),
-    }
-    page = show(runs, questions(5))
-    assert words(page, ".difference .large, .record") == ["+25.0", "2 / 1"]
-    assert not page.locator(".better").count()  # Four questions prove nothing.
+RIGHT, WRONG, FAILED = episode(), episode("blue"), Episode("q", "error", error="dead")
+RIVALS = {
+    "uniform": numbered(WRONG, WRONG, RIGHT, RIGHT, WRONG),
+    "retrieve": numbered(RIGHT, WRONG, WRONG, WRONG, WRONG),
+    "sft": numbered(RIGHT, RIGHT, RIGHT, RIGHT, RIGHT),
+    "rl": numbered(RIGHT, RIGHT, WRONG, RIGHT, FAILED),
+}
+
+
+def test_each_model_has_a_paired_difference_from_each_one_before_it(show):
+    page = show(RIVALS, questions(5))
+    assert words(page, ".differences th[colspan]") == [f"against {m}" for m in list(RIVALS)[:3]]
+    last = ".differences tbody tr:last-child"
+    assert words(page, f"{last} .difference b") == ["+25.0", "+50.0", "-25.0"]
+    assert words(page, f"{last} .record")[0] == "won 2, lost 1 of 4"
+    assert not page.locator(f"{last} :is(.better, .worse)").count()  # Four questions prove nothing.
     assert "coverage 80.0% (4 of 5)" in page.inner_text(".conditions.alarm")
+
+
+def test_any_two_models_compare_side_by_side_and_a_reload_keeps_the_filters(show):
+    def shown():
+        return listed(page), words(page, ".episode .model")
+
+    page = show(RIVALS, questions(5))
+    page.select_option("[name=model]", "retrieve")
     page.check("[value=lost]")
-    assert listed(page) == ["q2"]
+    assert shown() == (["q2", "q3"], ["uniform", "retrieve"] * 2)
+    page.select_option("[name=against]", "rl")
+    page.fill("[name=search]", "colour")
+    page.reload()
+    assert shown() == (["q1", "q3"], ["retrieve", "rl"] * 2)
+    expect(page.locator("[name=search]")).to_have_value("colour")
+    page.locator(".record a").last.click()
+    assert shown() == (["q2"], ["sft", "rl"])
+
+
+def test_a_breakdown_counts_what_was_scored_and_gives_intervals(show):
+    samples = [replace(sample, tags={"kind": "next"}) for sample in questions(5)]
+    page = show({"rl": RIVALS["rl"]}, samples)
+    bounds = page.inner_text(".headline small")
+    assert words(page, ".breakdown tbody tr") == [f"next 4 75.0% {bounds}"]
+    page = show(RIVALS, samples)
+    cells = words(page, ".breakdown td")
+    assert (cells[0], cells[4]) == ("4 to 5", f"75.0% {bounds}, of 4")
+    assert cells[5:] == words(page, ".differences tr:last-child .difference")[:2]
+
+
+@pytest.mark.parametrize(
+    ("truth", "found_s", "said"),
+    [
+        ({"evidence_s": (), "key_times_s": (16.7,)}, (16.5,), "evidence found"),
+        ({"evidence_s": (), "key_times_s": (16.7,)}, (22,), "evidence missed"),
+        ({"evidence_s": ((50, 60), (90, 95))}, (55, 96), "evidence missed (reached 1 of 2)"),
+        ({"evidence_s": ((50, 60), (90, 95))}, (55, 92), "evidence found"),
+    ],
+)
+def test_an_episode_and_the_table_agree_on_whether_the_evidence_was_found(
+    show, truth, found_s, said
+):
+    samples, runs = [replace(SAMPLE, **truth)], [episode(found_s=found_s)]
+    page, found = show({"rl": runs}, samples), said == "evidence found"
+    assert words(page, ".outcome .quiet")[0].endswith(said)
+    assert page.locator(".episode.missed").count() == (not found)
+    assert score_episodes(samples, runs)["evidence_recall"] == found
+
+
+def test_frames_retrieved_with_the_question_show_as_a_search(show):
+    retrieved = (Frame("v", 55, 55), Frame("v", 120, 120))
+    page = show({"retrieve": [episode(found_s=(), preview=(), retrieved=retrieved)]})
+    assert words(page, ".outcome .quiet") == ["1 search · 2 frames · evidence found"]
+    assert words(page, "dd")[0] == "with the question 55.0 s · evidence 120.0 s"
+    assert page.locator("img").count() == page.locator(".frame").count() == 2
 
 
 def test_sets_show_the_figures_that_they_have(show):
-    by = {"seconds": {"3600": 0.4, "600": 0.5}}
-    base = {"accuracy": 0.5, "scorer": "rules-v2", "frame_budget": 32, "by": by}
-    own = {
-        **base,
-        "accuracy": 0.375,
-        "macro_accuracy": 0.3,
+    lengths = zip(questions(2), ("3600", "600"), strict=True)
+    samples = [replace(sample, tags={"seconds": value}) for sample, value in lengths]
+    runs = {"uniform": numbered(RIGHT, RIGHT), "rl": numbered(RIGHT, WRONG)}
+    metrics = {name: score_episodes(samples, run, frame_budget=32) for name, run in runs.items()}
+    metrics["rl"] |= {
         "visual": {"official": {"f1": 0.6}, "corrected": None},
         "attempts": {"pass_at_k": {"4": 0.9}},
     }
-    page = show({}, sets={"mlvu": {"uniform": base, "rl": own}})
+    page = show({}, sets={"mlvu": PairedResults(metrics, samples, runs)})
     page.click(".set > details > summary")
-    assert words(page, ".headline tbody tr")[1] == "rl 37.5% \N{MINUS SIGN}12.5 30.0%"
-    assert words(page, ".figures tbody tr") == ["Visual F1, official - 60.0%", "pass@4 - 90.0%"]
-    assert words(page, ".breakdown tbody tr") == ["600 50.0% 50.0%", "3600 40.0% 40.0%"]
-    assert words(page, ".conditions") == ["Scorer rules-v2, no judge · budget of 32 frames"]
+    assert words(page, ".difference") == ["-50.0 -100.0 to +100.0"]
+    assert {"Visual F1, official - 60.0%", "pass@4 - 90.0%"} < set(words(page, ".figures tr"))
+    assert words(page, ".breakdown tbody th") == ["600", "3600"]
+    assert "budget of 32 frames" in page.inner_text(".conditions")
 
 
 def test_the_funnel_counts_by_source_and_reason(show):
@@ -253,11 +309,12 @@ def test_curves_skip_what_is_missing_and_stay_small(show):
         {"step": 2, "loss": -5e-12, "reward/format": 1},
     ]
     sft = [{"step": step, "loss": 8.0 if step == 777 else 1.0} for step in range(1, 50_001)]
+    sft[-1]["loss"] = 0.002
     page = show({}, curves={"baseline": [], "sft": sft, "rl": rl})
     assert words(page, ".chart figcaption") == [
-        "Loss sft loss 1",
-        "Reward terms rl format 1 accuracy 0.5",
-        "Loss rl loss 0",
+        "Loss sft loss 0.002 at step 50,000",
+        "Reward terms rl reward/format 1 at step 2 reward/accuracy 0.5 at step 1",
+        "Loss rl loss 0 at step 2",
     ]
     assert len(page.get_attribute("polyline", "points").split()) == charts.MOST_POINTS
     assert "1.5,0.0" in page.get_attribute(".band", "points").split()  # The spike.
@@ -274,7 +331,7 @@ def test_markup_from_users_and_models_stays_text(show):
         funnel=[Step(MARKUP, MARKUP, {MARKUP: 1, "b": 1}, {MARKUP: {MARKUP: 2}}, (drop,))],
         curves={MARKUP: [{"step": 1, f"reward/{MARKUP}": 1}]},
         notes=[MARKUP, "half a character: \ud83d"],
-        sets={MARKUP: {MARKUP: {"accuracy": 1, "judge": MARKUP}}},
+        sets={MARKUP: PairedResults({MARKUP: {"accuracy": 1, "judge": MARKUP}}, (), {})},
     )
     page.check("[name=expand]")
     for selector in (".question h3", ".thought", "dd.alarm, dd .alarm", ".notes li", ".set > h3"):
@@ -288,6 +345,18 @@ def test_one_unlabelled_question_gets_the_episode_alone(show):
     assert "teal" in words(page, "dd")
     assert page.locator(".timeline text").all_text_contents()[-2:] == ["50:00", "1:00:00"]
     assert not page.locator(".badge, table, form").count()
+
+
+def test_one_episode_reads_without_scripts(browser, tmp_path):
+    sample = Sample("q", "v.mp4", MARKUP, options=("teal", "pink"))
+    episodes, path = {"model": [episode("A", text=MARKUP)]}, tmp_path / "ask.html"
+    write_report(path, metrics={}, samples=[sample], episodes=episodes, frames=Noise())
+    with browser.new_page(java_script_enabled=False) as page:
+        page.goto(path.as_uri())
+        assert words(page, "h3") == [MARKUP]
+        assert words(page, "dd")[-1] == "A. teal"
+        assert words(page, "figure:has(img)") == ["100.0 s", "55.0 s"]
+        assert not page.locator("marquee").count()
 
 
 def test_an_unreadable_frame_is_named_and_costs_only_its_thumbnail(show, caplog):
@@ -327,11 +396,6 @@ def test_the_file_is_repeatable_locked_down_and_names_no_folder(tmp_path):
     assert "default-src 'none'" in source
     assert "unsafe-" not in source
     assert "/private" not in source
-
-
-def test_a_path_that_cannot_be_written_is_named(tmp_path):
-    with pytest.raises(ReelseekError, match=f"{tmp_path.name}: Is a directory"):
-        write_report(tmp_path, metrics={}, samples=[], episodes={}, frames=Noise())
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

@@ -46,7 +46,8 @@ def test_the_command_prints_one_json_object_without_importing_torch(files):
 
 def test_the_command_prints_one_figure_to_a_line(files):
     lines = [" ".join(line.split()) for line in run_command(*files(HIT, SEARCHLESS)).splitlines()]
-    assert {"accuracy 50.0%", "temporal f1 50.0%", "duration = long 0.0%"} <= set(lines)
+    assert {"accuracy 50.0%", "temporal f1 50.0%"} <= set(lines)
+    assert "duration = long 0.0% 0-79% n = 1" in lines
 
 
 def test_replies_that_report_no_search_have_no_temporal_scores(files):

@@ -29,7 +29,7 @@ def workspace(root, **sections):
     write_samples(context.outputs_of("ingest") / "samples.jsonl", [sample], root)
     for stage in ("curate", "index", "filter_guessable", "filter_solvable"):
         write_samples(context.outputs_of(stage) / "test.jsonl", [sample], root)
-        for name in ("train", "dropped", "traces"):
+        for name in ("train", "validation", "dropped", "traces"):
             (context.outputs_of(stage) / f"{name}.jsonl").touch()
     for name, stage in evaluated_models(own).items():
         method = baseline_choice(own.method, name) if name in BASELINES else own.method
@@ -71,6 +71,7 @@ def test_a_named_set_is_scored_logged_and_shown_apart_from_the_held_out_one(tmp_
     assert logged["rl.latency.generation_s"] > 0 and logged["funnel.ingest.kept"] == 1
     assert "mine\n" in (ending := summary(context.root, ["evaluate"]))
     assert "rl: coverage 50.0%" in ending
+    assert "On mine, rl against uniform is too uncertain to call: +100.0 points" in ending
     assert compare(context.out / "uniform", context.out / "rl")["won"] == ["scene"]
 
     other = workspace(tmp_path / "another")

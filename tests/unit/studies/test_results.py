@@ -108,8 +108,12 @@ def test_users_text_stays_text():
 def test_curves_average_steps_within_each_seed_and_then_span_the_seeds(tmp_path):
     seeds = [[0, 2, 4, 4, 9], [2, 4, 4, 8, float("nan")]]
     histories = [[{"step": n + 1, "reward": y} for n, y in enumerate(ys)] for ys in seeds]
-    assert plots.spread(histories, "reward", 2) == [(1.5, 2, 1, 3), (3.5, 5, 4, 6), (5, 9, 9, 9)]
-    assert plots.spread(histories, "consistency", 2) == []
+    assert plots.across_seeds(histories, "reward", 2) == [
+        (1.5, 2, 1, 3),
+        (3.5, 5, 4, 6),
+        (5, 9, 9, 9),
+    ]
+    assert plots.across_seeds(histories, "consistency", 2) == []
     results = summarise(STUDY, [outcome("rl", 0, "1110")], ROOT)
     drawn = plots.draw(tmp_path, results, {"rl": histories, "sft": [[{"step": 1, "loss": 2}]]})
     assert list(drawn) == ["accuracy.png", "frames.png", "curves.png"]

@@ -1,0 +1,53 @@
+"""The sentences that end a run and head its report. Each is computed from the run's results."""
+
+from collections.abc import Mapping, Sequence, Sized
+from itertools import pairwise
+
+from reelseek.components.methods.presets import BASELINES
+from reelseek.components.metrics.paired import PairedResults
+from reelseek.components.metrics.text import points, points_interval
+from reelseek.components.teacher.template import TEMPLATE
+from reelseek.components.types import Episode
+
+
+def run_notes(
+    held_out: PairedResults,
+    sets: Mapping[str, PairedResults],
+    curves: Mapping[str, Sized],
+    traces: Sequence[Episode],
+) -> list[str]:
+    """`curves` holds each model's training steps, and `traces` what the teacher wrote for SFT."""
+    notes = _comparisons(held_out)
+    notes += [f"On {name}, {note}" for name, set_ in sets.items() for note in _comparisons(set_)]
+    if "rft" in curves and not curves["rft"]:
+        notes.append("No rollout of RL qualified for RFT, so rft is the same model as rl.")
+    templated = sum(trace.policy == TEMPLATE for trace in traces)
+    if templated and held_out.metrics.get("sft", {}).get("consistency") is not None:
+        notes.append(
+            f"SFT learned from {templated:,} template traces, which name the answer in their "
+            "last thought, so copying them is enough to count as consistent."
+        )
+    return notes
+
+
+def _comparisons(results: PairedResults) -> list[str]:
+    """The last model against each baseline, then each trained model against the one before."""
+    trained = [model for model in results.metrics if model not in BASELINES]
+    *earlier, last = results.metrics
+    pairs = [(model, last) for model in earlier if model in BASELINES]
+    return [_comparison(results, model, against) for against, model in (*pairs, *pairwise(trained))]
+
+
+def _comparison(results: PairedResults, model: str, against: str) -> str:
+    if not (found := results.difference(model, against)):
+        return f"{model} and {against} have no scored question in common."
+    size = f"{100 * abs(found.share):.1f}"
+    claim = {
+        1: f"{model} beats {against} by {size} points",
+        -1: f"{model} loses to {against} by {size} points",
+        0: f"{model} against {against} is too uncertain to call: {points(found.share)} points",
+    }[found.sign]
+    return (
+        f"{claim} (95% interval {points_interval(found.interval)}; "
+        f"won {found.won:,}, lost {found.lost:,} of {found.total:,})."
+    )
