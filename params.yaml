@@ -1,7 +1,7 @@
 # Settings, from the cpu profile. Edit them, or use `reelseek run --set KEY=VALUE`.
 
 # Version of the workspace's layout.
-format: 1
+format: 2
 
 # Seeds training. `data.seed` seeds the data.
 seed: 0

@@ -9,9 +9,10 @@ from typing import Any
 from reelseek.components.config import params
 from reelseek.components.config.overrides import assign, parse_overrides
 from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import read_params, refuse_unfinished_upgrade
 from reelseek.components.methods.method import check_method
 from reelseek.components.methods.presets import pinned
-from reelseek.components.pipeline.graph import check_graph, declarations
+from reelseek.components.pipeline.graph import declarations
 from reelseek.components.runtime.files import write_text
 
 
@@ -44,14 +45,14 @@ def _shown(values: Mapping[str, Any], name: str) -> str:
 
 def prepare(root: Path, overrides: Sequence[str]) -> Edit:
     path = root / "params.yaml"
-    document = params.read(path)
+    refuse_unfinished_upgrade(root)
+    document = read_params(root)
     before = params.flatten(params.read(path))
     for key, value in parse_overrides(overrides):
         assign(document, key, value)
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
     whole = settings.model_copy(update={"method": pinned(settings.method, root)})
     check_method(whole)
-    check_graph(whole, root)
     _fill_in(document, root, settings)
     after = params.flatten(document)
     changes = {

@@ -27,7 +27,7 @@ _IGNORED = (
 )
 
 
-def _graph_text() -> str:
+def graph_text() -> str:
     """A wheel carries a copy of the checkout's dvc.yaml. An editable install reads the original."""
     top = Path(__file__).resolve().parents[1]
     copy = top / "templates" / "dvc.yaml"
@@ -67,7 +67,7 @@ def _ignore(path: Path) -> None:
 
 
 def create_workspace(folder: Path, profile: str, method: str | None) -> None:
-    files = {"params.yaml": params_text(profile, method), "dvc.yaml": _graph_text()}
+    files = {"params.yaml": params_text(profile, method), "dvc.yaml": graph_text()}
     for name in _STUDIES if profile == "study" else ():
         files[name] = (resources.files("reelseek.components.studies") / name).read_text("utf-8")
     root, own = folder.resolve(), Path(method or "").expanduser()

@@ -29,7 +29,6 @@ def _yaml() -> YAML:
     yaml.representer.add_representer(
         type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
     )
-    yaml.width = 4096
     yaml.indent(mapping=2, sequence=4, offset=2)
     return yaml
 
@@ -92,9 +91,10 @@ def read(path: Path) -> Any:
     return document
 
 
-def dump(document: Any) -> str:
-    text = io.StringIO()
-    _yaml().dump(document, text)
+def dump(document: Any, width: int = 4096) -> str:
+    yaml, text = _yaml(), io.StringIO()
+    yaml.width = width
+    yaml.dump(document, text)
     return text.getvalue()
 
 

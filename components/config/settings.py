@@ -1,7 +1,7 @@
 """The schema of params.yaml. Defaults are the `cpu` profile.
 
-Each description is a row of docs/settings.md. A setting added later needs a default that keeps
-older workspaces behaving as they did.
+Each description is a row of docs/settings.md. A change that an existing params.yaml would not
+follow needs a step in `reelseek.tasks.upgrade`.
 """
 
 import re
@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-WORKSPACE_FORMAT = 1
+WORKSPACE_FORMAT = 2
 _HOSTED = r"^openai:\S+$"
 Fidelity = Literal["exact", "loose"]
 RESOURCE = "resource"
@@ -601,7 +601,7 @@ class Tracking(Section):
 
 
 class Settings(Section):
-    format: Literal[1] = Field(default=1, description="Version of the workspace's layout.")
+    format: Literal[2] = Field(default=2, description="Version of the workspace's layout.")
     seed: int = Field(
         default=0, ge=0, lt=2**32, description="Seeds training. `data.seed` seeds the data."
     )

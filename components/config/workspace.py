@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from reelseek.components.config import params
 from reelseek.components.config.overrides import overridden, parse_overrides
@@ -11,6 +12,8 @@ from reelseek.components.errors import ReelseekError
 # What belongs to one machine and not in Git or DVC: the lock, timings and Prefect's database.
 LOCAL_FOLDER = ".reelseek"
 RUN_LOCK = Path(LOCAL_FOLDER, "run.lock")
+UPGRADING = Path(LOCAL_FOLDER, "upgrading")
+"""Exists from the first change that `reelseek upgrade` makes until its last."""
 
 
 def usage_file(root: Path, stage: str) -> Path:
@@ -39,9 +42,33 @@ def require_workspace() -> Path:
     return root
 
 
+def is_outdated(root: Path, document: Any) -> bool:
+    """Whether an earlier release made the workspace whose params.yaml holds `document`."""
+    if "format" in document or not is_workspace(root):
+        return bool(document.get("format") == 1)
+    # A user may delete any setting. Only format 1 had `seed` decide the split.
+    ingest = params.read(root / "dvc.yaml").get("stages", {}).get("ingest", {})
+    return "seed" in ingest.get("params", ())
+
+
+def read_params(root: Path) -> Any:
+    """The content of params.yaml, not yet validated."""
+    if is_outdated(root, document := params.read(root / "params.yaml")):
+        raise ReelseekError(
+            f"An earlier release of reelseek made {root}. Run `reelseek upgrade` there: it keeps "
+            "your settings, your stages and finished training."
+        )
+    return document
+
+
+def refuse_unfinished_upgrade(root: Path) -> None:
+    """A run would repeat the training that the upgrade has yet to keep."""
+    if (root / UPGRADING).exists():
+        raise ReelseekError(f"The upgrade of {root} is not finished. Run `reelseek upgrade`.")
+
+
 def load_settings(root: Path) -> Settings:
-    path = root / "params.yaml"
-    return params.validate(params.read(path), str(path))
+    return params.validate(read_params(root), str(root / "params.yaml"))
 
 
 def current_settings(overrides: Sequence[str] = ()) -> Settings:

@@ -10,8 +10,6 @@ from typing import Any
 from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.presets import phases_of
-from reelseek.components.methods.rewarding import needs_specifications
 
 
 @dataclass(frozen=True)
@@ -51,14 +49,3 @@ def declarations(root: Path) -> dict[str, Declaration]:
         for name, stage in params.read(root / "dvc.yaml").get("stages", {}).items()
         if isinstance(stage, Mapping) and f"reelseek stage {name}" in str(stage.get("cmd"))
     }
-
-
-def check_graph(settings: Settings, root: Path) -> None:
-    """A workspace from before a stage had work to do would not run it again after a change."""
-    needed = {"specs": needs_specifications(settings), "rft": "rft" in phases_of(settings)}
-    for name, stage in declarations(root).items():
-        if needed.get(name) and not any(key.startswith(name) for key in stage.settings):
-            raise ReelseekError(
-                f"{settings.method.name} uses the stage {name}, whose settings {root / 'dvc.yaml'} "
-                "does not list. Run `reelseek init DIR`, and copy DIR/dvc.yaml over it."
-            )

@@ -16,7 +16,7 @@ from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import MANIFEST
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
-from reelseek.components.pipeline.graph import Declaration, check_graph, declarations
+from reelseek.components.pipeline.graph import Declaration, declarations
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.studies.design import BASE, Arm, Study
 
@@ -83,8 +83,6 @@ class Run:
 
 def plan(study: Study, root: Path) -> list[Run]:
     """Seed by seed, so that a study that is stopped early has whole seeds to show."""
-    for arm in study.arms:
-        check_graph(arm.training, root)
     planner = _Planner(root)
     runs = [planner.run(arm, seed) for seed in study.seeds for arm in study.arms]
     first: dict[Any, str] = {}

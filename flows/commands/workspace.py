@@ -1,4 +1,4 @@
-"""`init`, `run` and `stage`."""
+"""`init`, `run`, `stage` and `upgrade`."""
 
 import argparse
 import os
@@ -61,6 +61,15 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     stage.add_argument("name", metavar="NAME", help="a stage of dvc.yaml")
     stage.set_defaults(handler=_stage)
 
+    upgrade = commands.add_parser(
+        "upgrade",
+        help="bring a workspace of an earlier release up to date",
+        description="Updates dvc.yaml, params.yaml and the workspace's records, and keeps your own "
+        "stages, settings and comments. It runs the data stages again, and keeps finished training "
+        "that learned from the same data. It is safe to repeat or interrupt.",
+    )
+    upgrade.set_defaults(handler=_upgrade)
+
 
 def _init(args: argparse.Namespace) -> int:
     from reelseek.tasks.scaffold import create_workspace
@@ -115,12 +124,26 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _stage(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import require_workspace
+    from reelseek.components.config.workspace import refuse_unfinished_upgrade, require_workspace
     from reelseek.tasks.dvc.execution import execute
     from reelseek.tasks.processes import interruptible
 
     root = require_workspace()
+    if args.name == "fingerprint":  # `dvc repro` starts here. The upgrade itself runs the others.
+        refuse_unfinished_upgrade(root)
     os.chdir(root)  # Paths in settings are relative to the workspace, as they are under DVC.
     with interruptible():
         execute(root, args.name)
+    return 0
+
+
+def _upgrade(args: argparse.Namespace) -> int:
+    from reelseek.components.config.workspace import require_workspace
+    from reelseek.tasks.processes import interruptible
+    from reelseek.tasks.upgrade.workspace import upgrade
+
+    os.chdir(root := require_workspace())
+    with interruptible():
+        for line in upgrade(root):
+            print(line, flush=True)
     return 0

@@ -144,12 +144,12 @@ def _recorded_by_dvc(root: Path, stage: Declaration, paths: set[str]) -> set[str
             elif out.hash_info.isdir:
                 listed = {place.joinpath(*key): held.value for key, _, held in out.get_obj() or ()}
                 recorded |= {
-                    p for p in inside if Path(p) in listed and listed[Path(p)] == _md5(root / p)
+                    p for p in inside if Path(p) in listed and listed[Path(p)] == md5(root / p)
                 }
     return recorded
 
 
-def _md5(path: Path) -> str | None:
+def md5(path: Path) -> str | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:

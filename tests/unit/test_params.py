@@ -57,16 +57,6 @@ def test_every_method_can_run_in_every_profile(root, profile, method):
     assert (edit.settings.method.name, edit.changes) == (method, {})
 
 
-def test_a_released_graph_runs_the_old_method_and_says_how_to_get_the_new(root):
-    graph = params.read(root / "dvc.yaml")
-    graph["stages"]["rft"]["params"] = graph["stages"]["specs"]["params"] = ["method"]
-    (root / "dvc.yaml").write_text(params.dump(graph))
-    assert prepare(root, []).settings.method.name == "timesearch-r"
-    for method in ("vseek", "longvt"):
-        with pytest.raises(ReelseekError, match=r"copy DIR/dvc\.yaml"):
-            prepare(root, [f"method.name={method}"])
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -79,7 +69,7 @@ def test_a_released_graph_runs_the_old_method_and_says_how_to_get_the_new(root):
         ("rl: {steps: true}", "rl.steps cannot be True"),
         ("rl: {learning_rate: .nan}", "rl.learning_rate cannot be nan"),
         ("seed:", "seed cannot be empty"),
-        ("format: 2", "Upgrade reelseek"),
+        ("format: 3", "Upgrade reelseek"),
         ("seed: 0\nrl:\n\tsteps: 1", "line 3 is not valid YAML"),
         ("", "should hold `name: value` lines"),
         ("seed: &loop [*loop]", "nests more than"),

@@ -1,0 +1,1 @@
+"""`reelseek upgrade`: the only code that knows a workspace of an earlier format."""

@@ -1,0 +1,228 @@
+# The pipeline's graph, the same for every method. `reelseek run` and `dvc repro` both follow it.
+#
+# Stages depend on a fingerprint of their code and of the videos and models outside the workspace,
+# so the graph holds no source paths. Those that read frames depend on outputs/ingest, where the
+# sample set's videos are. The PATH prefix finds reelseek when its environment is not activated.
+stages:
+  fingerprint:
+    desc: Hashes the code, videos and local models that each stage uses.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage fingerprint
+    always_changed: true
+    outs:
+      - outputs/fingerprint
+
+  ingest:
+    desc: Reads your tables, or generates the sample set, and splits by video.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage ingest
+    deps:
+      - outputs/fingerprint/ingest.json
+    params:
+      - seed
+      - data.seed
+      - data.sources
+      - data.test_fraction
+      - data.validation_fraction
+      - data.sample_set
+    outs:
+      - outputs/ingest
+
+  curate:
+    desc: Validates the samples and applies review decisions.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage curate
+    deps:
+      - outputs/fingerprint/curate.json
+      - outputs/ingest
+      - reviews/decisions.jsonl
+    params: [data, evaluation.sets]
+    outs:
+      - outputs/curate
+
+  index:
+    desc: Fills the frame and embedding cache.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage index
+    deps:
+      - outputs/fingerprint/index.json
+      - outputs/ingest
+      - outputs/curate
+    params: [video, encoder]
+    outs:
+      - outputs/index
+
+  filter_guessable:
+    desc: Drops what the base model answers from a few frames.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage filter_guessable
+    deps:
+      - outputs/fingerprint/filter_guessable.json
+      - outputs/ingest
+      - outputs/index
+    params:
+      - video
+      - model.name
+      - model.frame_tokens
+      - filter.guess_frames
+      - judge
+      - filter.min_samples
+      - compute.precision
+      - compute.engine
+    outs:
+      - outputs/filter_guessable
+
+  filter_solvable:
+    desc: Keeps what a teacher solves by searching, with its traces.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage filter_solvable
+    deps:
+      - outputs/fingerprint/filter_solvable.json
+      - outputs/ingest
+      - outputs/filter_guessable
+    params:
+      - seed
+      - video
+      - encoder
+      - search
+      - model.frame_tokens
+      - method
+      - filter.teacher
+      - filter.rl_teacher
+      - rl.fidelity
+      - judge
+      - filter.min_samples
+      - compute.precision
+      - compute.engine
+    outs:
+      - outputs/filter_solvable
+
+  specs:
+    desc: Evidence specifications, for methods that use them.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage specs
+    deps:
+      - outputs/fingerprint/specs.json
+      - outputs/ingest
+      - outputs/filter_solvable
+    params: [video, encoder, method, specs, rl.reward_weights, rl.rewards]
+    outs:
+      - outputs/specs
+
+  baseline:
+    desc: Trains `uniform`, which answers from evenly spaced frames.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage baseline
+    deps:
+      - outputs/fingerprint/baseline.json
+      - outputs/ingest
+      - outputs/index
+      - outputs/filter_solvable
+    params: [seed, video, model, method, baseline, compute.precision, compute.deepspeed]
+    outs:
+      - outputs/baseline
+
+  sft:
+    desc: Fine-tunes on the teacher's traces.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage sft
+    deps:
+      - outputs/fingerprint/sft.json
+      - outputs/ingest
+      - outputs/index
+      - outputs/filter_solvable
+    params: [seed, video, encoder, search, model, method, sft, compute.precision, compute.deepspeed]
+    outs:
+      - outputs/sft
+
+  rl:
+    desc: GRPO on multi-turn rollouts.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage rl
+    deps:
+      - outputs/fingerprint/rl.json
+      - outputs/ingest
+      - outputs/specs
+      - outputs/sft
+    params:
+      - seed
+      - video
+      - encoder
+      - search
+      - model
+      - method
+      - rl
+      - judge
+      - compute.precision
+      - compute.engine
+      - compute.deepspeed
+    outs:
+      - outputs/rl
+
+  rft:
+    desc: Fine-tunes on the best rollouts, for methods that do.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage rft
+    deps:
+      - outputs/fingerprint/rft.json
+      - outputs/ingest
+      - outputs/index
+      - outputs/specs
+      - outputs/rl
+    params: [seed, video, encoder, search, model, method, rft, compute.precision, compute.deepspeed]
+    outs:
+      - outputs/rft
+
+  evaluate:
+    desc: Scores each model on questions about held-out videos.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage evaluate
+    deps:
+      - outputs/fingerprint/evaluate.json
+      - outputs/ingest
+      - outputs/curate
+      - outputs/index
+      - outputs/filter_guessable
+      - outputs/filter_solvable
+      - outputs/baseline
+      - outputs/sft
+      - outputs/rl
+      - outputs/rft
+    params:
+      - seed
+      - video
+      - encoder
+      - search
+      - model
+      - method
+      - sft.train
+      - evaluation
+      - judge
+      - compute.precision
+      - compute.engine
+    outs:
+      - outputs/evaluate
+      - outputs/report.html
+    metrics:
+      - outputs/metrics.json:
+          cache: false
+
+  register:
+    desc: Adds the model to MLflow's registry, unless it is there already.
+    cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage register
+    always_changed: true
+    deps:
+      - outputs/curate
+      - outputs/baseline
+      - outputs/sft
+      - outputs/rl
+      - outputs/rft
+      - outputs/evaluate
+      - outputs/metrics.json
+    params: [tracking]
+
+plots:
+  - Accuracy on held-out videos:
+      template: bar_horizontal
+      x: accuracy
+      y: {outputs/evaluate/plots/models.json: model}
+  - SFT loss:
+      x: step
+      y: {outputs/evaluate/plots/sft.json: loss}
+  - RL reward:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: reward}
+  - RL search turns:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: search_turns}
+  - RL search rate:
+      x: step
+      y: {outputs/evaluate/plots/rl.json: search_rate}

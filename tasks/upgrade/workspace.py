@@ -1,0 +1,101 @@
+"""Upgrades a workspace in steps that can each be repeated, so an interrupted upgrade resumes."""
+
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reelseek.components.config import params
+from reelseek.components.config.workspace import (
+    LOCAL_FOLDER,
+    UPGRADING,
+    is_outdated,
+    load_settings,
+)
+from reelseek.components.data.split_lock import SPLIT_LOCK, keep_split
+from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.files import write_text
+from reelseek.tasks.dvc import stages
+from reelseek.tasks.locks import workspace_lock
+from reelseek.tasks.upgrade.finished import FinishedStages
+from reelseek.tasks.upgrade.graph import upgraded_graph
+from reelseek.tasks.upgrade.settings import upgraded_settings
+
+_BACKUP = Path(LOCAL_FOLDER, "before-upgrade")
+_COPIED = ("params.yaml", "dvc.yaml", "dvc.lock", "outputs/fingerprint")
+
+
+def upgrade(root: Path) -> Iterator[str]:
+    """Yields a line for each thing that it has done."""
+    with workspace_lock(root):
+        if is_outdated(root, params.read(root / "params.yaml")):
+            yield from _rewrite(root)
+        elif not (root / UPGRADING).exists():
+            load_settings(root)  # It refuses the format of a later release.
+            if None not in (verdicts := _keep_finished(root)).values():
+                yield "This workspace is up to date."
+                return
+            yield from _outcome(root, verdicts)
+            return
+        if not (root / SPLIT_LOCK).exists():
+            yield from _lock_split(root)
+        verdicts = _keep_finished(root)
+        (root / UPGRADING).unlink()
+        yield from _outcome(root, verdicts)
+        yield f"The earlier files are in {_BACKUP}."
+
+
+def _rewrite(root: Path) -> Iterator[str]:
+    """params.yaml comes last, since its `format` says that the files are upgraded."""
+    upgraders = {"dvc.yaml": upgraded_graph, "params.yaml": upgraded_settings}
+    try:
+        texts = {name: (root / name).read_text("utf-8-sig") for name in upgraders}
+    except UnicodeDecodeError as error:
+        raise ReelseekError("Save params.yaml and dvc.yaml as UTF-8, which DVC needs.") from error
+    edits = {name: upgraders[name](text, str(root / name)) for name, text in texts.items()}
+    if not (root / UPGRADING).exists():
+        _back_up(root)
+    write_text(root / UPGRADING, "")
+    for name, (text, notes) in edits.items():
+        write_text((root / name).resolve(), text)
+        yield from (f"{name}: {note}" for note in notes)
+
+
+def _back_up(root: Path) -> None:
+    backup = root / _BACKUP
+    shutil.rmtree(part := backup.with_suffix(".part"), ignore_errors=True)
+    (part / "outputs").mkdir(parents=True)
+    for name in (name for name in _COPIED if (root / name).exists()):
+        (shutil.copytree if (root / name).is_dir() else shutil.copyfile)(root / name, part / name)
+    if backup.exists():  # The user has gone back to the earlier files since.
+        backup.rename(f"{backup}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}")
+    part.rename(backup)
+
+
+def _lock_split(root: Path) -> Iterator[str]:
+    """Under the seed and shares that drew it, which the user may have changed since."""
+    if data := FinishedStages(root, root / _BACKUP).split_settings():
+        keep_split(root, data)
+    if (root / SPLIT_LOCK).exists():
+        yield f"{SPLIT_LOCK}: recorded which videos are held out. Commit it with params.yaml."
+
+
+def _keep_finished(root: Path) -> dict[str, str | None]:
+    stages.link_command(root)
+    try:
+        return FinishedStages(root, root / _BACKUP).keep()
+    except ReelseekError as error:
+        cause = "" if isinstance(error, stages.StageFailed) else f"{error}\n"
+        raise ReelseekError(
+            f"{cause}The upgrade is not finished. Mend that, and run `reelseek upgrade` again."
+        ) from error
+
+
+def _outcome(root: Path, verdicts: dict[str, str | None]) -> Iterator[str]:
+    if kept := [name for name, reason in verdicts.items() if not reason]:
+        yield f"Kept the results of {', '.join(kept)}."
+    yield from (f"{name} is out of date: {why}." for name, why in verdicts.items() if why)
+    for folder in sorted((root / ".progress").glob("*/")):
+        yield f"{folder.name} was unfinished, and will start again."
+    if stale := stages.stale(root, stages.plan(root, None)):
+        yield f"`reelseek run` will run {', '.join(stale)}, and whatever their outputs change."

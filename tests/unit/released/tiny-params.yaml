@@ -1,0 +1,331 @@
+# Settings, from the tiny profile. Edit them, or use `reelseek run --set KEY=VALUE`.
+
+# Version of the workspace's layout.
+format: 1
+
+# Seeds the sample set, split and training.
+seed: 0
+
+data:
+  # Your annotation files. When empty, the sample set is generated.
+  sources: []
+  # Share of videos held out.
+  test_fraction: 0.25
+  # With reviews outstanding, go on without those samples.
+  verified_only: false
+  # Go on though training and evaluation share a video.
+  allow_overlap: false
+  # Share of videos kept apart to tune on.
+  validation_fraction: 0.0
+  # If set, seeds the sample set and split, so that `seed` varies training alone.
+  seed: null
+  sample_set:
+    # Videos to generate.
+    videos: 4
+    # Length of each video.
+    duration_s: 20
+    # Questions about each video, as far as it has them.
+    questions_per_video: 4
+    # `borders` has up to 10 questions a video, of one search each. `puzzles` adds some that take
+    # two searches, and some that can be guessed. `scenes` has subtitles, and questions for every
+    # method's tools.
+    task: borders
+
+video:
+  # The library that decodes.
+  decoder: pyav
+  # Rate of the search grid.
+  fps: 1.0
+  # Cap on the grid; longer videos are thinned evenly.
+  max_frames: 2048
+  # Largest area of a cached frame. 720p becomes 588 x 336.
+  max_pixels: 200704
+  # A decoder that makes no progress for this long is stopped.
+  timeout_s: 60.0
+
+encoder:
+  # A SigLIP checkpoint (Hugging Face name or folder), an open_clip model, or `tiny`, a small
+  # untrained encoder for tests.
+  name: tiny
+  # Frames embedded at a time.
+  batch_size: 16
+  # Near-identical frames share an embedding.
+  reuse_duplicates: true
+  # An installed video encoder for 8 s clips. Default: a clip's embedding is the mean of its
+  # frames'.
+  clip_encoder: null
+
+search:
+  # How a search picks frames from its window. `uniform` and `random` ignore the query, and serve as
+  # controls.
+  selector: dpp
+
+model:
+  # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests),
+  # or `study` or `study-scenes` (small ones that are pretrained here, once, for the `puzzles` and
+  # `scenes` tasks).
+  name: tiny
+  # Most tokens that one frame may take.
+  frame_tokens: 4
+  # Rank of the LoRA adapter. 0 trains the whole language model.
+  lora_rank: 0
+  # Keep the frozen vision tower's outputs on disk, for later stages.
+  cache_features: true
+  # Episodes generated together.
+  batch_size: 16
+
+method:
+  # `timesearch-r`, `vseek`, `framethinker`, `longvt`, `uniform`, or the path of your own method's
+  # `.yaml` file.
+  name: timesearch-r
+  # If set, the content of that file. A model keeps it here, to run without it.
+  definition: null
+  # `brief` suits small models that learn the protocol by fine-tuning.
+  prompt_style: brief
+  # Prompts to replace, by name.
+  prompts: {}
+  # Evenly spaced frames shown at the start.
+  preview_frames: 2
+  # If set, a short video gets a shorter preview, at this rate.
+  preview_fps: null
+  # If set, the preview's frames shrink, then thin out, to fit this many tokens with their time
+  # labels.
+  preview_tokens: null
+  # Under `preview_tokens`, the fewest tokens that a frame shrinks to.
+  preview_min_tokens: 1
+  # Tool calls before it must answer.
+  max_searches: 2
+  # Most frames from one call.
+  frames_per_search: 6
+  # Most tokens in one assistant turn.
+  max_turn_tokens: 128
+  # Show each frame with its subtitle, and let tools search the subtitles. Default: the method's
+  # choice, which is true for `vseek`.
+  captions: null
+  # Under FrameThinker's checks, outside training: `exact` wants a thought to end on the frames that
+  # it chooses, and `loose` only not to contradict them.
+  fidelity: loose
+  # If set, a longer video has `long_video_frames` in its preview and from each call.
+  long_video_s: null
+  # See `long_video_s`.
+  long_video_frames: 12
+  # Most tokens for each of those frames.
+  long_video_frame_tokens: 144
+
+filter:
+  # Filter 1 drops what the base model answers from this many frames. 0 turns it off.
+  guess_frames: 4
+  # Filter 2's solver: `template`, or a model reference. null turns the filter off, and leaves no
+  # traces for SFT.
+  teacher: template
+  # If set, the solver that chooses RL's questions instead.
+  rl_teacher: null
+  # Stop if a filter leaves fewer samples.
+  min_samples: 1
+
+specs:
+  # `openai:MODEL` writes a specification for each question that has none.
+  model: null
+  # Scores and revises them. Default: `model`.
+  judge: null
+  # Most attempts for one question.
+  rounds: 3
+  # A score that ends the attempts.
+  min_score: 6
+  # The cosine above which a clip shows a proposition. Default: calibrated for the encoder, on the
+  # training questions.
+  threshold: null
+
+baseline:
+  # Passes over the examples.
+  epochs: 1.0
+  # A small set is repeated up to this many updates, which a small model needs to learn the format.
+  min_steps: 1
+  # Peak learning rate.
+  learning_rate: 0.001
+  # Examples per update, over all processes.
+  batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
+  # Updates between checkpoints.
+  checkpoint_steps: 50
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
+  # Fine-tune `uniform`. If false, it is the base model.
+  train: true
+
+sft:
+  # Passes over the examples.
+  epochs: 24.0
+  # A small set is repeated up to this many updates, which a small model needs to learn the format.
+  min_steps: 60
+  # Peak learning rate.
+  learning_rate: 0.003
+  # Examples per update, over all processes.
+  batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
+  # Updates between checkpoints.
+  checkpoint_steps: 100
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
+  # If false, RL starts from the base model.
+  train: true
+  # If set, SFT trains an adapter of this rank and merges it into the weights.
+  merged_lora_rank: null
+  # Also train on answering from each trace's searched frames alone, which small models otherwise
+  # forget.
+  direct_answers: false
+  # If set, train on this many traces, drawn by `seed`.
+  max_traces: null
+
+rl:
+  # The policy gradient.
+  algorithm: grpo
+  # Batches of rollouts.
+  steps: 2
+  # If set, passes over the questions, in place of `steps`.
+  epochs: null
+  # Questions in one batch, over all processes.
+  questions_per_step: 2
+  # Rollouts of each question.
+  group_size: 4
+  # First drop the questions whose rollouts are all right or all wrong. Default: the method's
+  # choice, which is true for `longvt`.
+  drop_agreed: null
+  # Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.
+  updates_per_step: 1
+  # Most rollouts in one forward pass. Lower it to save memory.
+  rollouts_per_pass: 4
+  # Learning rate.
+  learning_rate: 2.0e-05
+  # `cosine` warms the rate up and lowers it to 0, as in SFT.
+  schedule: constant
+  # If set, the updates over which the rate rises from 0.
+  warmup_steps: null
+  # Sampling temperature.
+  temperature: 0.5
+  # Weight of the KL penalty to the SFT model.
+  kl_beta: 0.005
+  # How far the probability ratio may move from 1.
+  clip: 0.2
+  # If set, replaces `clip` for ratios above 1.
+  clip_high: null
+  # Weight of an entropy bonus.
+  entropy_weight: 0.0
+  # Divide advantages by their group's standard deviation.
+  scale_advantages: false
+  # `paper` takes the paper's weights, where they differ.
+  reward_weights: code
+  # Reward weights to replace, by name.
+  rewards: {}
+  # Completeness is earned only if the episode's own answer is right.
+  gate_completeness: true
+  # `method.fidelity`, for rollouts and their rewards.
+  fidelity: exact
+  # How an earlier rollout is drawn to replace one with no advantage.
+  replay: none
+  # Rollouts that each process keeps for replay.
+  replay_size: 16
+  # An episode ends unanswered if its next turn could pass this.
+  max_episode_tokens: 8192
+  # Steps between checkpoints.
+  checkpoint_steps: 1
+
+rft:
+  # Passes over the examples.
+  epochs: 1.0
+  # The fewest updates.
+  min_steps: 1
+  # Peak learning rate.
+  learning_rate: 0.0001
+  # Examples per update, over all processes.
+  batch_size: 1
+  # Most examples in one forward pass. More suit a small model.
+  examples_per_pass: 1
+  # Updates between checkpoints.
+  checkpoint_steps: 50
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
+  # A right rollout is kept if its last window overlaps the evidence this much.
+  min_iou: 0.3
+  # If set, train on this many, the earliest in RL.
+  max_traces: null
+
+evaluation:
+  # Benchmarks to evaluate on, beside the held-out videos.
+  sets: []
+  # Above 1, also sample this many, for pass@k.
+  attempts: 1
+  # For those sampled attempts.
+  temperature: 1.0
+  # Most subtitle text that is shown with one question.
+  subtitle_characters: 4000
+  # If set, replaces `method`'s.
+  preview_tokens: null
+  # If set, replaces `method`'s.
+  preview_min_tokens: null
+  # If set, replaces `method`'s.
+  max_turn_tokens: null
+
+judge:
+  # `openai:MODEL` judges open-ended answers and consistency. Default: rules.
+  model: null
+
+api:
+  # Requests in flight.
+  concurrency: 8
+  # After a 429, a 5xx or a time-out.
+  retries: 3
+  # For one request.
+  timeout_s: 120.0
+  # Spending cap for one run of a stage or command.
+  max_usd: 20.0
+  # The price of tokens.
+  usd_per_million_input: 2.5
+  # The price of tokens.
+  usd_per_million_output: 10.0
+
+compute:
+  # `auto` is bfloat16 on a GPU and float32 on a CPU.
+  precision: auto
+  # Recompute activations in the backward pass, to save memory.
+  activation_checkpointing: false
+  # What generates a local model's replies. vLLM needs a GPU.
+  engine: transformers
+  # Share of each GPU that vLLM takes during RL.
+  vllm_memory_fraction: 0.4
+  # Train in several processes, under this ZeRO stage.
+  deepspeed: none
+  # Under DeepSpeed, processes on each host. Default: one for each GPU, or two without any.
+  processes: null
+  # Under DeepSpeed, the machines. Default: this one.
+  hosts: []
+  # How `hosts` are reached.
+  launcher: ssh
+  # `auto` or HOST:PORT of a Ray cluster that indexes, filters and evaluates.
+  ray: null
+  # Default: one for each GPU of that cluster, or without any, for each node.
+  ray_workers: null
+
+promotion:
+  # Least share of held-out questions with a search.
+  min_search_rate: 0.0
+  # Least share of them that the searched frames alone answer.
+  min_completeness: 0.0
+  # Accuracy that a candidate may lose to the champion, on the same questions.
+  max_loss: 0.0
+
+reevaluation:
+  # When `reelseek serve` evaluates the champion again. null is never.
+  cron: "0 3 * * *"
+  # Of that schedule, such as Europe/Paris.
+  timezone: UTC
+  # A larger fall in accuracy or coverage since promotion fails the run.
+  max_drop: 0.05
+
+tracking:
+  # The MLflow experiment.
+  experiment: reelseek
+  # The registered model's name.
+  model_name: reelseek
