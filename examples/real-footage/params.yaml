@@ -1,7 +1,7 @@
 # Settings, from the footage profile. Edit them, or use `reelseek run --set KEY=VALUE`.
 
 # Version of the workspace's layout.
-format: 1
+format: 2
 
 # Seeds training. `data.seed` seeds the data.
 seed: 0
@@ -286,11 +286,11 @@ judge:
 api:
   # Requests in flight.
   concurrency: 8
-  # After a 429, a 5xx or a time-out.
+  # After a 429, a server's failure or a time-out.
   retries: 3
-  # For one request.
+  # For one request, to its last byte.
   timeout_s: 120.0
-  # Spending cap for one run of a stage or command.
+  # Spending cap for a whole run, study or command, over all its processes.
   max_usd: 20.0
   # The price of tokens.
   usd_per_million_input: 2.5
@@ -324,8 +324,15 @@ promotion:
   min_search_rate: 0.5
   # Least share of them that the searched frames alone answer.
   min_completeness: 0.3
-  # Accuracy that a candidate may lose to the champion, on the same questions.
+  # Measured accuracy that a candidate may lose to the champion or, if there is none, to its
+  # baselines, on the same questions.
   max_loss: 0.0
+  # The 95% interval of that difference must rule out losing this much more. null, which is for
+  # tests, checks neither the interval nor the baselines.
+  margin: 0.05
+  # Workspaces with the same alias here, such as champion or champion-team, share a champion. By
+  # default each has its own.
+  alias: null
 
 reevaluation:
   # When `reelseek serve` evaluates the champion again. null is never.
