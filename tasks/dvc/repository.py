@@ -50,7 +50,7 @@ def forget_dead_runs(root: Path) -> None:
 def _forget_in_run_cache(repo: Repo, hashes: list[str], since_s: float) -> None:
     """Or the next run would restore those outputs."""
     for entry in list(Path(repo.stage_cache.cache_dir).glob("*/*/*")):
-        if entry.stat().st_mtime >= since_s and any(own in entry.read_text() for own in hashes):
+        if entry.stat().st_mtime >= since_s and any(md5 in entry.read_text() for md5 in hashes):
             shutil.rmtree(entry.parent, ignore_errors=True)
 
 

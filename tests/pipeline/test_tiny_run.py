@@ -47,7 +47,8 @@ def test_every_stage_runs_and_the_run_ends_with_results(tiny):
     assert metrics["sft"]["search_rate"] > 0
     assert metrics["retrieve"]["frames"] == metrics["uniform"]["frames"] >= metrics["rl"]["frames"]
     ending = tiny.output.partition("register: checked")[2]
-    for words in ("uniform", "outputs/report.html", "mlflow ui", "reelseek ask", "95% interval"):
+    expected = ("uniform", "outputs/report.html", "reelseek serve", "reelseek ask", "95% interval")
+    for words in expected:
         assert words in ending
 
 
