@@ -25,6 +25,7 @@ PROMPT_FIELDS = {
     "system": {"tools", "max_searches", "max_frames"},
     "question": _OPENING,
     "choices": {"options"},
+    "open": set(),
     "subtitles": {"subtitles"},
     "label": {"time", "number"},
     "found_label": {"time", "number"},
@@ -148,7 +149,7 @@ class Agent:
 
     def _question(self, question: Question) -> str:
         if not question.options:
-            return question.text
+            return question.text + self._text("open")
         options = "\n".join(map("{}. {}".format, LETTERS, question.options))
         return question.text + self._text("choices", options=options)
 

@@ -191,9 +191,12 @@ def plan(
     dealt = dict(zip(names, _deal(len(names), list(needles)), strict=True))
     sides, videos = _deal(count, [side for side in needles if side in dealt.values()]), []
     for side in dict.fromkeys(sorted(sides)):
-        pool, own = splice.NeedlePool(needles[side], rng), [n for n in names if dealt[n] == side]
+        pool, usable = splice.NeedlePool(needles[side], rng), [n for n in names if dealt[n] == side]
         for number in range(sides.count(side)):
-            path, group = Path("videos", f"{side}-{number + 1:02}.mp4"), own[number % len(own)]
+            path, group = (
+                Path("videos", f"{side}-{number + 1:02}.mp4"),
+                usable[number % len(usable)],
+            )
             items = splice.place(pool.draw(rng), duration_s, rng)
             samples = splice.questions(path, items, pool, rng)
             videos.append(SplicedVideo(path, side, group, items, groups[group], samples))

@@ -117,7 +117,9 @@ def _untrained_model(settings: Settings) -> str:
 
 def _untrained_changes(settings: Settings) -> list[Change]:
     untrained, preset = settings.untrained, preset_of(settings.method)
-    changes = {"model.frame_tokens": untrained.frame_tokens or settings.model.frame_tokens}
+    changes: dict[str, object] = {
+        "model.frame_tokens": untrained.frame_tokens or settings.model.frame_tokens
+    }
     if preset.retrieves and not preset.tools:
         frames = untrained.frames or _default().frames
         changes |= {
@@ -125,4 +127,6 @@ def _untrained_changes(settings: Settings) -> list[Change]:
             "method.max_searches": 1,
             "method.frames_per_search": frames,
         }
+        if settings.search.selector == "dpp":  # Of so few frames, it would spend half elsewhere.
+            changes["search.selector"] = "topk"
     return list(changes.items())

@@ -11,11 +11,9 @@ prompts:
     choices: "\n$options"
     subtitles: "Subtitles:\n$subtitles\n"
 
+  # Small models do no better when told more.
   full:
-    question: |-
-      $frames
-      These frames are from a video that lasts $duration seconds. Each follows its time.
-      $question
-      Answer in as few words as you can.
-    choices: "\n$options\nGive the letter of one option."
+    question: "$frames\n$question"
+    choices: "\n$options\nAnswer with the letter."
+    open: "\nAnswer in as few words as you can."
     subtitles: "The video's subtitles, each after its time:\n$subtitles\n\n"

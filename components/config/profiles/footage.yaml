@@ -19,3 +19,5 @@ baseline:
 sft:
   learning_rate: 5.0e-4
   direct_answers: false
+rl:
+  steps: 2

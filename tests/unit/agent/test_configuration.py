@@ -32,6 +32,7 @@ def test_without_a_trained_model_it_searches_with_full_sized_frames(root):
     reference, settings = resolve(None, None, ["untrained.frames=3"], ["mine.mp4"])
     assert "Instruct" in reference and settings.model.frame_tokens >= 64
     assert (settings.method.name, frame_budget(settings.method)) == ("locate", 3)
+    assert settings.search.selector == "topk"
     assert frame_budget(resolve(None, "uniform", [], ["mine.mp4"])[1].method) == 8
 
 
