@@ -194,7 +194,7 @@ rl:
   # The policy gradient.
   algorithm: grpo
   # Batches of rollouts.
-  steps: 4
+  steps: 2
   # If set, passes over the questions, in place of `steps`.
   epochs: null
   # Questions in one batch, over all processes.
