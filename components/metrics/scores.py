@@ -234,7 +234,7 @@ def _overlaps(searches: Replies) -> list[tuple[Sample, Prediction, Overlap]]:
     # A searchless question scores 0 at any frame rate, but counting it while its searching
     # neighbours are left out would bias the mean.
     return [
-        (sample, reply, overlap(reply.searched_s or (), truth))
+        (sample, reply, overlap(reply.searched_s or (), truth, reply.held_s or ()))
         for sample, reply, truth in rows
         if truth or (sample.key_frames and not untimed)
     ]

@@ -33,8 +33,12 @@ def needed_spans(sample: Sample, fps: float | None) -> tuple[Span, ...]:
 
 def reaches(on_screen_s: Span, span: Span) -> bool:
     """Whether a frame is on screen during a span. A moment is reached as in temporal recall."""
+    return _meets(on_screen_s, span, TOLERANCE_S if span[0] == span[1] else 0.0)
+
+
+def _meets(on_screen_s: Span, span: Span, tolerance_s: float) -> bool:
     nearest_s = min(max(span[0], on_screen_s[0]), on_screen_s[1])
-    return within(nearest_s, [span], TOLERANCE_S if span[0] == span[1] else 0.0)
+    return within(nearest_s, [span], tolerance_s)
 
 
 def spans_reached(frames_s: Sequence[Span], needed: Iterable[Span]) -> list[bool]:
@@ -42,12 +46,17 @@ def spans_reached(frames_s: Sequence[Span], needed: Iterable[Span]) -> list[bool
     return [any(reaches(on_screen_s, span) for on_screen_s in frames_s) for span in needed]
 
 
-def overlap(searched_s: Iterable[float], truth: Sequence[Span]) -> Overlap:
-    """Temporal precision, recall and F1 of one question. Matching is not one-to-one."""
-    times_s = set(searched_s)
-    near = [time_s for time_s in times_s if within(time_s, truth, TOLERANCE_S)]
+def overlap(
+    searched_s: Iterable[float], truth: Sequence[Span], held_s: Iterable[Span] = ()
+) -> Overlap:
+    """Temporal precision, recall and F1 of one question. Matching is not one-to-one.
+
+    A frame that `held_s` says stays on screen is as near as its nearest moment.
+    """
+    frames_s = ({time_s: time_s for time_s in searched_s} | dict(held_s)).items()
+    near = [frame_s for frame_s in frames_s if any(_meets(frame_s, s, TOLERANCE_S) for s in truth)]
     if not near:
         return Overlap(0.0, 0.0, 0.0)
-    found = sum(any(within(time_s, [span], TOLERANCE_S) for time_s in near) for span in truth)
-    precision, recall = len(near) / len(times_s), found / len(truth)
+    found = sum(any(_meets(frame_s, span, TOLERANCE_S) for frame_s in near) for span in truth)
+    precision, recall = len(near) / len(frames_s), found / len(truth)
     return Overlap(precision, recall, 2 * precision * recall / (precision + recall))

@@ -4,6 +4,7 @@ import pytest
 
 from reelseek.components.agent.captions import captioned
 from reelseek.components.agent.preview import Preview
+from reelseek.components.metrics.scores import score_episodes
 from reelseek.components.runtime.files import from_row, to_row
 from reelseek.components.types import Episode, Frame, Sample
 from reelseek.components.video.subtitles import Cue
@@ -37,3 +38,14 @@ def test_ranges_count_against_the_previews_budget():
 
 def test_the_teacher_finds_evidence_in_a_held_frame(lecture):
     assert taught(lecture, AGENT).answer == "3"
+
+
+@pytest.mark.parametrize(
+    ("window_s", "precision", "found"),
+    [((200, 220), 1, 1), ((200, 250), 0.5, 1), ((250, 260), 0, 0)],
+)
+def test_the_frame_on_screen_during_the_evidence_finds_it(lecture, window_s, precision, found):
+    episode = play(lecture, search(start_time=window_s[0], end_time=window_s[1]), answer("3"))
+    scores = score_episodes([lecture], [episode])
+    assert (scores["temporal"]["precision"], scores["temporal"]["recall"]) == (precision, found)
+    assert scores["evidence_recall"] == found
