@@ -11,6 +11,7 @@ a hidden file, so the knowledge moves with the folder and depends on no cache.
 `check_folder` and `writing_folder` do the same for a result of several files.
 """
 
+import errno
 import filecmp
 import logging
 import os
@@ -116,10 +117,10 @@ def _naming(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ReelseekError(
-            f"Cannot write to {path}: {error.strerror or error}. Make room there, or name another "
-            "place."
-        ) from error
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        remedy = "Make room there, or name another place" if full else "Name another place"
+        cause = error.strerror or error
+        raise ReelseekError(f"Cannot write to {path}: {cause}. {remedy}.") from error
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
