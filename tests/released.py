@@ -23,7 +23,21 @@ GRAPH = earlier.GRAPH.replace("\nplots:", f"\n{OWN_STAGE}plots:").replace(
 """With a user's stage, and a user's dependency in `rl`."""
 
 
-def record_as_released(root, params=PARAMS):
+OWN_FILES = {
+    "questions.csv": "video,question,answer\nclip.mp4,Who comes in?,Ada\n",
+    "clip.mp4": "frames",
+    "base/config.json": "{}",
+    "mine.yaml": "extends: timesearch-r\nrewards: {accuracy: 1}\n",
+}
+OWN_PARAMS = (
+    PARAMS.replace("sources: []", "sources: [{path: questions.csv}]")
+    .replace("name: tiny\n  # Most", "name: base\n  # Most")
+    .replace("name: timesearch-r", "name: mine.yaml")
+)
+"""With those files, the release wrote fingerprint-of-own-files.json for `sft`."""
+
+
+def record_as_released(root, params=PARAMS, fingerprint="fingerprint.json"):
     """Has DVC record the outputs that are there under the release's graph and fingerprints."""
     (root / "params.yaml").write_text(params)
     (root / "dvc.yaml").write_text(GRAPH)
@@ -36,5 +50,5 @@ def record_as_released(root, params=PARAMS):
     (prints := root / "outputs" / "fingerprint").mkdir(parents=True)
     with chdir(root), repository(root) as repo:
         for stage in repo.index.stages:
-            shutil.copy(FILES / "fingerprint.json", prints / f"{stage.name}.json")
+            shutil.copy(FILES / fingerprint, prints / f"{stage.name}.json")
         repo.commit(force=True)

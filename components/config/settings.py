@@ -21,23 +21,6 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-_OPTIONAL = (
-    *("definition", "captions", "fidelity", "clip_encoder"),
-    *("long_video_s", "long_video_frames", "long_video_frame_tokens"),
-)
-
-
-def identifying(section: Section) -> dict[str, Any]:
-    """Its values as they identify a stored model or evaluation.
-
-    Settings that the first release lacked count only once they are changed, so that what it stored
-    is still recognised.
-    """
-    fields = type(section).model_fields
-    unused = {n for n in _OPTIONAL if n in fields and getattr(section, n) == fields[n].default}
-    return section.model_dump(mode="json", exclude=unused)
-
-
 Format = Literal[
     "table",
     "videomme",

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import identifying
 from reelseek.components.errors import Failure, ReelseekError
 from reelseek.components.evaluation.answering import Candidate, answer, latency
 from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
@@ -47,6 +46,7 @@ _ANSWERING: Any = {
     "video": {"decoder", "fps", "max_frames", "max_pixels"},
     "encoder": {"name", "reuse_duplicates"},
     "search": True,
+    "method": True,
     "compute": {"precision", "engine"},
 }
 _OTHER: Any = {
@@ -79,7 +79,6 @@ class Result:
 def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     settings = candidate.settings
     answering = settings.model_dump(mode="json", include=_ANSWERING)
-    answering["method"] = identifying(settings.method)
     answering["method"]["prompts"] = digest(candidate.agent.prompts)
     if added := ingredients(settings.method):
         answering["method"]["definition"] = digest(added)

@@ -19,7 +19,7 @@ from reelseek.components.video.library import VideoLibrary
 def validator(context: StageContext, vlm: Vlm, agent: Agent, library: VideoLibrary) -> Validate:
     """Greedy episodes, scored by rule."""
     file, size = context.outputs_of("index") / "validation.jsonl", context.settings.model.batch_size
-    samples = read_samples(file) if file.exists() else []
+    samples = read_samples(file)
     if not samples:
         raise ReelseekError(
             f"{context.name}.keep_best needs validation questions, and there are none. "

@@ -1,6 +1,5 @@
 """Models in MLflow's registry: adding a workspace's model, and fetching one by reference."""
 
-import hashlib
 import json
 import shutil
 from importlib.metadata import version
@@ -10,14 +9,20 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from reelseek.components.config.settings import Settings, identifying
+from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import find_workspace, load_settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import evaluated_models
-from reelseek.components.models.manifest import OWN_FOLDER, TRAINING_VIDEOS, Manifest, own_manifest
+from reelseek.components.models.manifest import (
+    MANIFEST,
+    OWN_FOLDER,
+    TRAINING_VIDEOS,
+    Manifest,
+    own_manifest,
+)
 from reelseek.components.runtime.addresses import without_password
 from reelseek.components.runtime.cache import cache_key, cache_root, writing
-from reelseek.components.runtime.hashing import content_id
+from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.tracking.champion import CHAMPION, champion_of
 from reelseek.components.tracking.runs import Run
 from reelseek.components.tracking.store import external_uri, use_store
@@ -36,12 +41,11 @@ def current_model(root: Path, settings: Settings) -> Path:
 
 
 def model_hash(folder: Path) -> str:
-    manifest = own_manifest(folder)
-    weights = sorted((folder / manifest.location).glob("*.safetensors"))
-    sections = {"method": identifying(manifest.method), "encoder": identifying(manifest.encoder)}
-    described = manifest.model_dump(mode="json", exclude={"location", "sample_set"}) | sections
-    parts = [described, *map(content_id, weights)]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    """Follows the weights and the manifest as it was written, whatever settings are added later."""
+    weights = sorted((folder / own_manifest(folder).location).glob("*.safetensors"))
+    written = json.loads((folder / MANIFEST).read_bytes())
+    described = {key: written[key] for key in written.keys() - {"location", "sample_set"}}
+    return digest([described, *map(content_id, weights)])
 
 
 def _with_own_encoder(manifest: Manifest, folder: Path) -> Manifest:

@@ -13,7 +13,7 @@ from typing import Any
 from reelseek.components.config import params
 from reelseek.components.config.settings import Data
 from reelseek.components.config.workspace import load_settings
-from reelseek.components.methods.presets import ingredients, pinned
+from reelseek.components.methods.presets import ingredients, phases_of, pinned
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.graph import Declaration, declarations
 from reelseek.components.runtime.hashing import digest
@@ -26,13 +26,8 @@ from reelseek.tasks.scaffold import graph_text
 from reelseek.tasks.upgrade.settings import by_setting, upgraded_values
 
 _COSTLY = ("filter_guessable", "filter_solvable", "specs", "baseline", "sft", "rl", "rft")
-_LEARNED_FROM = {
-    "ingest": (),
-    "curate": (),
-    "index": ("train.jsonl", "validation.jsonl"),
-    "filter_solvable": ("train.jsonl", "rl.jsonl", "traces.jsonl"),
-}
-"""The stages that can run again, and those of their records that reach a model."""
+_CHEAP = ("ingest", "curate", "index", "filter_solvable")
+"""The last is cheap only with the template as its teacher."""
 _MODELS = ("model.name", "encoder.name", "filter.teacher", "filter.rl_teacher")
 
 
@@ -45,13 +40,22 @@ def _hashes(entry: Mapping[str, Any], kind: str) -> dict[str, str | None]:
     return {item["path"]: item.get("md5") for item in entry.get(kind, ())}
 
 
-def _meaning(stage: str, folder: Path) -> list[Any]:
-    """What training takes from a stage's outputs. Reports and held-out questions are left out."""
-    if stage == "ingest":
-        split = json.loads((folder / "split.json").read_bytes())
-        return [split["videos"], split["weights"]]
-    files = (folder / name for name in _LEARNED_FROM[stage])
+def _meaning(folder: Path, traces: bool) -> list[Any]:
+    """What a costly stage takes from a stage's outputs: no reports and no held-out questions."""
+    if (split := folder / "split.json").exists():
+        return [json.loads(split.read_bytes())[key] for key in ("videos", "weights")]
+    names = ["train", "validation", "rl", *(["traces"] if traces else [])]
+    files = (folder / f"{name}.jsonl" for name in names)
     return [[*map(json.loads, file.read_bytes().splitlines())] for file in files if file.exists()]
+
+
+def split_settings(backup: Path) -> Data | None:
+    """The settings under which `ingest` last ran before the upgrade, if it had."""
+    if not (entry := _entries(backup).get("ingest")):
+        return None
+    then = upgraded_values(by_setting(entry["params"]["params.yaml"]))
+    names = ("seed", "test_fraction", "validation_fraction")
+    return Data.model_validate({name: then[f"data.{name}"] for name in names})
 
 
 class FinishedStages:
@@ -63,9 +67,11 @@ class FinishedStages:
         self._waiting = [
             name
             for name in self._declared
-            if name in (*_LEARNED_FROM, *_COSTLY) and now.get(name) == self._then.get(name, ())
+            if name in (*_CHEAP, *_COSTLY) and now.get(name) == self._then.get(name, ())
         ]
         """Those that ran before the upgrade, and have been neither kept nor run since."""
+        self._altered: dict[str, list[str]] = {}
+        self._values = by_setting(params.read(root / "params.yaml"))
 
     def keep(self) -> dict[str, str | None]:
         """For each costly stage that was waiting, why it is out of date, or None if it is kept."""
@@ -73,6 +79,7 @@ class FinishedStages:
             return {}
         execute(self._root, "fingerprint")
         self._commit("fingerprint")
+        self._altered = self._find_altered()
         order = [name for name in stages.plan(self._root, None) if name in self._waiting]
         edits = {name: next(self._edits(self._declared[name]), None) for name in order}
         verdicts = {name: edits[name] for name in order if not self._runs_again(name)}
@@ -87,18 +94,10 @@ class FinishedStages:
                 self._commit(stage.name)
         return verdicts
 
-    def split_settings(self) -> Data | None:
-        """The settings under which `ingest` last ran, if it has."""
-        if "ingest" not in self._then:
-            return None
-        then = upgraded_values(by_setting(self._then["ingest"]["params"]["params.yaml"]))
-        names = ("seed", "test_fraction", "validation_fraction")
-        return Data.model_validate({name: then[f"data.{name}"] for name in names})
-
     def _runs_again(self, name: str) -> bool:
         teachers = {self._settings.filter.teacher, self._settings.filter.rl_teacher}
         by_model = name == "filter_solvable" and teachers - {TEMPLATE, None}
-        return name in _LEARNED_FROM and not by_model
+        return name in _CHEAP and not by_model
 
     def _commit(self, name: str) -> None:
         with repository(self._root) as repo:
@@ -109,29 +108,34 @@ class FinishedStages:
         if stages.stale(self._root, list(self._makers(stage).values())):
             return
         folder = f"outputs/{stage.name}"
-        if not (copy := self._backup / folder).exists() and folder not in self._altered(stage):
+        if not (copy := self._backup / folder).exists() and folder not in self._altered[stage.name]:
             part, videos = copy.with_suffix(".part"), shutil.ignore_patterns("videos")
             shutil.rmtree(part, ignore_errors=True)
             shutil.copytree(self._root / folder, part, ignore=videos)
             part.rename(copy)
         stages.reproduce(self._root, stage.name)
+        self._altered = self._find_altered()
 
     def _makers(self, stage: Declaration) -> dict[str, str]:
         """By path, the stage of reelseek's that makes each of this one's inputs."""
         made = {out: other.name for other in self._declared.values() for out in other.outs}
         return {dep: made[dep] for dep in stage.deps if dep in made}
 
-    def _altered(self, stage: Declaration) -> list[str]:
-        """Those of its files that are not as dvc.lock has them, and its command if that is not."""
+    def _find_altered(self) -> dict[str, list[str]]:
+        """For each waiting stage, its files and command where they are not as dvc.lock has them."""
+        altered = {}
         with repository(self._root) as repo, repo.lock:
-            found = repo.stage.get_target(stage.name)
-            files = (each for each in (*found.deps, *found.outs) if each.def_path != "params.yaml")
-            altered = [each.def_path for each in files if each.workspace_status()]
-            return [*altered, "its command"] if found.changed_stage() else altered
+            for stage in repo.index.stages:
+                if (name := stage.addressing) in self._waiting:
+                    files = (f for f in (*stage.deps, *stage.outs) if f.def_path != "params.yaml")
+                    altered[name] = [file.def_path for file in files if file.workspace_status()]
+                    altered[name] += ["its command"] if stage.changed_stage() else []
+        return altered
 
     def _new_inputs(self, stage: Declaration) -> Iterator[str]:
         """The other stages' outputs that no longer mean what they did when this one read them."""
-        altered, read = self._altered(stage), _hashes(self._then[stage.name], "deps")
+        altered, read = self._altered[stage.name], _hashes(self._then[stage.name], "deps")
+        traces = stage.name == "sft" and "sft" in phases_of(self._settings)
         for dep, maker in self._makers(stage).items():
             if dep not in altered:
                 continue
@@ -139,7 +143,7 @@ class FinishedStages:
             was_read = read.get(dep) == _hashes(self._then.get(maker, {}), "outs").get(dep)
             if not (was_read and copy.exists()) or stages.stale(self._root, [maker]):
                 yield f"{dep} has changed"
-            elif _meaning(maker, copy) != _meaning(maker, now):
+            elif _meaning(copy, traces) != _meaning(now, traces):
                 yield f"{maker} now gives it other data"
 
     def _edits(self, stage: Declaration) -> Iterator[str]:
@@ -149,33 +153,32 @@ class FinishedStages:
             yield "it now learns to give the option's letter, as its full prompt asks"
         ignored = [*self._makers(stage), f"outputs/fingerprint/{stage.name}.json"]
         ignored += stage.outs if self._runs_again(stage.name) else ()
-        altered = [name for name in self._altered(stage) if name not in ignored]
+        altered = [name for name in self._altered[stage.name] if name not in ignored]
         yield from (f"{name} has changed" for name in (*self._edited_settings(stage), *altered))
         yield from self._edits_in_fingerprint(stage)
 
     def _edited_settings(self, stage: Declaration) -> Iterator[str]:
         locked = by_setting(self._then[stage.name].get("params", {}).get("params.yaml", {}))
-        now = by_setting(params.read(self._root / "params.yaml"))
         for name, value in upgraded_values(locked).items():
-            if stage.reads(name) and now.get(name) != value:
+            if stage.reads(name) and self._values.get(name) != value:
                 yield name
         for listed in set(stage.settings) - set(self._shipped[stage.name]["params"]):
             if not any(f"{name}.".startswith(f"{listed}.") for name in locked):
                 yield listed  # The user added it to dvc.yaml after the stage ran.
 
     def _edits_in_fingerprint(self, stage: Declaration) -> Iterator[str]:
-        path = f"outputs/fingerprint/{stage.name}.json"
-        if md5(self._backup / path) != _hashes(self._then[stage.name], "deps").get(path, ""):
-            yield "its videos, models or code have changed"
+        file = f"outputs/fingerprint/{stage.name}.json"
+        if md5(self._backup / file) != _hashes(self._then[stage.name], "deps").get(file, ""):
+            yield f"{file} was missing or had changed"
             return
         then, now = (
-            json.loads((folder / path).read_bytes())["inputs"]
+            json.loads((folder / file).read_bytes())["inputs"]
             for folder in (self._backup, self._root)
         )
         # Format 1 hashed these two kinds in other ways.
         now["method.name"] = digest(ingredients(pinned(self._settings.method, self._root)))
-        values = params.flatten(self._settings.model_dump())
         for name in then.keys() & _MODELS:
-            now[name] = fingerprint.content(self._root / Path(values[name] or "-").expanduser())
+            path = self._root / Path(self._values.get(name) or "").expanduser()
+            now[name] = fingerprint.content(path) if path != self._root else None
         changed = (name for name in then if then[name] != now.get(name))
         yield from (f"the content of {name} has changed" for name in changed)

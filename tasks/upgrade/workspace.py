@@ -17,8 +17,9 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_text
 from reelseek.tasks.dvc import stages
 from reelseek.tasks.locks import workspace_lock
-from reelseek.tasks.upgrade.finished import FinishedStages
+from reelseek.tasks.upgrade.finished import FinishedStages, split_settings
 from reelseek.tasks.upgrade.graph import upgraded_graph
+from reelseek.tasks.upgrade.registry import retag_versions
 from reelseek.tasks.upgrade.settings import upgraded_settings
 
 _BACKUP = Path(LOCAL_FOLDER, "before-upgrade")
@@ -30,19 +31,25 @@ def upgrade(root: Path) -> Iterator[str]:
     with workspace_lock(root):
         if is_outdated(root, params.read(root / "params.yaml")):
             yield from _rewrite(root)
-        elif not (root / UPGRADING).exists():
-            load_settings(root)  # It refuses the format of a later release.
-            if None not in (verdicts := _keep_finished(root)).values():
-                yield "This workspace is up to date."
-                return
+        load_settings(root)  # It refuses the format of a later release.
+        unfinished = (root / UPGRADING).exists()
+        try:
+            if unfinished:
+                yield from _lock_split(root)
+            stages.link_command(root)
+            retagged = list(retag_versions(root)) if (root / _BACKUP).exists() else []
+            yield from retagged
+            verdicts = FinishedStages(root, root / _BACKUP).keep()
+        except ReelseekError as error:
+            cause = "" if isinstance(error, stages.StageFailed) else f"{error}\n"
+            raise ReelseekError(
+                f"{cause}The upgrade is not finished. Mend that, and run `reelseek upgrade` again."
+            ) from error
+        (root / UPGRADING).unlink(missing_ok=True)
+        if unfinished or retagged or None in verdicts.values():
             yield from _outcome(root, verdicts)
-            return
-        if not (root / SPLIT_LOCK).exists():
-            yield from _lock_split(root)
-        verdicts = _keep_finished(root)
-        (root / UPGRADING).unlink()
-        yield from _outcome(root, verdicts)
-        yield f"The earlier files are in {_BACKUP}."
+        else:
+            yield "This workspace is up to date."
 
 
 def _rewrite(root: Path) -> Iterator[str]:
@@ -74,21 +81,11 @@ def _back_up(root: Path) -> None:
 
 def _lock_split(root: Path) -> Iterator[str]:
     """Under the seed and shares that drew it, which the user may have changed since."""
-    if data := FinishedStages(root, root / _BACKUP).split_settings():
+    lock, data = root / SPLIT_LOCK, split_settings(root / _BACKUP)
+    if data and not lock.exists():
         keep_split(root, data)
-    if (root / SPLIT_LOCK).exists():
-        yield f"{SPLIT_LOCK}: recorded which videos are held out. Commit it with params.yaml."
-
-
-def _keep_finished(root: Path) -> dict[str, str | None]:
-    stages.link_command(root)
-    try:
-        return FinishedStages(root, root / _BACKUP).keep()
-    except ReelseekError as error:
-        cause = "" if isinstance(error, stages.StageFailed) else f"{error}\n"
-        raise ReelseekError(
-            f"{cause}The upgrade is not finished. Mend that, and run `reelseek upgrade` again."
-        ) from error
+        if lock.exists():
+            yield f"{SPLIT_LOCK}: recorded which videos are held out; commit it with params.yaml"
 
 
 def _outcome(root: Path, verdicts: dict[str, str | None]) -> Iterator[str]:
@@ -97,5 +94,6 @@ def _outcome(root: Path, verdicts: dict[str, str | None]) -> Iterator[str]:
     yield from (f"{name} is out of date: {why}." for name, why in verdicts.items() if why)
     for folder in sorted((root / ".progress").glob("*/")):
         yield f"{folder.name} was unfinished, and will start again."
+    yield f"The earlier files are in {_BACKUP}."
     if stale := stages.stale(root, stages.plan(root, None)):
         yield f"`reelseek run` will run {', '.join(stale)}, and whatever their outputs change."

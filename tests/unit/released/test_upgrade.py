@@ -20,7 +20,7 @@ from reelseek.tasks.upgrade import earlier
 from reelseek.tasks.upgrade import workspace as upgrading
 from reelseek.tasks.upgrade.graph import upgraded_graph
 from reelseek.tasks.upgrade.settings import by_setting, upgraded_settings
-from tests.released import GRAPH, OWN_STAGE, PARAMS, record_as_released
+from tests.released import GRAPH, OWN_FILES, OWN_PARAMS, OWN_STAGE, PARAMS, record_as_released
 
 TRAINING = ["baseline", "sft", "rl", "rft"]
 
@@ -109,7 +109,10 @@ def recorded(tmp_path_factory):
         file = out if out.suffix else out / "result"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(out.name)
-    record_as_released(root)
+    for name, text in OWN_FILES.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text)
+    record_as_released(root, OWN_PARAMS, "fingerprint-of-own-files.json")
     lock = params.read(root / "dvc.lock")
     del lock["stages"]["ingest"], lock["stages"]["filter_solvable"]
     (root / "dvc.lock").write_text(params.dump(lock))
@@ -142,15 +145,16 @@ def test_what_was_stale_stays_stale_until_the_edit_is_undone(root):
     edit(root / "params.yaml", "  rollouts_per_pass: 4", "  rollouts_per_pass: 2")
     edit(root / "notes.txt", "mine", "edited")
     shutil.rmtree(root / "outputs" / "baseline")
+    edit(root / "clip.mp4", "frames", "other frames")
+    assert "rft is out of date: the content of videos has changed." in [*upgrading.upgrade(root)]
+    assert stages.stale(root, TRAINING) == TRAINING
+
+    edit(root / "clip.mp4", "other frames", "frames")
     said = list(upgrading.upgrade(root))
     assert "Kept the results of filter_guessable, specs, rft." in said
     assert "sft is out of date: sft.epochs has changed." in said
     assert "rl is out of date: notes.txt has changed." in said
     assert stages.stale(root, [*TRAINING, "export"]) == ["baseline", "sft", "rl"]
-
-    edit(root / "notes.txt", "edited", "mine")
-    assert "Kept the results of rl." in upgrading.upgrade(root)
-    assert stages.stale(root, TRAINING) == ["baseline", "sft"]
 
 
 def test_an_interrupted_upgrade_blocks_runs_and_resumes_from_its_first_copy(root):
