@@ -34,9 +34,8 @@ def retag_versions(root: Path) -> Iterator[str]:
         return
     with registered(root, load_settings(root)) as model:
         for folder in folders:
-            query = f"tags.model_hash = '{earlier_hash(folder)}'"
-            for found in model.store.search_model_versions(query):
-                if found.name == model.name:
-                    version = model.get(str(found.version))
-                    version.tag({"model_hash": model_hash(folder)})
+            old, new = earlier_hash(folder), model_hash(folder)
+            for found in model.store.search_model_versions(f"tags.model_hash = '{old}'"):
+                if found.name == model.name and old != new:
+                    (version := model.get(str(found.version))).tag({"model_hash": new})
                     yield f"{version}: updated its model_hash tag"
