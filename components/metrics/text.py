@@ -191,4 +191,5 @@ def _printable(text: str) -> str:
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [list(map(_printable, row)) for row in rows]
     sides = ["left", *["right"] * (max(map(len, rows)) - 1)]
-    return tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=sides).splitlines()
+    table: str = tabulate(cells, tablefmt="plain", disable_numparse=True, colalign=sides)
+    return table.splitlines()

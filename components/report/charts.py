@@ -51,7 +51,7 @@ def axis(values: Sequence[float], *, whole: bool = False) -> Axis:
     if high - low < 1e-12:
         low, high = 0, 1
     locator = MaxNLocator(_MOST_INTERVALS, steps=[1, 2, 5, 10], integer=whole)
-    return Axis(tuple(locator.tick_values(low, max(high, 1) if whole else high).tolist()))
+    return Axis(tuple(map(float, locator.tick_values(low, max(high, 1) if whole else high))))
 
 
 def short(value: float) -> str:

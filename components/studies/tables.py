@@ -122,4 +122,5 @@ def _text(text: str) -> str:
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
     sides = ["left", *["right"] * (len(rows[0]) - 1)]
-    return tabulate(rows, "firstrow", "pipe", disable_numparse=True, colalign=sides)
+    table: str = tabulate(rows, "firstrow", "pipe", disable_numparse=True, colalign=sides)
+    return table
