@@ -26,7 +26,7 @@ def make_workspace(root, rows=ROWS):
     write_clip(root / "a.mp4", events=[Event(2, 3)])
     write_clip(root / "b.mp4", duration_s=1)
     (root / "q.csv").write_text(HEADER + rows)
-    (root / "dvc.yaml").write_text("# reelseek stage curate\n")
+    (root / "dvc.yaml").write_text("stages: {curate: {cmd: reelseek stage curate}}\n")
     settings = {
         "data": {"sources": [{"path": "q.csv", "review": True}]},
         "encoder": {"name": "tiny"},
