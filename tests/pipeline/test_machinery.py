@@ -185,6 +185,21 @@ def test_a_killed_runs_locks_are_cleared_though_its_process_number_lives_on(toy)
     assert executions(toy) == ["first"]
 
 
+def test_an_experiment_in_a_temporary_folder_is_tracked_in_the_workspace(toy, empty_store):
+    (toy.folder / "mlruns").mkdir()
+    (database := toy.folder / "mlruns" / "mlflow.db").write_bytes(empty_store)
+    (toy.folder / "track-first").touch()
+    for name, value in {"user.name": "test", "user.email": "test@example.invalid"}.items():
+        toy.run("git", "config", name, value)
+    toy.run("git", "add", ".")
+    toy.run("git", "commit", "--message", "Start")
+    toy.variables["PATH"] = f"{toy.scripts}{os.pathsep}{os.environ['PATH']}"
+    toy.run("dvc", "exp", "run", "--temp", "first")
+    with closing(sqlite3.connect(database)) as store:
+        ((name, artifacts),) = store.execute("SELECT name, artifact_uri FROM runs")
+    assert name == "first" and artifacts.startswith((toy.folder / "mlruns").as_uri())
+
+
 def test_mistaken_commands_are_refused_by_name_and_change_nothing(toy):
     before = (toy.folder / "params.yaml").read_bytes()
     output = toy.run("reelseek", "run", "secnd", "--set", "seed=1", status=1)
