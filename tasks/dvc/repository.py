@@ -62,6 +62,9 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
     started_s, stage = time.time(), repo.stage.get_target(name)
     lock = Path(repo.root_dir, "dvc.lock")
     locked = lock.read_text("utf-8") if lock.exists() else "schema: '2.0'\nstages: {}\n"
+    for dep in stage.deps:
+        if dep.hash_name == "md5-dos2unix":  # DVC's guess for one added since the last run.
+            dep.hash_name = "md5"
     before = {dep.def_path: dep.get_hash() for dep in stage.deps if dep.exists}
     for done in repo.reproduce(name, single_item=True):
         hashes = {dep.def_path: dep.hash_info for dep in done.deps}

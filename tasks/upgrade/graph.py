@@ -26,7 +26,7 @@ def upgraded_graph(text: str, origin: str) -> tuple[str, list[str]]:
     if text == earlier.GRAPH:
         return graph_text(), notes
     _merge(theirs, old, new)
-    return params.dump(theirs, width=100), notes
+    return params.dump(theirs, width=100).replace(", \n", ",\n"), notes
 
 
 def _merge(theirs: Any, old: Any, new: Any) -> Any:

@@ -116,6 +116,10 @@ def test_an_edit_during_a_users_own_stage_is_not_recorded_or_restored_either(toy
     assert "mine" not in (toy.folder / "dvc.lock").read_text()
     toy.run(*reproduce)
     assert (toy.folder / "made").read_text() == "new\n"
+    graph = toy.folder / "dvc.yaml"
+    graph.write_text(graph.read_text().replace("[notes]", "[notes, reviews]"))
+    toy.run(*reproduce)
+    assert "path: reviews\n" in (toy.folder / "dvc.lock").read_text()
 
 
 def test_a_model_replaced_between_two_stages_is_not_passed_off_as_the_old_one(toy):
