@@ -149,7 +149,8 @@ def _deal(count: int, sides: Sequence[str]) -> list[str]:
 
 def _split_needles(given: Mapping[Needle, str], rng: random.Random) -> dict[str, list[Needle]]:
     """The table's own split holds. A side that it lacks is taken from training, label by label."""
-    free, sides = defaultdict(list), defaultdict(list)
+    free: dict[str, list[Needle]] = defaultdict(list)
+    sides: dict[str, list[Needle]] = defaultdict(list)
     for needle, side in given.items():
         (free[needle.label] if side in ("", "train") else sides[side]).append(needle)
     open_sides = [side for side in _SHARES if side not in sides]

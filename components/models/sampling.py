@@ -233,11 +233,11 @@ class TokenGenerator:
         """
         if any(allowed):
             logits, rows = logits[rows].float(), list(range(len(rows)))
-            for row, tokens in enumerate(allowed):
-                if tokens:
-                    kept = logits[row, tokens]
+            for row, ids in enumerate(allowed):
+                if ids:
+                    kept = logits[row, ids]
                     logits[row] = -torch.inf
-                    logits[row, tokens] = kept
+                    logits[row, ids] = kept
         logprobs = policy_logprobs(self._vlm, logits, self._temperature or 1.0)
         if logprobs[:, 0].isnan().any():
             raise ReelseekError(
