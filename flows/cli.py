@@ -54,10 +54,10 @@ def _ignore(_: object) -> None:
 
 def _shortage(error: Exception) -> str | None:
     """A message if the machine lacks memory or room, which no traceback would help with."""
-    from reelseek.components.config.resources import memory_advice
+    from reelseek.components.config.resources import is_out_of_memory, memory_advice
     from reelseek.components.runtime.files import storage_fault
 
-    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # torch's.
+    if is_out_of_memory(error):
         return f"Memory ran out. {memory_advice()}"
     return storage_fault(error)
 

@@ -16,6 +16,12 @@ def with_resources_of(section: S, other: S) -> S:
     return section.model_copy(update={n: getattr(other, n) for n in resource_names(type(section))})
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Python's error, torch's on a GPU, or the plain `RuntimeError` that torch gives on a CPU."""
+    on_cpu = isinstance(error, RuntimeError) and "DefaultCPUAllocator" in str(error)
+    return on_cpu or isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+
+
 def memory_advice(stage: str | None = None) -> str:
     """What to change after running out of memory, in a stage or in any other command."""
     section = getattr(Settings(), stage or "", None)

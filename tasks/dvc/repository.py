@@ -13,6 +13,7 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 
+from reelseek.components.config.resources import memory_advice
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_text
 from reelseek.tasks.dvc.stage_result import forget_result, read_result, record_failure
@@ -86,7 +87,8 @@ def _cause(stage: str, error: ReelseekError) -> str | None:
     if not isinstance(failure, StageCmdFailedError):
         return str(error)
     if str(failure).endswith((f" {-signal.SIGKILL}", f" {128 + signal.SIGKILL}")):
-        return f"{stage} was killed, which usually means that memory ran out. Lower its batch size."
+        cause = f"{stage} was killed, which usually means that memory ran out."
+        return f"{cause} {memory_advice(stage)}"
     stops = (f" {128 + signal.SIGINT}", f" {-signal.SIGTERM}", f" {128 + signal.SIGTERM}")
     return None if str(failure).endswith(stops) else str(failure)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from reelseek.components.config.resources import is_out_of_memory, memory_advice
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import AwaitingReview, ReelseekError
 from reelseek.components.runtime.files import read_records, storage_fault, write_records
@@ -46,6 +47,10 @@ def recording_result(root: Path, stage: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if is_out_of_memory(error):
+            shortage = ReelseekError(f"{stage} ran out of memory. {memory_advice(stage)}")
+            record_failure(root, stage, shortage)
+            raise shortage from error
         record_failure(root, stage, error)
         raise
     write_records(_file(root, stage), [StageResult("ran")])

@@ -1,10 +1,16 @@
 import re
 
+import pytest
+from dvc.stage.exceptions import StageCmdFailedError
+
 from reelseek.components.config.resources import memory_advice, resource_names
 from reelseek.components.config.settings import Section, Settings
+from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.pipeline.fingerprint import inputs
 from reelseek.components.pipeline.graph import declarations
+from reelseek.tasks.dvc.repository import _cause
+from reelseek.tasks.dvc.stage_result import read_result, recording_result
 from tests.commands import CHECKOUT
 from tests.scenes import settings
 
@@ -30,6 +36,22 @@ def test_the_advice_on_memory_names_only_such_settings():
     for stage in (None, *STAGES):
         assert set() < set(re.findall(r"\w+\.\w+", memory_advice(stage))) <= RESOURCES
     assert "sft.examples_per_pass" in memory_advice("sft")
+
+
+def test_a_stage_that_the_kernel_kills_gets_that_advice():
+    error = ReelseekError("failed")
+    error.__cause__ = Exception()
+    error.__cause__.__cause__ = StageCmdFailedError("reelseek stage sft", -9)
+    assert _cause("sft", error).endswith(memory_advice("sft"))
+
+
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory")]
+)
+def test_so_does_one_that_cannot_allocate_on_a_cpu(error, tmp_path):
+    with pytest.raises(ReelseekError, match="examples_per_pass"), recording_result(tmp_path, "sft"):
+        raise error
+    assert read_result(tmp_path, "sft").cause.endswith(memory_advice("sft"))
 
 
 def test_checkpoint_steps_count_where_the_best_checkpoint_is_kept(tmp_path):
