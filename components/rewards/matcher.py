@@ -334,6 +334,8 @@ def _leading(sample: Sample, text: str) -> set[str]:
     if not letters or words(text[: letters[0].start()]):
         return set()
     first, distinct = letters[0], {match[0] for match in letters}
+    if rivals := _alternatives(sample, first[0], text[first.end() :]):
+        return {first[0], *rivals}
     # A choice in a paragraph of its own may be followed by a word on every option.
     line, _, rest = text[first.end() :].partition("\n\n")
     alone = not words(line) or (first[0] != "A" and not _letters(sample, line))
@@ -342,6 +344,14 @@ def _leading(sample: Sample, text: str) -> set[str]:
     labels = {match[0] for match in letters if text.startswith((".", ")"), match.end())}
     lists_options = len(labels) == len(sample.options) > 1
     return distinct if lists_options or _NEXT_LETTER.match(text, first.end()) else {first[0]}
+
+
+def _alternatives(sample: Sample, letter: str, rest: str) -> set[str]:
+    """The other options that "or" joins to a letter, as in "B. White or C. Black"."""
+    claim, joined, others = rest.partition("\n")[0].partition(" or ")
+    if not joined or key_words(claim) not in ([], key_words(sample.options[LETTERS.index(letter)])):
+        return set()
+    return named_options(sample, re.split(r"[,;]|(?<=\w\w)\. ", others)[0]) - {letter}
 
 
 def _option_in_prose(sample: Sample, text: str) -> str | None:

@@ -35,6 +35,10 @@ _ABOUT_ANOTHER = re.compile(
     r"|(?:wrong|incorrect|worst|tempting|least \w+|first|fourth|last|initial|previous) )\Z",
     re.IGNORECASE,
 )
+_COUNTERFACTUAL = re.compile(
+    r"\bif\b[^.\n]*\b(?:were|was|had)\b(?! to\b| forced)[^.\n]*\bwould be:?\Z", re.IGNORECASE
+)
+_AS_LIKELY = re.compile(r"\b(?:just as|equally) (?:likely|possible|plausible)\b", re.IGNORECASE)
 SECOND_GUESS = re.compile(
     r"\W*(?:(?:but|although|though)\W+)?"
     r"(?:or|maybe|perhaps|possibly|alternatively|(?:it |that )?(?:could|may|might) (?:also )?be)\b",
@@ -112,17 +116,30 @@ def _content(box: re.Match[str]) -> str:
 
 
 def conclusions(text: str, opening: re.Pattern[str] = DECLARATION) -> list[str]:
-    """What follows each of the last few matches of `opening`, the latest first."""
+    """What follows each of the last few matches of `opening`, the latest first.
+
+    "If it were red, the answer would be A" comes after every plain statement.
+    """
     ends = [
         match.end()
         for match in opening.finditer(text)
         if not _ABOUT_ANOTHER.search(text, max(0, match.start() - 40), match.start())
     ]
-    return [text[end:].strip() for end in reversed(ends[-8:])]
+    ranked = sorted(
+        ends[-8:],
+        key=lambda end: (bool(_COUNTERFACTUAL.search(text, max(0, end - 200), end)), -end),
+    )
+    return [text[end:].strip() for end in ranked]
 
 
 def without_explanation(text: str) -> str:
     """The first sentence or clause, if what follows explains it and is no further guess."""
     claim, *rest = _EXPLANATION.split(text.lstrip("*: \n"), maxsplit=1)
-    explains = rest and len(rest[0].split(maxsplit=3)) > 2 and not SECOND_GUESS.match(rest[0])
-    return claim if explains else text
+    return claim if rest and _explains(rest[0]) else text
+
+
+def _explains(text: str) -> bool:
+    """An explanation has a clause of some words, which a list of guesses lacks."""
+    clauses = (clause.split() for clause in re.split(r"[,;\n]", text))
+    worded = any(len(clause) > 2 and any(map(str.isalpha, clause)) for clause in clauses)
+    return worded and not SECOND_GUESS.match(text) and not _AS_LIKELY.search(text)

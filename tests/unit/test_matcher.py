@@ -108,6 +108,9 @@ def test_reads_the_chosen_option(reply, letter):
         "<think>\\boxed{B}</think>",
         "A B C D",
         "a cap or a helmet",
+        "B. A helmet or C. A hood",
+        "The answer is (B) A helmet or (C) A hood.",
+        "The answer is B or a hood.",
         "not a helmet",
         "He is not wearing a cap.",
         "He doesn't have any hood.",
@@ -123,6 +126,23 @@ def test_reads_the_chosen_option(reply, letter):
 )
 def test_hedges_noise_and_hidden_text_are_unparsed(reply):
     assert extract(choice(), reply) is None
+
+
+def test_an_or_that_offers_no_other_option_is_no_hedge():
+    assert extract(choice(), "B. A helmet or the like. C is a coat's part.") == "B"
+    assert extract(choice(("Red", "Red or white", "White")), "B. Red or white, I think") == "B"
+
+
+def test_what_the_answer_would_otherwise_be_is_not_the_answer():
+    assert extract(choice(), "The answer is B. If it were soft, the answer would be A.") == "B"
+    assert extract(choice(), "The answer is A. If I had to choose, the answer would be B.") == "B"
+
+
+@pytest.mark.parametrize(
+    "rest", ["; blue; green; white", "\nblue\ngreen\nwhite", ", but blue is just as likely"]
+)
+def test_further_guesses_are_no_explanation(rest):
+    assert not is_correct(open_ended(BORDER, "red"), f"Answer: red{rest}")
 
 
 def test_abstention_is_not_option_i():
