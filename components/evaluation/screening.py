@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from reelseek.components.data.copies import find_known
-from reelseek.components.data.identity import identify
+from reelseek.components.data.identity import Contents, identify
 from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Row
 from reelseek.components.data.validation.checks import rejected
+from reelseek.components.data.validation.lengths import with_late_evidence
 from reelseek.components.errors import ReelseekError
 from reelseek.components.metrics.submission import takes_submissions
 from reelseek.components.types import Sample
@@ -38,6 +39,7 @@ def screen(
     """The samples to ask, and those that `check` rejects or whose video is in `trained_on`."""
     rows = tagged_by_split(rows, origin)
     contents = identify(row.sample.video for row in rows)
+    _warn_of_late_evidence(rows, contents)
     faults: dict[int, tuple[str, str]] = {}
     for position, problems in rejected(rows, contents).items():
         if found := [problem for problem in problems if problem.reason not in _NOT_SET_ASIDE]:
@@ -64,6 +66,22 @@ def screen(
             raise ReelseekError(f"{origin}: {report}")
         logger.warning("%s: %s", origin, report)
     return samples, aside
+
+
+def _warn_of_late_evidence(rows: Sequence[Row], contents: Contents) -> None:
+    """The labels stay as they are, so that a benchmark's figures compare with published ones."""
+    late = [
+        f"{row.origin}: {problem.detail}"
+        for row in with_late_evidence(rows, contents)
+        for problem in row.problems
+        if problem.reason == "past_the_end"
+    ]
+    if late:
+        logger.warning(
+            "Evidence past the end of its video lowers the temporal scores of %d questions, which "
+            "`reelseek check` lists. The first is at %s.",
+            *(len(late), late[0]),
+        )
 
 
 def _reasons(aside: Sequence[SetAside]) -> str:

@@ -162,6 +162,12 @@ def test_what_check_rejects_is_set_aside_and_counted(run, samples, model):
     assert len(Path("out/set_aside.jsonl").read_text().splitlines()) == 4
 
 
+def test_evidence_past_the_end_is_named(run, samples, model, caplog):
+    write_samples(Path("s.jsonl"), [samples[0], replace(samples[1], evidence_s=((900, 960),))])
+    assert run("out")["total"] == 2
+    assert "of 1 questions" in caplog.text and "900-960 s" in caplog.text
+
+
 def test_a_leaderboard_still_gets_a_reply_to_what_is_set_aside(run, samples, model):
     one = replace(samples[0], options=("blue", "red"), answer="B", benchmark="longvideobench")
     write_samples(Path("s.jsonl"), [one, replace(one, id="twin")])
