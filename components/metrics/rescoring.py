@@ -10,7 +10,13 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from reelseek.components.data import cells
-from reelseek.components.data.samples import json_lines, read_samples
+from reelseek.components.data.official_splits import tagged_by_split
+from reelseek.components.data.samples import (
+    is_samples_file,
+    json_lines,
+    read_samples,
+    warn_of_problems,
+)
 from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.metrics.binding import rebound
 from reelseek.components.metrics.predictions import NO_JUDGE, Prediction, needs_judge
@@ -65,7 +71,7 @@ def score(
     submission_path: str | Path | None = None,
 ) -> dict[str, Any]:
     """The scores of the saved replies in a predictions file, as `reelseek score --json` prints."""
-    samples = read_samples(samples_path)
+    samples = _samples(Path(samples_path))
     if not samples or (not submission_path and all(s.answer is None for s in samples)):
         raise ReelseekError(f'No sample in {samples_path} has an "answer" to score against.')
     replies = rebound(samples, read_predictions(Path(predictions_path)))
@@ -93,6 +99,16 @@ def score(
             + next(causes, "None is to a labelled sample.")
         )
     return scores
+
+
+def _samples(path: Path) -> list[Sample]:
+    """Those of a samples file or, as `eval` takes one too, of a table."""
+    if path.suffix.lower() == ".jsonl" or is_samples_file(path):
+        return read_samples(path)
+    from reelseek.components.data.sources import read_questions
+
+    warn_of_problems(rows := read_questions(path))
+    return [row.sample for row in tagged_by_split(rows, path)]
 
 
 def _unjudged(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Prediction]:

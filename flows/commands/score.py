@@ -11,7 +11,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="score saved replies",
         description="Score any system's saved replies. Loads no model and needs no video.",
     )
-    parser.add_argument("samples", metavar="SAMPLES", type=Path, help="a samples file")
+    parser.add_argument("samples", metavar="SAMPLES", type=Path, help="a samples file or table")
     parser.add_argument(
         "predictions",
         metavar="PREDICTIONS",

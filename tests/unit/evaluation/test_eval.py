@@ -168,6 +168,14 @@ def test_evidence_past_the_end_is_named(run, samples, model, caplog):
     assert "of 1 questions" in caplog.text and "900-960 s" in caplog.text
 
 
+def test_score_takes_the_table_that_eval_took(reelseek, samples, model):
+    rows = "".join(f"{s.id},{s.video},{s.question},{s.answer}\n" for s in samples[:2])
+    Path("q.csv").write_text(f"id,video,question,answer\n{rows}")
+    evaluated = reelseek("eval", "q.csv", "--model", "script", "--out", "out", *SMALL)
+    scored = reelseek("score", "q.csv", "out/predictions.jsonl")
+    assert (scored["total"], scored["accuracy"]) == (2, evaluated["accuracy"])
+
+
 def test_a_leaderboard_still_gets_a_reply_to_what_is_set_aside(run, samples, model):
     one = replace(samples[0], options=("blue", "red"), answer="B", benchmark="longvideobench")
     write_samples(Path("s.jsonl"), [one, replace(one, id="twin")])
