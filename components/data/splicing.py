@@ -39,6 +39,7 @@ _SHARES = {"train": 0.65, "validation": 0.1, "test": 0.25}
 _FOOTAGE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|mpe?g|m2?ts|ts|wmv|flv|3gp|ogv)", re.IGNORECASE)
 _CAMERA = re.compile(r"[a-z]+\d+(?=[-_ ])", re.IGNORECASE)
 """The start of a name such as room2-monday.mp4 or cam01_0900.mp4."""
+_DATE = re.compile(r"[\d\W_]+")
 _PROBLEMS_SHOWN = 5
 
 
@@ -104,21 +105,31 @@ def read_needles(table: Path) -> dict[Needle, str]:
     return {needle: side for needle, side, _ in found.values()}
 
 
+def _cameras(path: Path, folder: Path, common: Path) -> list[str]:
+    """The names by which a recording's path tells its camera. `common` holds every recording."""
+    camera = _CAMERA.match(path.name)
+    places = [name for name in path.parent.relative_to(common).parts if not _DATE.fullmatch(name)]
+    found = [camera[0], *places] if camera else places
+    return found or [path.stem if path.parent == folder else path.parent.name]
+
+
 def read_footage(folder: Path, but: Path) -> dict[str, list[Recording]]:
     """The recordings under `folder` by group: those that share a camera, a room or their content.
 
-    A table there with the columns `video` and `group` says which do. So does a subfolder, and
-    the start of a name.
+    A table there with the columns `video` and `group` says which do. For any other recording, so
+    do a subfolder and the start of a name.
     """
     files = [p for p in sorted(folder.rglob("*")) if not p.resolve().is_relative_to(but.resolve())]
     paths = [p for p in files if _FOOTAGE.fullmatch(p.suffix) and not p.name.startswith(".")]
     if not paths:
         raise ReelseekError(f"--footage {folder}: name a folder that holds videos.")
-    named = {}
+    named = defaultdict(list)
     for table in (path for path in files if path.suffix.lower() in (".csv", ".tsv", ".xlsx")):
         with suppress(WrongFormat):
             for _, row in _Table(("video", "group")).rows(table):
-                named[Path(local_path(row["video"], table.parent)).resolve()] = row["group"]
+                if group := row["group"]:
+                    named[Path(local_path(row["video"], table.parent)).resolve()].append(group)
+    common = Path(os.path.commonpath([path.parent for path in paths]))
     recordings, names, problems, together = [], {}, [], DisjointSet()
     for path in paths:
         try:
@@ -126,12 +137,11 @@ def read_footage(folder: Path, but: Path) -> dict[str, list[Recording]]:
         except VideoError as error:
             problems.append(str(error))
             continue
-        camera, (*subfolder, _) = _CAMERA.match(path.name), path.relative_to(folder).parts
-        given = [named.get(path.resolve()), camera and camera[0], *subfolder[-1:]]
-        names[path] = next(filter(None, given), path.stem)
-        for key in (name := cells.folded(names[path]), content_id(path)):
+        given = named.get(path.resolve()) or _cameras(path, folder, common)
+        names[path] = given[0]
+        for key in (*map(cells.folded, given), content_id(path)):
             together.add(key)
-            together.merge(name, key)
+            together.merge(cells.folded(given[0]), key)
     _refuse(problems, "Replace these files, or move them out of the footage.")
     groups = defaultdict(list)
     for recording in recordings:
@@ -186,7 +196,8 @@ def plan(
     if len(groups) < 2:
         raise ReelseekError(
             f"{footage} holds one camera's footage ({next(iter(groups))}), and training and "
-            "testing each need their own. Add footage from another."
+            "testing each need their own. Add footage from another. If it has several, name each "
+            "recording's camera in a table there, with the columns video and group."
         )
     names = rng.sample(sorted(groups), len(groups))
     dealt = dict(zip(names, _deal(len(names), list(needles)), strict=True))

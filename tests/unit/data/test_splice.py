@@ -10,7 +10,7 @@ from PIL import Image
 
 import reelseek
 from reelseek.components.data.importers.table import read_table
-from reelseek.components.data.splicing import plan
+from reelseek.components.data.splicing import plan, read_footage
 from reelseek.flows.cli import main
 from tests.clips import Event, write_clip
 
@@ -107,3 +107,28 @@ def test_a_bad_table_is_refused_by_name_before_any_video_is_written(
     (inputs / "bad.csv").write_text(f"file,label,group,split\n{rows}\n")
     assert splice(inputs, tmp_path, table="bad.csv") == 1
     assert re.search(message, capsys.readouterr().err) and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "rooms",
+    [
+        ["kitchen/day1_am kitchen/day2_am", "yard/day3_am"],
+        ["all/hall/2024-05-01/a all/hall/2024-05-02/a", "all/yard/2024-05-01/a"],
+        ["2024-05-01/hall/a 2024-05-02/hall/a", "2024-05-01/yard/a"],
+        ["2024-05-01/cam1_am 2024-05-02/cam1_am", "2024-05-01/cam2_am"],
+        ["all/cam1_am all/cam1_pm", "all/cam2_am"],
+    ],
+)
+def test_a_room_is_known_however_its_recordings_are_filed(tmp_path, rooms):
+    wanted = [[tmp_path / f"{name}.mp4" for name in room.split()] for room in rooms]
+    for n, path in enumerate(path for room in wanted for path in room):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_clip(path, 1 + n, [], fps=2)
+    groups = read_footage(tmp_path, tmp_path / "out").values()
+    assert [[recording.path for recording in group] for group in groups] == wanted
+
+
+def test_a_group_that_is_written_once_holds_for_a_recordings_other_rows(inputs, tmp_path):
+    footage = shutil.copytree(inputs / "footage", tmp_path / "footage")
+    (footage / "events.csv").write_text("video,group\nhall.mp4,house\nhall.mp4,\nstairs.mp4,house")
+    assert len(read_footage(footage, tmp_path / "out")["house"]) == 2
