@@ -113,16 +113,25 @@ def _cameras(path: Path, folder: Path, common: Path) -> list[str]:
     return found or [path.stem if path.parent == folder else path.parent.name]
 
 
-def read_footage(folder: Path, but: Path) -> dict[str, list[Recording]]:
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Leaves out hidden files, a spreadsheet's lock, and the sets that were spliced there."""
+    for path in sorted(folder.rglob("*")):
+        hidden = any(name.startswith((".", "~$")) for name in path.relative_to(folder).parts)
+        spliced = path.parent.name == "videos" and (path.parent.parent / ITEMS).exists()
+        if not (hidden or (spliced and any(map(path.match, _RESULTS)))):
+            yield path
+
+
+def read_footage(folder: Path, needles: Iterable[Needle] = ()) -> dict[str, list[Recording]]:
     """The recordings under `folder` by group: those that share a camera, a room or their content.
 
     A table there with the columns `video` and `group` says which do. For any other recording, so
-    do a subfolder and the start of a name.
+    do a subfolder and the start of a name. A needle is never background.
     """
-    files = [p for p in sorted(folder.rglob("*")) if not p.resolve().is_relative_to(but.resolve())]
-    paths = [p for p in files if _FOOTAGE.fullmatch(p.suffix) and not p.name.startswith(".")]
+    files, clips = list(_files_in(folder)), {content_id(n.path) for n in needles if n.clip_s}
+    paths = [p for p in files if _FOOTAGE.fullmatch(p.suffix) and content_id(p) not in clips]
     if not paths:
-        raise ReelseekError(f"--footage {folder}: name a folder that holds videos.")
+        raise ReelseekError(f"--footage {folder}: name a folder of videos that are not needles.")
     named = defaultdict(list)
     for table in (path for path in files if path.suffix.lower() in (".csv", ".tsv", ".xlsx")):
         with suppress(WrongFormat):
@@ -187,12 +196,11 @@ class SplicedVideo:
     samples: list[Sample]
 
 
-def plan(
-    table: Path, footage: Path, out: Path, seed: int, count: int, duration_s: int
-) -> list[SplicedVideo]:
+def plan(table: Path, footage: Path, seed: int, count: int, duration_s: int) -> list[SplicedVideo]:
     """No needle, recording or group of recordings is on two sides of the split."""
     rng = random.Random(seed)
-    needles, groups = _split_needles(read_needles(table), rng), read_footage(footage, but=out)
+    given = read_needles(table)
+    needles, groups = _split_needles(given, rng), read_footage(footage, given)
     if len(groups) < 2:
         raise ReelseekError(
             f"{footage} holds one camera's footage ({next(iter(groups))}), and training and "
@@ -220,7 +228,7 @@ def write_set(
 ) -> list[SplicedVideo]:
     """Writes the videos, their questions, and a list of what each video is made of."""
     check_folder(out, _KIND, _RESULTS)
-    videos = plan(table, footage, out, seed, count, duration_s)
+    videos = plan(table, footage, seed, count, duration_s)
     with (
         writing_folder(out, _KIND, _RESULTS) as scratch,
         progress("Splicing", count, "videos") as bar,

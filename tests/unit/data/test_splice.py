@@ -62,10 +62,10 @@ def test_each_answer_is_on_screen_throughout_its_evidence_and_a_seed_repeats(inp
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_no_needle_recording_or_room_is_on_two_sides(inputs, tmp_path, seed):
+def test_no_needle_recording_or_room_is_on_two_sides(inputs, seed):
     sides = defaultdict(set)
     rooms = {"room1-a": 1, "room1-b": 1, "hall": 2, "stairs": 2, "yard": 3, "yard again": 3}
-    for video in plan(inputs / "needles.csv", inputs / "footage", tmp_path, seed, 12, 120):
+    for video in plan(inputs / "needles.csv", inputs / "footage", seed, 12, 120):
         for used in (
             *(i.needle.path for i in video.items),
             *(rooms[r.path.stem] for r in video.background),
@@ -75,8 +75,8 @@ def test_no_needle_recording_or_room_is_on_two_sides(inputs, tmp_path, seed):
     assert set.union(*sides.values()) == {"train", "validation", "test"}
 
 
-def test_no_rule_that_ignores_the_video_beats_chance(inputs, tmp_path):
-    videos = plan(inputs / "needles.csv", inputs / "footage", tmp_path, 0, 400, 120)
+def test_no_rule_that_ignores_the_video_beats_chance(inputs):
+    videos = plan(inputs / "needles.csv", inputs / "footage", 0, 400, 120)
     for video in videos:
         assert min(Counter(item.needle.group for item in video.items).values()) >= 2
     samples = [sample for video in videos for sample in video.samples]
@@ -124,11 +124,26 @@ def test_a_room_is_known_however_its_recordings_are_filed(tmp_path, rooms):
     for n, path in enumerate(path for room in wanted for path in room):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_clip(path, 1 + n, [], fps=2)
-    groups = read_footage(tmp_path, tmp_path / "out").values()
+    groups = read_footage(tmp_path).values()
     assert [[recording.path for recording in group] for group in groups] == wanted
 
 
 def test_a_group_that_is_written_once_holds_for_a_recordings_other_rows(inputs, tmp_path):
     footage = shutil.copytree(inputs / "footage", tmp_path / "footage")
     (footage / "events.csv").write_text("video,group\nhall.mp4,house\nhall.mp4,\nstairs.mp4,house")
-    assert len(read_footage(footage, tmp_path / "out")["house"]) == 2
+    assert len(read_footage(footage)["house"]) == 2
+
+
+def test_needles_earlier_sets_and_stray_files_are_not_background(inputs, tmp_path):
+    footage = shutil.copytree(inputs / "footage", tmp_path / "footage")
+    for name in ("clips/saw.mp4", "set/videos/test-01.mp4", ".trash/old.mp4"):
+        (footage / name).parent.mkdir(parents=True)
+        shutil.copy(inputs / "saw0.mp4" if "saw" in name else footage / "hall.mp4", footage / name)
+    for name in ("set/items.jsonl", "~$rooms.xlsx", "._events.csv"):
+        (footage / name).write_bytes(b"\0\5\26\7")
+    videos = plan(inputs / "needles.csv", footage, 0, 12, 120)
+    assert {each.path.parent for video in videos for each in video.background} == {footage}
+
+
+def test_the_set_may_be_written_to_a_folder_that_holds_the_footage(inputs, tmp_path):
+    assert splice(shutil.copytree(inputs, tmp_path / "data"), tmp_path) == 0
