@@ -140,8 +140,10 @@ def questions(
 
     alike = {i: [x for x in absent if pool.groups[x] == i.needle.group] for i in items}
     hidden = [item for item in items if len(alike[item]) >= _OPTIONS - 1]
-    for at in some(hidden or items):
-        ask("present", (hidden or items)[at], alike[hidden[at]] if hidden else absent)
+    # A small group is always shown whole, so among absent labels its own would stand out.
+    asked = hidden or [item for item in items if alike[item]] or items
+    for at in some(asked):
+        ask("present", asked[at], alike[asked[at]] if hidden else absent)
     for at in some(items):
         ask("time", items[at], shown)
     for earlier, later in (neighbours[at] for at in some(neighbours)):

@@ -3,6 +3,7 @@ import random
 import re
 import shutil
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from PIL import Image
 import reelseek
 from reelseek.components.data.importers.table import read_table
 from reelseek.components.data.splicing import plan, read_footage
+from reelseek.components.synthetic.splice import Needle, NeedlePool, place, questions
 from reelseek.flows.cli import main
 from tests.clips import Event, write_clip
 
@@ -147,3 +149,12 @@ def test_needles_earlier_sets_and_stray_files_are_not_background(inputs, tmp_pat
 
 def test_the_set_may_be_written_to_a_folder_that_holds_the_footage(inputs, tmp_path):
     assert splice(shutil.copytree(inputs, tmp_path / "data"), tmp_path) == 0
+
+
+def test_a_group_that_is_never_absent_is_not_the_answer_among_absent_labels():
+    rng, groups = random.Random(0), "aabbccccc"
+    pool = NeedlePool([Needle(Path(), f"{g}{n}", g) for n, g in enumerate(groups)], rng)
+    for _ in range(20):
+        samples = questions(Path("v.mp4"), place(pool.draw(rng), 120, rng), pool, rng)
+        present = [s.answer_text for s in samples if s.tags["kind"] == "present"]
+        assert present and all(answer.startswith("c") for answer in present)
