@@ -37,10 +37,14 @@ def fitted(picture: Image.Image, size: tuple[int, int]) -> Image.Image:
 
 
 def photograph(path: Path) -> Image.Image:
-    """Upright, as a viewer shows it."""
+    """As a viewer shows it: upright, and white where it is transparent."""
     try:
         with Image.open(path) as picture:
-            return ImageOps.exif_transpose(picture).convert("RGB")
+            upright = ImageOps.exif_transpose(picture)
+            if upright.mode.startswith("I;16"):  # Converting would clip it to white.
+                upright = upright.convert("I").point(lambda value: value / 256)
+            white = Image.new("RGBA", upright.size, "white")
+            return Image.alpha_composite(white, upright.convert("RGBA")).convert("RGB")
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise VideoError(f"{path} cannot be read as a picture: {error}.") from error
 

@@ -12,6 +12,7 @@ from PIL import Image
 import reelseek
 from reelseek.components.data.importers.table import read_table
 from reelseek.components.data.splicing import plan, read_footage
+from reelseek.components.synthetic.montage import photograph
 from reelseek.components.synthetic.splice import Needle, NeedlePool, place, questions
 from reelseek.flows.cli import main
 from tests.clips import Event, write_clip
@@ -158,3 +159,11 @@ def test_a_group_that_is_never_absent_is_not_the_answer_among_absent_labels():
         samples = questions(Path("v.mp4"), place(pool.draw(rng), 120, rng), pool, rng)
         present = [s.answer_text for s in samples if s.tags["kind"] == "present"]
         assert present and all(answer.startswith("c") for answer in present)
+
+
+@pytest.mark.parametrize(
+    ("mode", "stored", "shown"), [("RGBA", (0, 0, 0, 0), 255), ("I;16", 0x8000, 128)]
+)
+def test_transparent_and_deep_pictures_look_as_in_a_viewer(tmp_path, mode, stored, shown):
+    Image.new(mode, (4, 4), stored).save(tmp_path / "a.png")
+    assert photograph(tmp_path / "a.png").getpixel((0, 0)) == (shown,) * 3
