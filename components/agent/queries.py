@@ -7,9 +7,11 @@ ANY_OF = " | "
 _WORD = re.compile(r"\w[\w'-]*")
 _CLOCK = re.compile(r"(?:(\d{1,2}):)?(\d{1,4}):([0-5]?\d)", re.ASCII)
 _NAMED_TIME = re.compile(
+    r"(?P<length>\b(?:for|every|within|last(?:s|ed|ing)?|takes?|took)\s+(?!at\b))?"
     r"\b(?:at|around|about|near)\s+(?:the\s+)?"
     r"(?:(?P<clock>\d[\d:]*:\d\d)(?![\d:]|\s*[ap]\.?m\b)"
-    r"|(?P<number>\d{1,6}(?:\.\d+)?)[\s-]*(?P<unit>s|secs?|seconds?|min|minutes?)\b)",
+    r"|(?P<number>\d{1,6}(?:\.\d+)?)[\s-]*(?P<unit>s|secs?|seconds?|mins?|minutes?)\b"
+    r"(?:,?\s+(?:and\s+)?(?P<seconds>[0-5]?\d)\s*(?:s|secs?|seconds?)\b)?)",
     re.ASCII | re.IGNORECASE,
 )
 _SCAFFOLDING = frozenset(
@@ -32,12 +34,15 @@ def seconds_of(clock: str) -> int | None:
 
 
 def named_time_s(question: str) -> float | None:
-    """The moment in "at 1:20" or "around 45 seconds". A time of day, as in "3:30 pm", is none."""
-    if not (match := _NAMED_TIME.search(question)):
+    """The moment in "at 1:20" or "around 45 seconds", but not "at 3:30 pm" or "for about 5 s"."""
+    found = _NAMED_TIME.finditer(question)
+    if not (match := next((m for m in found if m["clock"] or not m["length"]), None)):
         return None
     if match["clock"]:
         return seconds_of(match["clock"])
-    return float(match["number"]) * (60 if match["unit"].lower().startswith("m") else 1)
+    if match["unit"].lower().startswith("m"):
+        return 60 * float(match["number"]) + int(match["seconds"] or 0)
+    return float(match["number"])
 
 
 def _described(text: str) -> list[str]:
