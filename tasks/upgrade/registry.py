@@ -10,7 +10,7 @@ from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.tracking.registry import model_hash
 from reelseek.components.tracking.versions import registered
 
-_NOT_HASHED = {
+_NOT_HASHED: dict[str, list[tuple[str, object]]] = {
     "method": [
         *(("definition", None), ("captions", None), ("fidelity", "loose"), ("long_video_s", None)),
         *(("long_video_frames", 12), ("long_video_frame_tokens", 144)),

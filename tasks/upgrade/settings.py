@@ -19,7 +19,7 @@ _OLD_DEFAULTS = params.flatten(params.parse(earlier.DEFAULTS, "The earlier defau
 
 def by_setting(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Like `params.flatten`, but a setting whose value is a mapping stays whole."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping) and f"{prefix}{key}" not in _OLD_DEFAULTS:
             flat |= by_setting(value, f"{prefix}{key}.")
