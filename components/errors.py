@@ -27,7 +27,10 @@ class PolicyError(ReelseekError):
 
 
 class ContextFull(PolicyError):
-    """The conversation leaves no room for another reply."""
+    """The conversation leaves no room for another reply. A rerun would make the same one."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retryable=False)
 
 
 @dataclass(frozen=True)

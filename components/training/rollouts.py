@@ -64,8 +64,10 @@ class RolloutCollector:
             episodes = add_reanswers(questions, episodes, self.agent, policy)
         if self.judge:
             episodes = self.judge.review(samples, episodes, consistency=False)
-        for failure in filter(None, (episode.failure for episode in episodes)):
-            if failure.retryable:
+        for episode in episodes:
+            if not (failure := episode.failure):
+                continue
+            if episode.error or failure.retryable:
                 raise ReelseekError(
                     f"Sample {failure.id}: {failure.cause}\n"
                     "Training resumes from its last checkpoint when you run again."

@@ -179,6 +179,7 @@ def test_a_conversation_past_the_context_is_an_error_for_that_request_alone(vlm)
     )
     assert len(short.token_ids) == 3 and short.truncated
     assert isinstance(long, PolicyError) and "method.preview_frames" in str(long)
+    assert not long.retryable
 
 
 def test_a_folder_without_a_model_is_named(tmp_path, library):
