@@ -76,6 +76,8 @@ class Agent:
     def choices(self, question: Question) -> tuple[str, ...]:
         """The replies that are open to the model, in the options' order. Empty if any is."""
         letters = tuple(LETTERS[: len(question.options)])
+        if self.chooses_by == "letter" and {*letters} & {o.upper() for o in question.options}:
+            return tuple(f"Option {letter}" for letter in letters)  # "A" might be a text.
         return {"letter": letters, "text": question.options, None: ()}[self.chooses_by]
 
     def _long(self, duration_s: float) -> LongVideo | None:

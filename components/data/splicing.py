@@ -146,7 +146,9 @@ def read_footage(folder: Path, needles: Iterable[Needle] = ()) -> dict[str, list
         except VideoError as error:
             problems.append(str(error))
             continue
-        given = named.get(path.resolve()) or _cameras(path, folder, common)
+        camera = _CAMERA.findall(path.name)[:1] if _CAMERA.match(path.name) else []
+        listed = named.get(path.resolve())
+        given = [*listed, *camera] if listed else _cameras(path, folder, common)
         names[path] = given[0]
         for key in (*map(cells.folded, given), content_id(path)):
             together.add(key)

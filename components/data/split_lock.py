@@ -1,13 +1,14 @@
 """`split.lock`, which remembers each video's side so that new videos move none.
 
 No rule without a memory can do that and also keep both sides of a small set near their shares.
-The file only gains entries, so every cached output of `ingest` agrees with it, and DVC need not
+Its draws only gain entries, so every cached output of `ingest` agrees with it, and DVC need not
 track it.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from reelseek.components.config.settings import Data
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import first_fault, write_json
+from reelseek.components.runtime.hashing import digest
 
 SPLIT_LOCK = "split.lock"
 
@@ -26,6 +28,19 @@ class SplitLock(BaseModel):
     format: Literal[1] = 1
     draws: dict[str, dict[str, bool]] = {}
     """For each side and its settings, whether each video or group was drawn for it."""
+    files: dict[str, str] = {}
+    """The content last seen under each file's name, by a hash of its path without the suffix."""
+
+    def follow_replacements(self, videos: Mapping[str, str]) -> None:
+        """Gives a video the side of the file that it replaces, as after remuxing or re-encoding.
+
+        `videos` maps paths within the workspace to content hashes.
+        """
+        names = {path: digest(str(Path(path).with_suffix(""))) for path in sorted(videos)}
+        for draw, (path, name) in product(self.draws.values(), names.items()):
+            if (earlier := self.files.get(name, "")) in draw:
+                draw.setdefault(videos[path], draw[earlier])
+        self.files |= {name: videos[path] for path, name in names.items()}
 
     def draw(self, side: Literal["test", "validation"], data: Data) -> dict[str, bool]:
         """One draw's entries, to read and to add to. Another seed or share is another draw."""
@@ -61,6 +76,7 @@ def keep_split(root: Path, data: Data) -> None:
     split = json.loads(path.read_bytes())
     test, validation = set(split["test"]), set(split.get("validation", ()))
     with split_lock(root) as lock:
+        lock.follow_replacements(split["videos"])
         for content in split["videos"].values():
             lock.draw("test", data).setdefault(content, content in test)
             if validation and content not in test:

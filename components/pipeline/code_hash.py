@@ -8,6 +8,7 @@ annotations of functions, log messages, or the module in which a definition live
 import ast
 import hashlib
 import re
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -75,6 +76,10 @@ def _is_inert(node: ast.AST) -> bool:
 
 def _defined_by(node: ast.stmt) -> list[str]:
     match node:
+        case ast.FunctionDef(name, decorator_list=[*marks]) if "register" in ast.dump(
+            ast.List(marks)
+        ):
+            return [name, _ON_IMPORT]  # Its registry calls it, though no code names it.
         case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             return [name]
         case ast.AnnAssign(ast.Name(name)):
@@ -158,8 +163,8 @@ class _Code:
             if isinstance(node, ast.Name):
                 return node.id
             unused = ("annotation", "returns") if isinstance(node, ast.arg | _Function) else ()
-            fields = (value for name, value in ast.iter_fields(node) if name not in unused)
-            return type(node).__name__, *(canonical(value) for value in fields if value != [])
+            fields = [field for field in ast.iter_fields(node) if field[0] not in unused]
+            return type(node).__name__, [(name, canonical(v)) for name, v in fields if v != []]
 
         def is_prose(node: Any) -> bool:
             described = isinstance(node, ast.keyword) and node.arg == "description"
@@ -231,11 +236,14 @@ def _stage_hashes(code: _Code, stage: str) -> dict[str, str]:
 
 
 _INSTALLED = _Code(ROOT)
+_PARSING = threading.Lock()
+"""In Python 3.11, `ast.parse` can fail while another thread is in it."""
 
 
 def code_hashes(stage: str) -> dict[str, str]:
     """A hash for each name and data file that `stage` reaches."""
-    return _stage_hashes(_INSTALLED, stage)
+    with _PARSING:
+        return _stage_hashes(_INSTALLED, stage)
 
 
 def hashes_under(root: Path, stages: Iterable[str]) -> dict[str, dict[str, str]]:

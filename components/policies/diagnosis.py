@@ -44,6 +44,11 @@ _RULES: tuple[tuple[str, Reach, str], ...] = (
         "run",
         "Choose a model that takes images.",
     ),
+    (
+        r"max_(?:completion_)?tokens\W* is too large(?!.*context)",
+        "run",
+        "Lower method.max_turn_tokens.",
+    ),
     (r"^413|context|too (?:long|large)", "request", _FEWER_FRAMES),
 )
 

@@ -36,6 +36,7 @@ _MAX_CHARACTERS = 8000
 _WRAPPING = re.compile(
     r"\A\W*(?:json\W*)?(?:answer>|(?:final )?(?:answer|verdict)\W{0,3}:)|</answer>", re.IGNORECASE
 )
+_DENIAL = r"\b(no(?! (?:difference|contradiction|conflict))|incorrect|wrong)\b"
 _VERDICT = re.compile(r"\W*(yes|no)(?:\W*|[,.:;!*\n](.*))", re.IGNORECASE | re.DOTALL)
 
 
@@ -76,7 +77,7 @@ def read_verdict(reply: str, judged: str) -> bool | None:
         return None
     verdict, rest = match[1].lower() == "yes", match[2] or ""
     quoted = verdict and rest and re.search(r"\byes\b", judged, re.IGNORECASE)
-    retracted = re.search(r"\b(no|incorrect|wrong)\b" if verdict else r"\byes\b", rest, re.I)
+    retracted = re.search(_DENIAL if verdict else r"\byes\b", rest, re.I)
     return None if quoted or retracted else verdict
 
 

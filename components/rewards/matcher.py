@@ -84,6 +84,13 @@ _DRAWN = re.compile(
     re.IGNORECASE,
 )
 _YES_OR_NO = re.compile(r"\W*(yes|no)\**(?:[,.;:!\n]| ?[\u2013\u2014]| -)(.*)", re.I | re.DOTALL)
+_RIVAL = re.compile(
+    r"\b([A-Z])\W? is (?:equally|just as) (?:likely|possible|plausible)"
+    r"|(?:\botherwise,?|\bActually\b[^.\n]{0,40}\bit(?: is|'s)) \(?([A-Z])\W*\Z"
+)
+_MARKED_CORRECT = re.compile(
+    r"^\W{0,4}([A-Z])[.)][^\n]{0,200}[-:(] ?[Cc]orrect\W{0,4}$", re.MULTILINE
+)
 _MARKED_LETTER = re.compile(r"\W*[A-Z](?:[.):*]|$)")
 _DENIED = re.compile(
     rf" (?:{'|'.join(sorted(_NEGATIONS))})(?: (?:\w+ing|see|show|have|wear|hold))?(?: any)?$"
@@ -99,7 +106,7 @@ def extract(sample: Sample, reply: str) -> str | None:
     """An option's letter, or normalised text for an open-ended question. None if unparsed."""
     text = statements.visible(reply)
     if sample.options:
-        return _whole_option(sample, text) or _choice(sample, text)
+        return _whole_option(sample, text) or _unless_doubted(sample, _choice(sample, text), text)
     said = words(_open_answer(sample.question, text))
     return None if _abstains(sample, said) else " ".join(_without_articles(said)) or None
 
@@ -256,6 +263,12 @@ def _yes_or_no(question: str, text: str) -> str | None:
     return None if contrary or unsure else word
 
 
+def _unless_doubted(sample: Sample, letter: str | None, text: str) -> str | None:
+    """None if the reply goes on to offer another letter, as in "B if it is day, otherwise C"."""
+    rivals = {found[1] or found[2] for found in _RIVAL.finditer(text)} - {letter}
+    return None if rivals & {*LETTERS[: len(sample.options)]} else letter
+
+
 def _choice(sample: Sample, reply: str) -> str | None:
     text = _unwrapped(reply)
     if text == statements.boxed(reply) and not _letters(sample, text):
@@ -301,7 +314,7 @@ def _singled_out(sample: Sample, text: str) -> set[str]:
         if _AFFIRMED.match(text, match.end())
         and not _IN_DOUBT.search(text, max(0, match.start() - 24), match.start())
     }
-    if affirmed:
+    if affirmed := affirmed or set(_MARKED_CORRECT.findall(text)) & {m[0] for m in letters}:
         return affirmed
     if drawn := statements.conclusions(text, _DRAWN):
         return _leading(sample, _PREAMBLE.sub("", drawn[0], count=1))

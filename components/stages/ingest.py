@@ -32,14 +32,15 @@ def run(context: StageContext) -> None:
             "of one recording and the videos of one group count as one). Whole videos are held "
             "out for evaluation, so add questions about another video to data.sources."
         )
+    videos = {within(video, root): content for video, content in contents.ids.items()}
     with split_lock(root) as lock:
+        lock.follow_replacements(videos if data.sources else {})
         sides = assign_sides(found, data, lock)
     test = {content for content in contents.ids.values() if sides[content] == "test"}
     validation = {content for content in contents.ids.values() if sides[content] == "validation"}
     write_rows(context.out / "samples.jsonl", rows, root)
     # Naming every file here makes `curate` stale when one is replaced, appears or goes.
     missing = sorted(within(file, root) for file in media_files(rows) if not is_file(file))
-    videos = {within(video, root): content for video, content in contents.ids.items()}
     write_json(
         context.out / "split.json",
         {

@@ -6,6 +6,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from reelseek.components.errors import ReelseekError
+
 # As in settings.Format, which `reelseek --help` cannot afford to import.
 FORMATS = (
     *("table", "videomme", "longvideobench", "haystack-lvbench", "haystack-ego4d", "mlvu"),
@@ -87,6 +89,10 @@ def _import(args: argparse.Namespace) -> int:
     rows = read_and_warn(reader, args.paths)
     warnings = warn_of_problems(map(with_import_warnings, rows))
     with writing_file(args.out, "samples file", reader.files) as scratch:
+        if scratch.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
+            raise ReelseekError(
+                f"--out {args.out}: samples are JSON Lines. End the name in .jsonl."
+            )
         write_rows(scratch, rows, Path(args.out).parent)
     present = set(filter(is_file, media_files(rows)))
     videos = {row.sample.video for row in rows} - {""}

@@ -29,7 +29,7 @@ def edit(package, old, new, pattern="*.py"):
 
 
 def test_prose_and_what_no_stage_uses_make_nothing_stale(package):
-    edit(package, r'(?m)^( *""")(\w)', r"\1Reworded. \2")
+    edit(package, r'(?m)^( *""")([A-Z])', r"\1Reworded. \2")
     edit(package, r'(logger\.info\(\s*")', r"\1Reworded. ")
     edit(package, r'description="', 'description="Reworded. ', "settings.py")
     edit(package, r"\Z", "\n# A remark.\n", "*.yaml")

@@ -292,3 +292,17 @@ def test_option_texts_of_the_real_table_are_not_read_as_letters(real_data):
     )
     assert is_correct(helmet, "A helmet")
     assert not is_correct(suit, "A raincoat")
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("A. Red - incorrect\nB. White - correct\nC. Black - incorrect", "B"),
+        ("The answer is A. Actually, on closer look it is B.", None),
+        ("B if it is day, otherwise C.", None),
+        ("The answer is B, though C is equally likely.", None),
+        ("The answer is B. Otherwise C would be shown.", "B"),
+    ],
+)
+def test_a_second_letter_counts_only_where_the_reply_offers_it(reply, letter):
+    assert extract(Sample("q", "v", "Which colour?", ("Red", "White", "Black")), reply) == letter

@@ -227,6 +227,7 @@ def test_importing_a_samples_file_changes_nothing(command):
     ("line", "message"),
     [
         ("import table q.csv --out ./q.csv", "would overwrite"),
+        ("import table q.csv --out new.csv", "End the name in .jsonl"),
         ("import table gone.csv --out s.jsonl", "Cannot read .*gone.csv"),
         ("import table q.csv --out a.mp4/s.jsonl", "Cannot write"),
         ("import table . --out q.csv", "would overwrite"),

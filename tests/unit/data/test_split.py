@@ -186,3 +186,11 @@ def test_split_and_group_are_stored_only_where_they_are_given(tmp_path):
     assert (marked.split, marked.group, marked.sample.tags) == ("validation", "7", {"kind": "next"})
     assert (plain.split, plain.group) == (None, "")
     assert (tmp_path / "s.jsonl").read_text().count('"split"') == 1
+
+
+def test_converting_every_video_to_another_container_moves_none(tmp_path):
+    def sides(suffix):
+        found = run(tmp_path, " ".join(f"{n}.{suffix},," for n in range(12)))
+        return {Path(video).stem: side for video, side in found.items()}
+
+    assert sides("mkv") == sides("mp4")

@@ -11,6 +11,7 @@ from reelseek.components.agent.queries import alternatives, any_of, named_time_s
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
 from reelseek.components.methods.method import build_agent, frame_budget, switch_method
 from reelseek.components.policies.scripted import ScriptedPolicy
+from reelseek.components.rewards.matcher import extract
 from reelseek.components.types import Frame, Sample
 from reelseek.components.video.encoders import Encoder
 from reelseek.components.video.library import VideoLibrary
@@ -130,3 +131,9 @@ def test_named_times(question, seconds):
 def test_a_query_of_alternatives_reads_back_as_one_description_for_each(options):
     assert alternatives(any_of(options)) == options
     assert alternatives(any_of(options, "Which fruit is it?")) == [f"fruit {o}" for o in options]
+
+
+def test_a_choice_among_options_that_are_letters_is_read_as_it_was_meant():
+    sample = Sample("q", "v", "Which gate?", ("C", "A", "B"))
+    choices = agent_of("retrieve", prompt_style="full").choices(sample.without_target())
+    assert [extract(sample, choice) for choice in choices] == ["A", "B", "C"]
