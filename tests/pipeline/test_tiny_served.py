@@ -60,7 +60,7 @@ def test_a_run_by_api_a_schedule_that_fires_and_the_gate(copy):
         eventually(lambda: not scheduled_runs(served))
 
         assert "was trained on" in copy.run("reelseek", "reevaluate", "1")
-        better = json.loads(copy.run("reelseek", "promote", "1", "--json"))
+        better = json.loads(copy.run("reelseek", "promote", "1", "--json").splitlines()[-1])
         assert (better["decision"], better["previous"]) == ("promoted", "2")
         assert "trained on their videos" in str(better["reasons"])
         worse = served.ended(served.trigger("promote", version=2))
