@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -77,3 +78,9 @@ def server(monkeypatch):
     monkeypatch.setattr(spending, "_unshared_usd", 0.0)
     with serving(monkeypatch) as stub:
         yield stub
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c():
+    """A shell's background job starts with SIGINT ignored, and a test of Ctrl-C would hang."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
