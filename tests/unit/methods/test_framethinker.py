@@ -162,7 +162,7 @@ def test_inference_tries_twice_and_then_answers_from_the_preview(sample):
     assert from_row(Episode, to_row(fallen)) == fallen
     stops = [turn.get("stopped", "")[:10] for turn in answer_of(fallen).turns]
     assert stops == ["", "redundancy", "", "redundancy", ""]
-    printed = _as_text(answer_of(fallen)).splitlines()
+    printed = _as_text(answer_of(fallen), []).splitlines()
     assert [line.split(":")[0] for line in printed[-3:]] == ["Reply", "Stopped", "Answer"]
     assert printed[-3].endswith(bad[0])
 
