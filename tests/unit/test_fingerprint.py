@@ -101,6 +101,7 @@ def test_a_hub_model_counts_by_its_revision(root, monkeypatch):
 def test_a_registry_alias_counts_by_the_version_behind_it(root, monkeypatch):
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.chdir(root)
+    (root / "params.yaml").write_text("format: 2")
     store = runs.client(root)
     store.create_registered_model("teacher")
     for number in "12":

@@ -80,7 +80,7 @@ def registry(tmp_path, empty_store, monkeypatch):
     monkeypatch.setattr(os, "environ", variables)
     monkeypatch.setattr(answering, "load_policies", load)
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "dvc.yaml").write_text("# reelseek stage ")
+    (tmp_path / "dvc.yaml").write_text("stages: {}  # reelseek stage ")
     (tmp_path / "mlruns").mkdir()
     (tmp_path / "mlruns" / "mlflow.db").write_bytes(empty_store)
     (videos := tmp_path / "outputs" / "ingest").mkdir(parents=True)

@@ -158,7 +158,7 @@ def workspace(registry, name, released_runs=()):
     """Another workspace, on the same store."""
     os.environ.pop("REELSEEK_LOCAL_MLFLOW_URI", None)  # As in a new process.
     os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{registry.root}/mlruns/mlflow.db"
-    write_text((root := registry.root / name) / "dvc.yaml", "# reelseek stage ")
+    write_text((root := registry.root / name) / "dvc.yaml", "stages: {}  # reelseek stage ")
     write_text(root / "params.yaml", "{}")
     run_id = registry.store.get_model_version("reelseek", "1").run_id
     for run in released_runs:
