@@ -40,9 +40,10 @@ def test_max_traces_draws_that_many_by_the_seed(context, monkeypatch):
 
 def test_keep_best_scores_the_validation_split_and_says_when_there_is_none(context, samples):
     own = context(keep_best=True, min_steps=1, epochs=0.1)
+    file = own.outputs_of("index") / "validation.jsonl"
+    write_samples(file, [])
     with pytest.raises(ReelseekError, match=r"sft\.keep_best needs validation questions"):
         sft.train(own, print)
-    file = own.outputs_of("index") / "validation.jsonl"
     write_samples(file, [replace(samples[0], id="lost", video="/nowhere/lost.mp4")])
     with pytest.raises(ReelseekError, match=r"Validation sample lost: .*does not exist"):
         sft.train(own, print)

@@ -52,7 +52,7 @@ def test_subtitles_are_shifted_and_an_unreadable_file_warns_once(path, tmp_path,
     videos, track = library(), write_srt(tmp_path / "a.srt", (1, 2, "early"), (50, 51, "late"))
     assert [(cue.start_s, cue.text) for cue in videos.open(path, track, 20).cues] == [(30, "late")]
     assert [videos.open(path, "missing.srt", offset_s).cues for offset_s in (0, 1)] == [(), ()]
-    assert caplog.text.count("missing.srt cannot be read") == 1
+    assert caplog.text.count("missing.srt does not exist") == 1
 
 
 def test_a_thinned_grid_leaves_out_the_clips_that_have_no_frame(path, tmp_path):
