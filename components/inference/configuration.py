@@ -58,7 +58,7 @@ def resolve(
     for key, value in changes:
         if key in ("model.name", "method.name"):
             raise ReelseekError(f"--set {key}: use --{key.partition('.')[0]} {value} instead.")
-    settings, videos = overridden(current_settings(), changes), set(videos)
+    settings, videos = current_settings(overrides), set(videos)
     reference = model or _trained_model(settings, videos)
     if reference is None:
         reference, method = _untrained_model(settings), method or _UNTRAINED_METHOD

@@ -18,7 +18,6 @@ from reelseek.components.runtime import plugins
 UNIFORM = "uniform"
 BASELINES = {UNIFORM: "baseline", "retrieve": "retrieve"}
 """The rivals that every run trains and evaluates, and the stage that makes each."""
-BASELINE = UNIFORM
 _FOLDER = files("reelseek.components.methods")
 Style = Literal["brief", "full"]
 _STYLES: tuple[Style, ...] = ("brief", "full")
