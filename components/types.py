@@ -1,6 +1,6 @@
 """The vocabulary that every other module shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
 from typing import Any, Literal, Protocol
@@ -10,9 +10,17 @@ from PIL import Image
 from reelseek.components.errors import Failure, PolicyError, ReelseekError
 
 Span = tuple[float, float]
+ScoredSpan = tuple[float, float, float]
+"""A start and an end in seconds, and a confidence."""
 StopReason = Literal["answered", "turn_limit", "no_action", "token_limit", "violation", "error"]
 Aspect = Literal["answer", "partly", "reanswer", "consistent"]
 LETTERS = ascii_uppercase
+
+
+def write_spans(spans: Iterable[Sequence[float]]) -> str:
+    """The answer to an event question as text: `12.5-16 s, 40-44 s`, or `none`."""
+    pairs = ((round(span[0], 3), round(span[1], 3)) for span in spans)
+    return ", ".join(f"{start:.10g}-{end:.10g} s" for start, end in pairs) or "none"
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class Question:
     """The lines of subtitles to show, each after its time."""
     subtitle_file: str | None = None
     subtitle_offset_s: float = 0.0
+    asks_when: bool = False
+    """Whether `text` describes an event, whose every occurrence is wanted."""
+    window_s: Span | None = None
+    """The stretch of the video that such a question is about. None is all of it."""
 
 
 @dataclass(frozen=True)
@@ -49,15 +61,27 @@ class Sample:
     """The import format whose official aggregation applies."""
     specification: str | None = None
     """A temporal-logic formula for what must be seen. It may give the answer away."""
+    events_s: tuple[Span, ...] | None = None
+    """Makes it an event question: every span in which `question` happens. Empty means never."""
+    window_s: Span | None = None
+    """The stretch that `events_s` covers, if not the whole video. Times are still the video's."""
+    duration_s: float | None = None
+    """The video's length, so that false alarms an hour can be counted without the file."""
 
     def without_target(self) -> Question:
         track = self.subtitles, self.subtitle_offset_s
-        return Question(self.id, self.video, self.question, self.options, "", *track)
+        event = self.events_s is not None, self.window_s
+        return Question(self.id, self.video, self.question, self.options, "", *track, *event)
+
+    @property
+    def label(self) -> str | None:
+        """`answer`, or an event question's spans as text. None if the sample is unlabelled."""
+        return self.answer if self.events_s is None else write_spans(self.events_s)
 
     @property
     def answer_text(self) -> str | None:
         """The answer in words: for multiple choice, the right option's text."""
-        return dict(zip(LETTERS, self.options, strict=False)).get(self.answer or "", self.answer)
+        return dict(zip(LETTERS, self.options, strict=False)).get(self.label or "", self.label)
 
 
 @dataclass(frozen=True)
@@ -192,6 +216,8 @@ class Episode:
     """What a search with the question returned, for a method that opens with it."""
     retryable: bool | None = None
     """Whether a rerun might mend `error` or `judge_error`. None if that was not recorded."""
+    events_s: tuple[ScoredSpan, ...] | None = None
+    """The events found, best first, where they have confidences. Otherwise `answer` states them."""
 
     @property
     def failure(self) -> Failure | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -79,9 +80,33 @@ def make_row(
         benchmark=cells.text(values.get("benchmark")) or None,
         specification=_specification(values.get("specification"), problems),
     )
+    sample = _with_events(sample, values, problems)
     split = _side(values.get("split"), problems)
     source_video, group = (cells.text(values.get(key)) for key in ("source_video", "group"))
     return Row(sample, origin, tuple(problems), source_video=source_video, split=split, group=group)
+
+
+def _with_events(sample: Sample, values: Mapping[str, Any], problems: list[Problem]) -> Sample:
+    """Adds an event question's keys. One unreadable span spoils it, as it must list them all."""
+    if not cells.text(listed := cells.typed(values.get("events_s"))):
+        return sample
+    key, window_s, duration_s = "events_s", None, None
+    try:
+        never = cells.text(listed).casefold() in ("none", "never")
+        events_s = () if never else tuple(sorted({*map(cells.span, cells.span_items(listed))}))
+        if cells.text(cell := cells.typed(values.get(key := "duration_s"))):
+            duration_s = cells.seconds(cell) or None
+        if cells.text(cell := cells.typed(values.get(key := "window_s"))):
+            first_s, last_s = window_s = cells.span(cells.literal(cell))
+            if first_s == last_s or any(s < first_s or e > last_s for s, e in events_s):
+                raise ValueError("it must have some length, and hold every span of events_s")
+        if sample.options:
+            key = "events_s"
+            raise ValueError("an event question has no options; remove one or the other")
+    except ValueError as error:
+        problems.append(Problem("bad_event", f"{key} {cells.shown(values[key])}: {error}"))
+        return sample
+    return replace(sample, answer=None, events_s=events_s, window_s=window_s, duration_s=duration_s)
 
 
 def _each(

@@ -117,7 +117,7 @@ def write_rows(path: Path, rows: Iterable[Row], root: Path | None = None) -> Non
             "split": row.split,
             "group": row.group,
         }
-        always = ("id", "video", "question", "answer")
+        always = ("id", "video", "question", "answer" if sample.events_s is None else "events_s")
         return {key: value for key, value in values.items() if value or key in always}
 
     write_jsonl(path, map(stored, rows))

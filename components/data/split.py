@@ -95,7 +95,7 @@ def assign_sides(found: Sequence[Unit], data: Data, lock: SplitLock) -> dict[str
         return [unit for unit in pool if all(row.source not in given[side] for row in unit.rows)]
 
     # A video with no labelled question would fill the held-out share and then be set aside.
-    labelled = [u for u in found if any(r.sample.question and r.sample.answer for r in u.rows)]
+    labelled = [u for u in found if any(r.sample.question and r.sample.label for r in u.rows)]
     pool = open_to("test", (unit for unit in labelled if unit not in sides))
     count = max(0 if given["test"] else 1, round(data.test_fraction * len(pool)))
     count = min(count, len(pool) - (0 if given["train"] else 1))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from reelseek.components.rewards.matcher import is_correct
-from reelseek.components.types import Episode, Sample, Span
+from reelseek.components.types import Episode, Sample, ScoredSpan, Span
 
 _JUDGED_BENCHMARKS = ("videosiah", "mlvu")
 """Their open-ended answers are sentences, which rules would nearly always call wrong."""
@@ -36,6 +36,9 @@ class Prediction:
     video_hash: str | None = None
     video_name: str | None = None
     answer_hash: str | None = None
+    events_s: tuple[ScoredSpan, ...] | None = None
+    """For an event question, the spans found, best first. Without it, `response` states them."""
+    duration_s: float | None = None
 
     @property
     def scorable(self) -> bool:
@@ -63,4 +66,5 @@ def prediction_of(episode: Episode, frame_budget: int | None = None) -> Predicti
         judge=episode.judge,
         judge_error=episode.judge_error,
         frame_budget=frame_budget,
+        events_s=episode.events_s,
     )

@@ -64,6 +64,7 @@ RULES = {
     "single_option": _never("options", 1),
     "too_many_options": _at_most("options", len(LETTERS)),
     "unmatched_answer": _absent("unmatched_answer"),
+    "bad_event": _absent("bad_event"),
     "bad_split": _absent("bad_split"),
     "split_conflict": _absent("split_conflict"),
     "unlabelled": _present("label"),

@@ -14,7 +14,7 @@ from reelseek.components.data.split import contradiction, units
 ROW_PROBLEMS = (
     *("extra_cells", "bad_options", "unmatched_answer", "bad_split", "bad_time", "past_the_end"),
     *("date_cell", "bad_key_frame", "key_frame_past_end", "bad_tags", "bad_specification"),
-    *("shared_video", "shared_video_name"),
+    *("shared_video", "shared_video_name", "bad_event"),
 )
 """The reasons that are found before the checks, and come in `Row.problems`."""
 
@@ -37,6 +37,7 @@ def gather(
         answer = cells.folded(sample.answer_text or "")
         video = names.get(sample.video, "")
         parts = [video, cells.folded(sample.question), *sorted(options)]
+        parts += [str(sample.window_s)] if sample.window_s else []
         asked = "\n".join(parts) if video and sample.question else None
         problems: dict[str, str | None] = dict.fromkeys(ROW_PROBLEMS)
         for reason in {problem.reason for problem in row.problems} & problems.keys():
@@ -53,7 +54,7 @@ def gather(
                 "question_on_video": asked,
                 "answered_question": asked and f"{asked}\n\n{answer}",
                 "answer": answer,
-                "label": answer or problems["unmatched_answer"],
+                "label": answer or problems["unmatched_answer"] or problems["bad_event"],
                 "options": len(options),
                 "right_options": options.count(answer) if answer else 0,
                 "repeated_options": len(options) - len(set(options)),
