@@ -27,6 +27,7 @@ from reelseek.components.runtime.progress import progress
 from reelseek.components.synthetic import montage, splice
 from reelseek.components.synthetic.splice import Needle, Recording
 from reelseek.components.types import Sample
+from reelseek.components.video.folders import has_video_suffix
 
 QUESTIONS = "questions.csv"
 ITEMS = "items.jsonl"
@@ -36,7 +37,6 @@ _KIND, _RESULTS = (
     (QUESTIONS, ITEMS, *(f"videos/{side}-*.mp4" for side in ("train", "validation", "test"))),
 )
 _SHARES = {"train": 0.65, "validation": 0.1, "test": 0.25}
-_FOOTAGE = re.compile(r"\.(mp4|m4v|mov|mkv|webm|avi|mpe?g|m2?ts|ts|wmv|flv|3gp|ogv)", re.IGNORECASE)
 _CAMERA = re.compile(r"[a-z]+\d+(?=[-_ ])", re.IGNORECASE)
 """The start of a name such as room2-monday.mp4 or cam01_0900.mp4."""
 _DATE = re.compile(r"[\d\W_]+")
@@ -73,7 +73,7 @@ def _refuse(problems: Sequence[str], remedy: str) -> None:
 
 
 def _clip_s(path: Path) -> int | None:
-    if path.suffix.lower() in Image.registered_extensions() and not _FOOTAGE.fullmatch(path.suffix):
+    if path.suffix.lower() in Image.registered_extensions() and not has_video_suffix(path):
         montage.photograph(path)
         return None
     if (seconds := montage.duration_s(path)) > MAX_CLIP_S:
@@ -129,7 +129,7 @@ def read_footage(folder: Path, needles: Iterable[Needle] = ()) -> dict[str, list
     do a subfolder and the start of a name. A needle is never background.
     """
     files, clips = list(_files_in(folder)), {content_id(n.path) for n in needles if n.clip_s}
-    paths = [p for p in files if _FOOTAGE.fullmatch(p.suffix) and content_id(p) not in clips]
+    paths = [p for p in files if has_video_suffix(p) and content_id(p) not in clips]
     if not paths:
         raise ReelseekError(f"--footage {folder}: name a folder of videos that are not needles.")
     named = defaultdict(list)

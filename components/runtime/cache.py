@@ -8,6 +8,7 @@ registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 models/                      the study base models, which are slow to make and are never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
+derived/ID                   the files outside videos/ID that were made from that video
 ids/                         content hashes, by path (see hashing.py), and videos' signatures
 locks/                       empty files, one for each video
 """
@@ -69,6 +70,18 @@ def locked(root: Path, video_id: str, wait: bool = True) -> Iterator[None]:
     (root / "locks").mkdir(parents=True, exist_ok=True)
     with FileLock(root / "locks" / video_id, timeout=-1 if wait else 0):
         yield
+
+
+def note_derived(video_id: str, path: Path) -> None:
+    """Records that a file in the cache, outside `videos/ID`, was made from this video.
+
+    `forget` removes it with the video. Pruning the video's entry keeps the record.
+    """
+    root = cache_root()
+    with writing(root):
+        (root / "derived").mkdir(parents=True, exist_ok=True)
+        with (root / "derived" / video_id).open("a", encoding="utf-8") as file:
+            file.write(f"{path.relative_to(root).as_posix()}\n")
 
 
 @dataclass(frozen=True)

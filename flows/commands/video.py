@@ -23,7 +23,7 @@ _HYPHEN = "write ./-name.mp4 for a name that starts with a hyphen"
 
 def register(commands: "argparse._SubParsersAction[Any]") -> None:
     index = commands.add_parser("index", help="fill the frame and embedding cache")
-    index.add_argument("videos", nargs="+", metavar="VIDEO", help=f"video files; {_HYPHEN}")
+    index.add_argument("videos", nargs="+", metavar="VIDEO", help=f"files or folders; {_HYPHEN}")
     index.add_argument("--no-embed", action="store_true", help="cache frames only")
     add_set(index)
     index.set_defaults(handler=_index)
@@ -90,10 +90,11 @@ def _library(args: argparse.Namespace) -> "VideoLibrary":
 
 def _index(args: argparse.Namespace) -> int:
     from reelseek.components.runtime.progress import progress
+    from reelseek.components.video.folders import expand_folders
 
-    library, failed = _library(args), 0
-    with progress("Indexing", len(args.videos), "videos") as bar:
-        for path in args.videos:
+    paths, library, failed = expand_folders(args.videos), _library(args), 0
+    with progress("Indexing", len(paths), "videos") as bar:
+        for path in paths:
             try:
                 video = library.open(path)
                 if not args.no_embed:
@@ -109,7 +110,7 @@ def _index(args: argparse.Namespace) -> int:
                 bar.write(line)
             bar.update()
     if failed:
-        raise ReelseekError(f"{failed} of {len(args.videos)} videos could not be indexed.")
+        raise ReelseekError(f"{failed} of {len(paths)} videos could not be indexed.")
     return 0
 
 

@@ -12,12 +12,12 @@ from reelseek.components.data.fields import make_row
 from reelseek.components.data.importers.benchmarks.choices import Label
 from reelseek.components.data.importers.benchmarks.media import (
     SUBTITLE_SUFFIXES,
-    VIDEO_SUFFIXES,
     Finder,
 )
 from reelseek.components.data.importers.table_files import read_records
 from reelseek.components.data.official_splits import side_named, with_sides
 from reelseek.components.data.rows import Problem, Row, WrongFormat
+from reelseek.components.video.folders import VIDEO_SUFFIXES
 
 Values = Mapping[str, Any]
 """One question's fields, with names in lower case and `_` for spaces."""

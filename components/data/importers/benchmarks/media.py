@@ -8,9 +8,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from reelseek.components.data.fields import local_path
+from reelseek.components.video.folders import LITTER
 
-# In order of preference. The first is assumed for a file that is not there.
-VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".m4v", ".avi", ".flv", ".mpg", ".mpeg", ".ts")
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".json")
 MAX_DEPTH = 3
 # yt-dlp puts the language before the extension, as in ID.en.vtt and ID.zh-Hans.srt.
@@ -20,10 +19,9 @@ _LANGUAGE = re.compile(r"\.[a-z]{2,3}(?:-[\w-]+)?$")
 def children(folder: Path) -> tuple[list[str], list[Path]]:
     """The names of its files, and its subfolders. What archivers and editors leave is skipped."""
     _, folders, files = next(os.walk(folder), ("", [], []))
-    litter = (".", "__MACOSX", "~$")
     return (
-        sorted(name for name in files if not name.startswith(litter)),
-        [folder / name for name in sorted(folders) if not name.startswith(litter)],
+        sorted(name for name in files if not name.startswith(LITTER)),
+        [folder / name for name in sorted(folders) if not name.startswith(LITTER)],
     )
 
 
@@ -31,7 +29,10 @@ class Finder:
     """Matches by file name without its extension. Each folder is listed once."""
 
     def __init__(self, home: Path, trees: Sequence[Path], suffixes: tuple[str, ...]) -> None:
-        """Looks in `home` itself, and in `trees` with their subfolders."""
+        """Looks in `home` itself, and in `trees` with their subfolders.
+
+        `suffixes` are in order of preference, and the first is assumed for a missing file.
+        """
         self._home, self._trees, self._suffixes = home, trees, suffixes
         self._known: dict[str, tuple[str, bool]] = {"": ("", False)}
 
