@@ -1,34 +1,40 @@
-"""What `mlflow.pyfunc.load_model` gets for a registered model."""
+"""What `mlflow.pyfunc.load_model` and `mlflow models serve` get for a registered model."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.errors import ReelseekError
-from reelseek.components.inference.asking import answer_of, question_about, run_one
+from reelseek.components.inference.interface import ROW_KEYS, VideoAgent
 from reelseek.components.inference.loading import load_agent, settings_for
+from reelseek.components.tracking.signature import EXAMPLE, example_video
 
 
-class _Agent:
+class _Model:
     def __init__(self, folder: str) -> None:
-        self._searcher = load_agent(folder, settings_for(folder, Settings()))
+        self._example = str(example_video(Path(folder)))
+        self._agent = VideoAgent(load_agent(folder, settings_for(folder, Settings())), folder)
 
     def predict(self, model_input: Any, params: Any = None) -> list[dict[str, Any]]:
-        """Takes rows of `video`, `question` and optionally `options` and `subtitles`."""
+        """One answer for each row, as `reelseek ask --json` prints it."""
         one_row = isinstance(model_input, dict) and isinstance(model_input.get("video"), str)
         table = pd.DataFrame([model_input] if one_row else model_input)
-        if not {"video", "question"} <= set(table.columns):
-            raise ReelseekError("Each row needs a `video` and a `question`.")
-        answers = []
-        for row in table.to_dict("records"):
-            options = row["options"] if pd.api.types.is_list_like(row.get("options")) else ()
-            subtitles = row["subtitles"] if isinstance(row.get("subtitles"), str) else None
-            sample = question_about(row["video"], row["question"], list(options), subtitles or None)
-            answers.append(asdict(answer_of(run_one(self._searcher, sample))))
-        return answers
+        answers = self._agent.ask_many(map(self._arguments, table.to_dict("records")))
+        return list(map(asdict, answers))
+
+    def _arguments(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Without the row's other columns, or the cells that it leaves empty."""
+        given = {key: row[key] for key in ROW_KEYS if key in row}
+        if pd.api.types.is_list_like(given.get("options")):
+            given["options"] = list(given["options"])
+        if given.get("video") == EXAMPLE["video"]:
+            given["video"] = self._example
+        return {
+            k: v for k, v in given.items() if isinstance(v, list) or (not pd.isna(v) and v != "")
+        }
 
 
-def _load_pyfunc(folder: str) -> _Agent:
-    return _Agent(folder)
+def _load_pyfunc(folder: str) -> _Model:
+    return _Model(folder)

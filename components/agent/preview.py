@@ -56,6 +56,6 @@ class Preview:
         if self.opening == "uniform":
             return video.uniform(count)
         time_s = named_time_s(question.text) if self.opening == "located" else None
-        if time_s is not None and time_s <= video.duration_s:
+        if time_s is not None and video.window_s[0] <= time_s <= video.window_s[1]:
             return video.uniform(count, time_s - _AROUND_S, time_s + _AROUND_S)
         return video.search(descriptions(question.text, question.options), count=count)

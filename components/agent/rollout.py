@@ -17,7 +17,7 @@ from reelseek.components.types import (
     Request,
     ToolCall,
 )
-from reelseek.components.video.library import Video, VideoLibrary
+from reelseek.components.video.library import EmptyWindow, Video, VideoLibrary
 
 RETRY_TEMPERATURE = 0.6
 
@@ -34,7 +34,8 @@ def run_episodes(
     opened, seen = cache(library.open), dict[tuple[Video, str], Observation]()
 
     def open_video(question: Question) -> Video:
-        return opened(*_source(question, agent))
+        video = opened(*_source(question, agent))
+        return video.within(*question.window_s) if question.window_s else video
 
     def execute(question: Question, call: ToolCall) -> Observation:
         if (key := (open_video(question), repr(call))) not in seen:
@@ -141,7 +142,7 @@ def _start(
             frame_count=video.frame_count,
         )
         return with_opening(episode, question, video, agent)
-    except VideoError as error:
+    except (VideoError, EmptyWindow) as error:
         return Episode(question.id, "error", error=str(error), policy=policy.name)
 
 
@@ -179,5 +180,11 @@ def _out_of_room(episode: Episode) -> Episode:
 def _execute(call: ToolCall, agent: Agent, video: Video) -> Observation:
     if call.name not in agent.tools:
         return Observation(error=f"There is no such tool. Use {' or '.join(agent.tools)}.")
-    seen = agent.tools[call.name].run(call.arguments, video, agent.frames_for(video.duration_s))
-    return replace(seen, frames=captioned(seen.frames, video.cues))
+    tool = agent.tools[call.name]
+    try:
+        seen = tool.run(call.arguments, video, agent.frames_for(video.duration_s))
+    except EmptyWindow as error:
+        return Observation(error=str(error))
+    if not (frames := tuple(filter(video.in_window, seen.frames))) and seen.frames:
+        return Observation(error="Look only between {:g} and {:g} s.".format(*video.window_s))
+    return replace(seen, frames=captioned(frames, video.cues))

@@ -61,14 +61,14 @@ def _text(value: Any) -> str:
 
 
 def _empty(video: Video) -> Observation:
-    runs = f"The video runs from 0 to {video.duration_s:.1f} s."
+    runs = f"The video runs from {video.window_s[0]:g} to {video.window_s[1]:.1f} s."
     return Observation(error=f"That window is empty. {runs}")
 
 
 def _seek(arguments: Arguments, video: Video, most: int) -> Observation:
     """A missing or unreadable argument takes its default."""
-    start_s = max(0.0, _number(arguments.get("start_time"), 0.0))
-    end_s = min(video.duration_s, _number(arguments.get("end_time"), video.duration_s))
+    start_s = max(video.window_s[0], _number(arguments.get("start_time"), 0.0))
+    end_s = min(video.window_s[1], _number(arguments.get("end_time"), video.duration_s))
     count = min(most, max(1, int(_number(arguments.get("num_frames"), most))))
     if start_s > end_s:
         return _empty(video)

@@ -1,7 +1,9 @@
 """One question about one video."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -29,27 +31,43 @@ class Answer:
 
     `told` is any text that a tool replied. `stopped` says why an attempt ended there unanswered.
     """
+    video: str = ""
+    """The file that it answered from."""
+    error: str | None = None
+    """In a batch, why this question could not be put to the model. `stop_reason` is "error"."""
 
 
 def question_about(
-    video: str | Path, question: str, options: Sequence[str], subtitles: str | Path | None = None
+    video: str | Path,
+    question: str,
+    options: Sequence[str] = (),
+    subtitles: str | Path | None = None,
+    start_s: float = 0.0,
+    end_s: float | None = None,
 ) -> Sample:
-    if not question.strip():
+    """Checks what a user gave, short of opening the video. A window without an end ends at inf."""
+    if not (isinstance(question, str) and question.strip()):
         raise ReelseekError("The question is empty.")
     if isinstance(options, str) or len(options) not in (0, *range(2, len(LETTERS) + 1)):
         raise ReelseekError(f"Give a list of 2 to {len(LETTERS)} options, or none.")
-    sample = Sample("question", str(Path(video).absolute()), question, tuple(options))
-    if subtitles is None:
-        return sample
-    read_subtitles(subtitles)
-    return replace(sample, subtitles=str(Path(subtitles).absolute()))
+    times_s = start_s, math.inf if end_s is None else end_s
+    if not (all(isinstance(time_s, Real) for time_s in times_s) and 0 <= start_s <= times_s[1]):
+        raise ReelseekError(
+            f"Give a start and then an end, in seconds from 0, not {start_s!r} and {end_s!r}."
+        )
+    sample = Sample("question", str(Path(video).absolute()), question, tuple(map(str, options)))
+    if subtitles is not None:
+        read_subtitles(subtitles)
+        sample = replace(sample, subtitles=str(Path(subtitles).absolute()))
+    return sample if times_s == (0, math.inf) else replace(sample, window_s=times_s)
 
 
 def agent_for(
     sample: Sample, model: str | None, method: str | None, overrides: Sequence[str] = ()
 ) -> LoadedAgent:
+    """The agent that answers this sample. A bad video or window fails before a model loads."""
     reference, settings = resolve(model, method, overrides, [sample.video])
-    VideoLibrary(settings).open(sample.video)  # A bad video should not wait for a model to load.
+    VideoLibrary(settings).open(sample.video).within(*sample.window_s or (0, None))
     return load_agent(reference, settings)
 
 
@@ -64,13 +82,14 @@ def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
     return episode
 
 
-def answer_of(episode: Episode) -> Answer:
+def answer_of(episode: Episode, video: str = "") -> Answer:
     return Answer(
         answer=episode.answer,
         stop_reason=episode.stop_reason,
         searched_s=sorted({frame.time_s for frame in episode.searched}),
         preview_s=[frame.time_s for frame in episode.preview],
         turns=[turn for attempt in (*episode.earlier, episode) for turn in _turns(attempt)],
+        video=video,
     )
 
 

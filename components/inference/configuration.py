@@ -49,16 +49,19 @@ def resolve(
     model: str | None,
     method: str | None,
     overrides: Sequence[str],
-    videos: Iterable[str],
+    videos: Iterable[str] | None,
     *,
     evaluating: bool = False,
 ) -> tuple[str, Settings]:
-    """The reference to load, and its settings. `videos` are those that it will be asked about."""
+    """The reference to load, and its settings. `videos` are those that it will be asked about.
+
+    None means any of the user's.
+    """
     changes = parse_overrides(overrides)
     for key, value in changes:
         if key in ("model.name", "method.name"):
             raise ReelseekError(f"--set {key}: use --{key.partition('.')[0]} {value} instead.")
-    settings, videos = current_settings(overrides), set(videos)
+    settings, videos = current_settings(overrides), None if videos is None else set(videos)
     reference = model or _trained_model(settings, videos)
     if reference is None:
         reference, method = _untrained_model(settings), method or _UNTRAINED_METHOD
@@ -77,7 +80,7 @@ def resolve(
     return reference, overridden(settings, changes)
 
 
-def _trained_model(settings: Settings, videos: set[str]) -> str | None:
+def _trained_model(settings: Settings, videos: set[str] | None) -> str | None:
     """The workspace's model, unless it knows only the sample set and these are other videos."""
     root = find_workspace()
     if not (root and (manifest := read_manifest(folder := current_model(root, settings)))):
@@ -93,8 +96,10 @@ def _trained_model(settings: Settings, videos: set[str]) -> str | None:
     return str(folder)
 
 
-def _are_generated(videos: set[str]) -> bool:
+def _are_generated(videos: set[str] | None) -> bool:
     """Whether all that exist belong to the sample set of the workspace here."""
+    if videos is None:
+        return False
     root, asked = find_workspace(), set()
     for video in videos:
         with suppress(VideoError):

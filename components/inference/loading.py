@@ -27,7 +27,7 @@ class LoadedAgent:
     """A fresh policy carries no cached prefix over from another batch."""
     library: VideoLibrary
     sampling: Callable[[int], Policy] | None = None
-    """For a further attempt, by its number."""
+    """The policy that samples a further attempt, given the attempt's number."""
 
 
 def settings_for(reference: str, settings: Settings, method: str | None = None) -> Settings:
@@ -41,7 +41,7 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
 
 
 def load_agent(reference: str, settings: Settings, agent: Agent | None = None) -> LoadedAgent:
-    """A greedy one, from a Hugging Face name, a folder, or `openai:MODEL`."""
+    """Loads a Hugging Face name, a folder or `openai:MODEL`, which then decodes greedily."""
     agent, library = agent or build_agent(settings.method), VideoLibrary(settings)
     policies = load_policies(reference, settings, library)
     greedy, sampling = partial(policies, 0.0, 0), partial(policies, RETRY_TEMPERATURE)
@@ -50,11 +50,12 @@ def load_agent(reference: str, settings: Settings, agent: Agent | None = None) -
 
 def load_teacher(reference: str, settings: Settings) -> LoadedAgent:
     """The teacher keeps its own prompts, but searches as its student will, with the same frames."""
-    own = settings_for(reference, settings, settings.method.name)
+    teacher = settings_for(reference, settings, settings.method.name)
     kept = {
-        name: getattr(own.method, name) for name in ("prompt_style", "prompts", "max_turn_tokens")
+        name: getattr(teacher.method, name)
+        for name in ("prompt_style", "prompts", "max_turn_tokens")
     }
-    update = {"model": own.model, "method": settings.method.model_copy(update=kept)}
+    update = {"model": teacher.model, "method": settings.method.model_copy(update=kept)}
     return load_agent(reference, settings.model_copy(update=update))
 
 

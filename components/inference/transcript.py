@@ -14,7 +14,9 @@ def question_of(sample: Sample, duration_s: float, characters: int) -> Question:
         return sample.without_target()
     cues = read_subtitles(sample.subtitles, sample.subtitle_offset_s)
     # LongVideoBench cuts its clips from longer videos, and keeps the whole video's subtitles.
-    text = excerpt([cue for cue in cues if cue.start_s <= duration_s], characters)
+    start_s, end_s = sample.window_s or (0.0, duration_s)
+    inside = [c for c in cues if c.start_s <= min(end_s, duration_s) and c.end_s >= start_s]
+    text = excerpt(inside, characters)
     return replace(sample.without_target(), subtitles=text)
 
 

@@ -25,6 +25,7 @@ from reelseek.components.runtime.cache import cache_key, cache_root, writing
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.tracking.champion import CHAMPION, champion_of
 from reelseek.components.tracking.runs import Run
+from reelseek.components.tracking.signature import EXAMPLE, signature, write_example_video
 from reelseek.components.tracking.store import external_uri, use_store
 from reelseek.components.tracking.versions import registered
 from reelseek.components.video.checkpoints import local_files
@@ -48,7 +49,7 @@ def model_hash(folder: Path) -> str:
     return digest([described, *map(content_id, weights)])
 
 
-def _with_own_encoder(manifest: Manifest, folder: Path) -> Manifest:
+def _with_bundled_encoder(manifest: Manifest, folder: Path) -> Manifest:
     """An encoder that no hub has must travel with the model."""
     name = manifest.encoder.name
     if not (path := local_files(name)):
@@ -75,13 +76,16 @@ def log_model(folder: Path, settings: Settings, run: Run, scratch: Path) -> Any:
     export(str(folder), manifest.apply_to(settings), VideoLibrary(settings), merged)
     if (videos := folder / manifest.location / TRAINING_VIDEOS).exists():
         shutil.copyfile(videos, merged / TRAINING_VIDEOS)
-    manifest = _with_own_encoder(manifest, merged)
+    write_example_video(merged)
+    manifest = _with_bundled_encoder(manifest, merged)
     manifest.model_copy(update={"weights": "full", "location": "."}).write(merged)
     with mlflow.start_run(run_id=run.id):
         return mlflow.pyfunc.log_model(
             name="agent",
             loader_module=LOADER,
             data_path=str(merged),
+            signature=signature(),
+            input_example=[EXAMPLE],
             conda_env={"dependencies": ["python=3.11", "pip", {"pip": requirements}]},
         )
 

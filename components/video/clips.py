@@ -60,7 +60,9 @@ def _search(
             f"Ask for at least one clip and 1 to {MAX_COUNT} frames, not {clips} and {count}."
         )
     settings, grid = video.library.settings, video.library.grid(video.id)
-    positions = cut(grid)
+    inside = np.zeros(len(grid.times_s), bool)
+    inside[video.grid_window()] = True
+    positions = {n: at[inside[at]] for n, at in cut(grid).items() if inside[at].any()}
     numbers, chosen = list(positions), set[int]()
     if not query.strip() or settings.search.selector == "uniform":
         chosen = {numbers[at] for at in evenly(len(numbers), clips)}

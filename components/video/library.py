@@ -1,5 +1,6 @@
 """Opens videos, searches them, and serves the pixels of their frames."""
 
+import copy
 import io
 import logging
 import math
@@ -135,9 +136,31 @@ class Video:
         self.duration_s, self.frame_count = duration_s, frame_count
         self.cues: tuple[Cue, ...] = ()
         """Its subtitles, if it was opened with any."""
+        self.window_s = 0.0, duration_s
+        """The times that its searches keep to."""
 
     def __repr__(self) -> str:
         return f"Video({str(self.path)!r}, duration_s={self.duration_s})"
+
+    def within(self, start_s: float, end_s: float | None) -> "Video":
+        """A handle whose searches and subtitles keep to a window. Times are unchanged."""
+        part = copy.copy(self)
+        part.window_s = start_s, end_s = self._checked(start_s, end_s, 0)
+        part.cues = tuple(c for c in self.cues if c.start_s <= end_s and c.end_s >= start_s)
+        return part
+
+    def grid_window(self) -> slice:
+        """The grid positions of the frames that are on screen in `window_s`."""
+        grid = self.library.grid(self.id)
+        whole = self.window_s == (0.0, self.duration_s)
+        return slice(0, len(grid.times_s)) if whole else _shown(grid, *self.window_s)
+
+    def in_window(self, frame: Frame) -> bool:
+        """Whether the frame is on screen at some time in `window_s`."""
+        if self.window_s == (0.0, self.duration_s):
+            return True
+        first, last = on_screen(self.library.grid(self.id).native_times_s, np.array(self.window_s))
+        return bool(first <= frame.index <= last)
 
     def embed(self) -> None:
         """Embeds the grid, and clips that have their own encoder, ahead of the first search."""
@@ -229,11 +252,12 @@ class Video:
         if not 0 <= count <= MAX_COUNT:
             raise ReelseekError(f"Ask for at most {MAX_COUNT} frames at a time, not {count}.")
         end_s = self.duration_s if end_s is None else end_s
-        clipped = max(start_s, 0.0), min(end_s, self.duration_s)
+        first_s, last_s = self.window_s
+        clipped = max(start_s, first_s), min(end_s, last_s)
         if math.isnan(start_s) or math.isnan(end_s) or clipped[0] > clipped[1]:
             raise EmptyWindow(
                 f"There are no frames from {start_s:g} s to {end_s:g} s. Give a start and then an "
-                f"end between 0 and {self.duration_s:g} s."
+                f"end between {first_s:g} and {last_s:g} s."
             )
         return clipped
 

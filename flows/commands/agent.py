@@ -2,12 +2,12 @@
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
-from reelseek.flows.commands.options import add_agent
+from reelseek.flows.commands.options import add_agent, seconds
 
 if TYPE_CHECKING:
     from reelseek.components.inference.asking import Answer
@@ -31,6 +31,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     parser.add_argument(
         "--option", metavar="TEXT", action="append", default=[], help="a choice; repeat for each"
     )
+    parser.add_argument("--start", metavar="S", type=seconds, default=0.0, help="look from here")
+    parser.add_argument("--end", metavar="S", type=seconds, help="look up to here")
     add_agent(parser)
     parser.add_argument(
         "--subtitles", metavar="FILE", type=Path, help="subtitles, or a video with them"
@@ -51,10 +53,12 @@ def _ask(args: argparse.Namespace) -> int:
 
     if args.html:
         check_file(args.html, "answer page", [args.video, args.subtitles])
-    sample = question_about(args.video, args.question, args.option, args.subtitles)
+    sample = question_about(
+        args.video, args.question, args.option, args.subtitles, args.start, args.end
+    )
     loaded = agent_for(sample, args.model, args.method, args.set)
     episode = run_one(loaded, sample)
-    answer = answer_of(episode)
+    answer = answer_of(episode, sample.video)
     print(
         json.dumps(asdict(answer), ensure_ascii=False)
         if args.json
@@ -68,7 +72,7 @@ def _ask(args: argparse.Namespace) -> int:
             write_report(
                 scratch,
                 metrics={},
-                samples=[sample],
+                samples=[replace(sample, window_s=None)],
                 episodes={method: [episode]},
                 frames=loaded.library,
                 notes=[f"Answered by {Path(episode.policy).name}, with the method {method}."],

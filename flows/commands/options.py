@@ -3,6 +3,14 @@
 import argparse
 
 
+def seconds(text: str) -> float:
+    try:
+        parts = [float(part) for part in text.split(":", 2)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not seconds or [H:]MM:SS") from None
+    return float(sum(part * 60**place for place, part in enumerate(reversed(parts))))
+
+
 def add_set(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",

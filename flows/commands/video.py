@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.flows.commands.options import add_set
+from reelseek.flows.commands.options import add_set, seconds
 
 if TYPE_CHECKING:
     from reelseek.components.types import Frame
@@ -36,7 +36,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     for flag, default in (("start", 0.0), ("end", None)):
         search.add_argument(
             f"--{flag}",
-            type=_seconds,
+            type=seconds,
             default=default,
             metavar="S",
             help=f"the window's {flag}, in seconds or [H:]MM:SS (default: the video's)",
@@ -59,14 +59,6 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     prune.add_argument("--unused-days", type=_amount, metavar="N", help="remove if unused N days")
     prune.add_argument("--all", action="store_true", help="remove every entry")
     prune.set_defaults(handler=_prune)
-
-
-def _seconds(text: str) -> float:
-    try:
-        parts = [float(part) for part in text.split(":", 2)]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not seconds or [H:]MM:SS") from None
-    return float(sum(part * 60**place for place, part in enumerate(reversed(parts))))
 
 
 def _count(text: str) -> int:

@@ -6,6 +6,7 @@ folder, or the `cpu` profile's outside one. Each imports what it needs when it i
 
 from __future__ import annotations
 
+import json
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -13,15 +14,16 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import telemetry
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from pathlib import Path
     from typing import Any
 
     from reelseek.components.inference.asking import Answer
+    from reelseek.components.inference.interface import VideoAgent
     from reelseek.components.types import Frame, Sample
     from reelseek.components.video.library import Video, VideoLibrary
 
-__all__ = ["ReelseekError", "ask", "open_video", "read_samples", "score", "search"]
+__all__ = ["ReelseekError", "ask", "load", "open_video", "read_samples", "score", "search"]
 
 telemetry.switch_off()
 
@@ -50,12 +52,31 @@ def ask(
     model: str | None = None,
     method: str | None = None,
     subtitles: str | Path | None = None,
+    start_s: float = 0.0,
+    end_s: float | None = None,
 ) -> Answer:
-    """Answers a question about a video, as `reelseek ask` does. Each call loads the model."""
+    """Answers one question, as `reelseek ask` does. To load the model only once, use `load`."""
     from reelseek.components.inference import asking
 
-    sample = asking.question_about(video, question, options, subtitles)
-    return asking.answer_of(asking.run_one(asking.agent_for(sample, model, method), sample))
+    sample = asking.question_about(video, question, options, subtitles, start_s, end_s)
+    episode = asking.run_one(asking.agent_for(sample, model, method), sample)
+    return asking.answer_of(episode, sample.video)
+
+
+def load(
+    model: str | Path | None = None,
+    *,
+    method: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> VideoAgent:
+    """Loads a model once, for many questions. `settings` maps dotted names, as `--set` does."""
+    from reelseek.components.inference.configuration import resolve
+    from reelseek.components.inference.interface import VideoAgent
+    from reelseek.components.inference.loading import load_agent
+
+    overrides = [f"{k}={json.dumps(v, default=str)}" for k, v in (settings or {}).items()]
+    reference, resolved = resolve(str(model) if model else None, method, overrides, None)
+    return VideoAgent(load_agent(reference, resolved), str(model or reference))
 
 
 def read_samples(path: str | Path) -> list[Sample]:
