@@ -145,7 +145,7 @@ stages:
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
       model.name, model.frame_tokens, model.lora_rank,
       sft.epochs, sft.min_steps, sft.learning_rate, sft.batch_size, sft.keep_best, sft.train,
-      sft.merged_lora_rank, sft.direct_answers, sft.max_traces]
+      sft.merged_lora_rank, sft.direct_answers, sft.rehearsal, sft.max_traces]
     outs:
       - outputs/sft
 

@@ -187,6 +187,9 @@ sft:
   # Also train on answering from each trace's searched frames alone, which small models otherwise
   # forget.
   direct_answers: true
+  # General questions about the training videos, which the base model answers and SFT then trains on
+  # too. They keep a small model useful on other footage.
+  rehearsal: 0
   # If set, train on this many traces, drawn by `seed`.
   max_traces: null
 

@@ -322,6 +322,13 @@ class Sft(FineTuning):
         description="Also train on answering from each trace's searched frames alone, which "
         "small models otherwise forget.",
     )
+    rehearsal: int = Field(
+        default=0,
+        ge=0,
+        le=100_000,
+        description="General questions about the training videos, which the base model answers "
+        "and SFT then trains on too. They keep a small model useful on other footage.",
+    )
     max_traces: int | None = Field(
         default=None, ge=1, description="If set, train on this many traces, drawn by `seed`."
     )

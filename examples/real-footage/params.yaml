@@ -186,7 +186,10 @@ sft:
   merged_lora_rank: null
   # Also train on answering from each trace's searched frames alone, which small models otherwise
   # forget.
-  direct_answers: false
+  direct_answers: true
+  # General questions about the training videos, which the base model answers and SFT then trains on
+  # too. They keep a small model useful on other footage.
+  rehearsal: 150
   # If set, train on this many traces, drawn by `seed`.
   max_traces: null
 

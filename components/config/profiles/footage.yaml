@@ -18,6 +18,6 @@ baseline:
   learning_rate: 5.0e-4
 sft:
   learning_rate: 5.0e-4
-  direct_answers: false
+  rehearsal: 150
 rl:
   steps: 2
