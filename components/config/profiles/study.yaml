@@ -1,4 +1,4 @@
-# For comparing methods and rewards on a CPU. docs/ablations.md has the protocol and the results.
+# For comparing methods and rewards on a CPU. docs/results.md has the protocol and the results.
 data:
   test_fraction: 0.43
   validation_fraction: 0.14

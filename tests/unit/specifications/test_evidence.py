@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pytest
 
@@ -10,6 +8,7 @@ from reelseek.components.types import Completion, Episode, Frame, Observation, S
 from reelseek.components.video.library import VideoLibrary
 from tests.colours import ENCODER, install_colours, write_colours, write_srt
 from tests.commands import CHECKOUT
+from tests.manual import example
 
 pytestmark = pytest.mark.usefixtures("colours")
 
@@ -126,7 +125,7 @@ def test_an_untrained_encoder_calibrates_with_a_warning(path, caplog):
 
 
 def test_the_manuals_clip_encoder_runs(path, tmp_path, monkeypatch):
-    manual = (CHECKOUT / "docs" / "specifications.md").read_text()
-    install_colours(tmp_path, monkeypatch, re.search(r"```python\n(.*?)```", manual, re.S)[1])
+    manual = (CHECKOUT / "docs" / "mixing.md").read_text()
+    install_colours(tmp_path, monkeypatch, example("mixing.md", "hues.py"))
     assert 'colours = "hues:Colours"' in manual
     assert Detector(library(), 0.9).coverage(sample(path, "red_car U blue"), saw(24)) == 0.5
