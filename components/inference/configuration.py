@@ -111,7 +111,9 @@ def _are_generated(videos: set[str] | None) -> bool:
 def _default() -> _Default:
     import torch
 
-    held = torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else 0
+    from reelseek.components.runtime.devices import has_gpu
+
+    held = torch.cuda.get_device_properties(0).total_memory if has_gpu() else 0
     return next(default for default in _DEFAULTS if held >= default.gpu_bytes)
 
 

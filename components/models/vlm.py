@@ -19,12 +19,13 @@ from reelseek.components.models.families import FAMILIES, Family
 from reelseek.components.models.features import VisionFeatures
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.runtime.cache import cache_root
+from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.types import FrameSource
 
 # Its bars report work that takes a moment. A download's bars are huggingface_hub's, and stay.
 transformers.logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"delay": 5}))
-if not torch.cuda.is_available():
+if not has_gpu():
     os.environ.setdefault("DS_ACCELERATOR", "cpu")  # Or DeepSpeed warns as accelerate imports it.
 
 
@@ -68,7 +69,7 @@ def weights_of(reference: str) -> tuple[str, str | None]:
 
 
 def dtype_of(compute: Compute) -> torch.dtype:
-    automatic = compute.precision == "auto" and torch.cuda.is_available()
+    automatic = compute.precision == "auto" and has_gpu()
     return torch.bfloat16 if automatic or compute.precision == "bfloat16" else torch.float32
 
 
@@ -108,7 +109,7 @@ def load_vlm(reference: str, settings: Settings, frames: FrameSource) -> Vlm:
     use_onednn(model)
     processor, family = encoder.processor, encoder.family
     folder = _features_folder(model, processor, family) if settings.model.cache_features else None
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    model.to("cuda" if has_gpu() else "cpu")
     features = VisionFeatures(model, encoder, folder)
     if adapter:
         from peft import PeftModel

@@ -14,6 +14,7 @@ from reelseek.components.config.resources import memory_advice
 from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.vlm import Vlm, dtype_of
+from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.progress import progress
 from reelseek.components.training import zero
 from reelseek.components.training.plan import schedule
@@ -44,7 +45,7 @@ def trainer_arguments(job: Job, checkpoint_steps: int) -> dict[str, Any]:
     return {
         "output_dir": str(job.checkpoints),
         "seed": job.seed,
-        "use_cpu": not torch.cuda.is_available(),
+        "use_cpu": not has_gpu(),
         "bf16": dtype_of(job.compute) == torch.bfloat16,
         "activation_checkpointing": job.compute.activation_checkpointing,
         "deepspeed": zero.config(job.compute),

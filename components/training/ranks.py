@@ -27,6 +27,7 @@ import torch
 from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import telemetry
+from reelseek.components.runtime.devices import has_gpu
 
 Report = Callable[[dict[str, Any]], None]
 _MARK = b"\x1ereelseek "
@@ -163,7 +164,7 @@ def serve(work: Callable[[Report], None]) -> None:
 
 
 def _join() -> None:
-    on_gpu = torch.cuda.is_available()
+    on_gpu = has_gpu()
     if on_gpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     import deepspeed

@@ -14,6 +14,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.video import siglip
 from reelseek.components.video.checkpoints import NAMES, Checkpoint
@@ -31,7 +32,7 @@ class Encoder:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        gpu = torch.cuda.is_available()
+        gpu = has_gpu()
         self._device = (
             torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu")
         )
