@@ -47,8 +47,10 @@ def main():
             right = defaultdict(list)
             for sample, reply in zip(samples, policy.reply(requests, 8), strict=True):
                 right[sample.tags["kind"]].append(is_correct(sample, reply.text))
-            for kind, own in right.items():
-                verdict(f"{kind}, {len(own)} questions, {count} frames", fmean(own), at_least=0.9)
+            for kind, marks in right.items():
+                verdict(
+                    f"{kind}, {len(marks)} questions, {count} frames", fmean(marks), at_least=0.9
+                )
 
 
 if __name__ == "__main__":

@@ -26,8 +26,8 @@ def shots(random, count, width):
 
     Independent vectors would flatter a selector that rules candidates out by their bounds.
     """
-    common, scenes, own = (unit(random.normal(size=(n, width))) for n in (1, count, count))
-    return unit(0.6**0.5 * common + 0.35**0.5 * scenes[np.arange(count) // 10] + 0.05**0.5 * own)
+    common, scenes, noise = (unit(random.normal(size=(n, width))) for n in (1, count, count))
+    return unit(0.6**0.5 * common + 0.35**0.5 * scenes[np.arange(count) // 10] + 0.05**0.5 * noise)
 
 
 def full_kernel_dpp(vectors, query, dtype):

@@ -70,11 +70,13 @@ def create_workspace(folder: Path, profile: str, method: str | None) -> None:
     files = {"params.yaml": params_text(profile, method), "dvc.yaml": graph_text()}
     for name in _STUDIES if profile == "study" else ():
         files[name] = (resources.files("reelseek.components.studies") / name).read_text("utf-8")
-    root, own = folder.resolve(), Path(method or "").expanduser()
-    if is_file_name(own.name) and own.resolve().parent != root:
-        if own.name in files:
-            raise ReelseekError(f"A workspace has its own {own.name}. Rename {own}.")
-        files[own.name] = params.dump(params.read(own))
+    root, method_file = folder.resolve(), Path(method or "").expanduser()
+    if is_file_name(method_file.name) and method_file.resolve().parent != root:
+        if method_file.name in files:
+            raise ReelseekError(
+                f"A workspace has its own {method_file.name}. Rename {method_file}."
+            )
+        files[method_file.name] = params.dump(params.read(method_file))
     if taken := [name for name in files if os.path.lexists(root / name)]:
         raise ReelseekError(
             f"{folder} already has {' and '.join(taken)}, and nothing was changed. Choose another "

@@ -33,8 +33,8 @@ _CHOOSES_BY: dict[str, Literal["letter", "text"]] = {"brief": "text", "full": "l
 
 def build_agent(choice: MethodConfig) -> Agent:
     preset = preset_of(choice)
-    own = preset.prompts.get(choice.prompt_style, {})
-    for setting, given in ((f"{choice.name}, prompts", own), ("method.prompts", choice.prompts)):
+    styled = preset.prompts.get(choice.prompt_style, {})
+    for setting, given in ((f"{choice.name}, prompts", styled), ("method.prompts", choice.prompts)):
         for name, text in given.items():
             _check_prompt(name, text, f"{setting}.{name}", preset)
     prompts = preset.prompts_in(choice.prompt_style) | choice.prompts
@@ -43,7 +43,7 @@ def build_agent(choice: MethodConfig) -> Agent:
     if (
         SPOKEN.get(preset.dialect)
         and choice.prompt_style == "full"
-        and not ("system" in own or "system" in choice.prompts)
+        and not ("system" in styled or "system" in choice.prompts)
     ):
         raise ReelseekError(
             f"{choice.name}: the dialect {preset.dialect} needs a `system` prompt that teaches it. "

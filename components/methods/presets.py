@@ -101,8 +101,8 @@ def pinned(choice: MethodConfig, root: Path | None = None) -> MethodConfig:
         document = params.parse(file.read(params.MAX_BYTES + 1), str(path))
     if not isinstance(document, Mapping):
         raise ReelseekError(f"{path} should hold `tools:` and `rewards:` lines, or `extends:`.")
-    own = _validated(document, choice.name).model_dump(mode="json")
-    return choice.model_copy(update={"definition": own})
+    definition = _validated(document, choice.name).model_dump(mode="json")
+    return choice.model_copy(update={"definition": definition})
 
 
 def preset_of(choice: MethodConfig) -> Preset:
@@ -117,7 +117,7 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
     if parent := document.get("extends"):
         inherited = _built_in(str(parent), f"{origin}, extends").model_dump(mode="json")
     try:
-        own = Preset.model_validate(inherited | dict(document))
+        preset = Preset.model_validate(inherited | dict(document))
     except ValidationError as error:
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key, problem = ".".join(map(str, first["loc"])), f"{first['msg']}.".replace("Input", "It")
@@ -125,13 +125,15 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
             problem = f"A method has no such key. {params.suggestion(key, [*Preset.model_fields])}"
         raise ReelseekError(f"{origin}, {key}: {problem}") from error
     if not parent:
-        return own
-    differs = {*own.tools} != {*inherited["tools"]} or own.dialect != inherited["dialect"]
+        return preset
+    differs = {*preset.tools} != {*inherited["tools"]} or preset.dialect != inherited["dialect"]
     dropped = [*_TOOL_BOUND] if differs else []
     dropped += ["paper_rewards"] if "rewards" in document else []
-    values = own.model_dump(exclude={key for key in dropped if key not in document})
+    values = preset.model_dump(exclude={key for key in dropped if key not in document})
     if "prompts" not in dropped:
-        values["prompts"] = {s: inherited["prompts"][s] | own.prompts.get(s, {}) for s in _STYLES}
+        values["prompts"] = {
+            s: inherited["prompts"][s] | preset.prompts.get(s, {}) for s in _STYLES
+        }
     return Preset.model_validate(values)
 
 

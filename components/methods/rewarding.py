@@ -27,13 +27,12 @@ def _weights(settings: Settings) -> dict[str, float]:
 
 
 def reward_weights(settings: Settings) -> dict[str, float]:
-    weights = _weights(settings)
+    weights, method = _weights(settings), settings.method.name
     for name in weights.keys() - REWARDS.keys() - SPECIFIED.keys():
         if name not in (added := plugins.installed(plugins.REWARDS)):
-            own = name in settings.rl.rewards
+            origin = "rl.rewards" if name in settings.rl.rewards else f"{method}, rewards"
             raise ReelseekError(
-                f"{'rl.rewards' if own else f'{settings.method.name}, rewards'}.{name} is not a "
-                "reward, and no installed package adds it. "
+                f"{origin}.{name} is not a reward, and no installed package adds it. "
                 + params.suggestion(name, [*REWARDS, *SPECIFIED, *added])
             )
     return {name: weight for name, weight in weights.items() if weight or name not in SPECIFIED}

@@ -26,8 +26,8 @@ def profile_values(profile: str, method: str | None = None) -> dict[str, Any]:
     if not method:
         return values
     preset = preset_of(MethodConfig(name=method))
-    own = params.read(_PROFILES / "methods" / "changes.yaml").get(preset.extends or method, {})
-    return values | params.flatten(own.get(profile, {})) | {"method.name": method}
+    changes = params.read(_PROFILES / "methods" / "changes.yaml").get(preset.extends or method, {})
+    return values | params.flatten(changes.get(profile, {})) | {"method.name": method}
 
 
 def _lines(section: BaseModel, indent: str) -> Iterator[str]:

@@ -13,9 +13,9 @@ def names_loopback(headers: Mapping[str, str]) -> bool:
 
 def from_own_page(headers: Mapping[str, str]) -> bool:
     """Also true of a program, which sends neither header."""
-    own = f"http://{headers.get('host')}"
+    origin = f"http://{headers.get('host')}"
     site = headers.get("sec-fetch-site", "none")
-    return headers.get("origin", own) == own and site in ("none", "same-origin")
+    return headers.get("origin", origin) == origin and site in ("none", "same-origin")
 
 
 def without_password(url: str) -> str:

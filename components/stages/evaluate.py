@@ -54,7 +54,7 @@ def run(context: StageContext) -> None:
 
 def _write_plots(folder: Path, metrics: Mapping[str, Any], context: StageContext) -> None:
     """The tables that the `plots` of dvc.yaml draw."""
-    rows = [{"model": name, "accuracy": own["accuracy"]} for name, own in metrics.items()]
+    rows = [{"model": name, "accuracy": scores["accuracy"]} for name, scores in metrics.items()]
     write_json(folder / "models.json", rows)
     for stage in ("sft", "rl"):
         write_json(folder / f"{stage}.json", training_history(context.outputs_of(stage)))

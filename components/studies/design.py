@@ -218,7 +218,9 @@ def _evaluated(settings: Settings, changes: Mapping[str, Any] | None, origin: st
 def _changed(settings: Settings, changes: Mapping[str, Any] | None, origin: str) -> Settings:
     """Keys may be dotted or nested. What they do not name stays as it is."""
     flat = [
-        pair for key, own in (changes or {}).items() for pair in params.flatten({key: own}).items()
+        pair
+        for key, value in (changes or {}).items()
+        for pair in params.flatten({key: value}).items()
     ]
     keys = Counter(key for key, _ in flat)
     for key, _ in flat:

@@ -126,8 +126,8 @@ class _Planner:
 
     def run(self, arm: Arm, seed: int) -> Run:
         training, evaluation = (
-            _anchored(own.model_copy(update={"seed": seed}), self._root)
-            for own in (arm.training, arm.evaluation)
+            _anchored(settings.model_copy(update={"seed": seed}), self._root)
+            for settings in (arm.training, arm.evaluation)
         )
         return Run(arm, seed, self._build(arm.stage or QUESTIONS_STAGE, training), evaluation)
 

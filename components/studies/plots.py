@@ -52,11 +52,11 @@ def across_seeds(histories: Sequence[History], name: str, window: int) -> list[P
     """For each `window` steps, the mean, least and greatest of the seeds' means."""
     bins: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)
     for history in histories:
-        own = defaultdict(list)
+        by_step = defaultdict(list)
         for row in history:
             if name in row and isfinite(row[name]):
-                own[int(row["step"] - 1) // window].append(row)
-        for place, rows in own.items():
+                by_step[int(row["step"] - 1) // window].append(row)
+        for place, rows in by_step.items():
             bins[place].append((fmean(r["step"] for r in rows), fmean(r[name] for r in rows)))
     columns = (zip(*pairs, strict=True) for _, pairs in sorted(bins.items()))
     return [Point(fmean(xs), fmean(ys), min(ys), max(ys)) for xs, ys in columns]
@@ -64,8 +64,8 @@ def across_seeds(histories: Sequence[History], name: str, window: int) -> list[P
 
 def _curves(histories: Mapping[str, Sequence[History]]) -> Figure | None:
     steps = {
-        arm: [row["step"] for history in own for row in history if "reward" in row]
-        for arm, own in histories.items()
+        arm: [row["step"] for history in runs for row in history if "reward" in row]
+        for arm, runs in histories.items()
     }
     arms = [arm for arm in histories if steps[arm]]
     if not arms:
@@ -130,14 +130,14 @@ def _frames(results: Mapping[str, Any]) -> Figure | None:
     tags = sorted({tag for arm in arms.values() for tag in arm["by"] if len(arm["by"][tag]) > 1})
     for tag in ["kind"] if "kind" in tags else tags[:1]:
         for name, arm in arms.items():
-            for value, own in arm["by"].get(tag, {}).items():
+            for value, figures in arm["by"].get(tag, {}).items():
                 title = f"{tag}: {value}"[:_LONGEST_TITLE]
-                panels.setdefault(title, {})[name] = own["frames"], own["accuracy"]
+                panels.setdefault(title, {})[name] = figures["frames"], figures["accuracy"]
     across = min(3, len(panels))
     down, legend_rows = ceil(len(panels) / across), ceil(len(arms) / 4)
     figure = Figure(figsize=(10, 3 * down + 0.6 + 0.25 * legend_rows), layout="constrained")
     grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).flatten()
-    most, dots = max(frames for own in panels.values() for frames, _ in own.values()), {}
+    most, dots = max(frames for panel in panels.values() for frames, _ in panel.values()), {}
     for axes, (title, points) in zip(grid, panels.items(), strict=False):
         for name, (frames, accuracy) in points.items():
             place = list(results["arms"]).index(name)

@@ -65,7 +65,7 @@ def summarise(study: Study, outcomes: Sequence[Outcome], root: Path) -> dict[str
         "study": study.name,
         "split": study.split,
         "seeds": list(study.seeds),
-        "arms": {name: _arm(own) for name, own in marks.items()},
+        "arms": {name: _arm(by_seed) for name, by_seed in marks.items()},
         "comparisons": [
             {"arms": [one, other], **_difference(marks[one], marks[other])}
             for one, other in study.compare
@@ -118,8 +118,8 @@ def _arm(marks: Mapping[int, Sequence[Mark]]) -> dict[str, Any]:
         **{name: _figure(table, name) for name in FIGURES},
         "by": {
             tag: {
-                value: _group([[row[place] for place in own] for row in table])
-                for value, own in sorted(values.items())
+                value: _group([[row[place] for place in tagged] for row in table])
+                for value, tagged in sorted(values.items())
             }
             for tag, values in sorted(places.items())
             if len(values) <= MOST_TAG_VALUES
@@ -140,7 +140,7 @@ def _difference(
 ) -> dict[str, Any]:
     """In accuracy, over the seeds that both finished and the questions that both scored."""
     seeds = [seed for seed in one if seed in other]
-    table, left_out = _aligned(own[seed] for own in (one, other) for seed in seeds)
+    table, left_out = _aligned(arm[seed] for arm in (one, other) for seed in seeds)
     total = len(table[0]) if table else 0
     values = [
         [a.figures["accuracy"] - b.figures["accuracy"] for a, b in zip(*rows, strict=True)]

@@ -60,16 +60,22 @@ def _comparisons(results: Results) -> Iterator[str]:
 def _breakdowns(arms: Results) -> Iterator[str]:
     for tag in sorted({tag for arm in arms.values() for tag in arm["by"]}):
         groups = {name: arm["by"].get(tag, {}) for name, arm in arms.items()}
-        values = sorted({value for own in groups.values() for value in own})
+        values = sorted({value for by_value in groups.values() for value in by_value})
         if len(values) < 2:
             continue
-        sizes = [max(own[v]["total"] for own in groups.values() if v in own) for v in values]
+        sizes = [
+            max(by_value[v]["total"] for by_value in groups.values() if v in by_value)
+            for v in values
+        ]
         rows = [["Arm", *(f"{_text(v)} ({n})" for v, n in zip(values, sizes, strict=True))]]
         frames = rows.copy()
-        for name, own in groups.items():
-            cells = (_cell(own.get(value, {}).get("accuracy"), 100) for value in values)
+        for name, by_value in groups.items():
+            cells = (_cell(by_value.get(value, {}).get("accuracy"), 100) for value in values)
             rows.append([_text(name), *cells])
-            used = (f"{own[value]['frames']:.1f}" if value in own else _MISSING for value in values)
+            used = (
+                f"{by_value[value]['frames']:.1f}" if value in by_value else _MISSING
+                for value in values
+            )
             frames.append([_text(name), *used])
         yield from (f"## Accuracy by {_text(tag)}, %", _table(rows))
         yield from (f"## Frames used by {_text(tag)}", _table(frames))
@@ -84,10 +90,10 @@ def _gaps(results: Results) -> Iterator[str]:
     if pending := sum(run["status"] == "pending" for run in results["runs"]):
         lines.append(f"{pending} of {len(results['runs'])} runs have not ended.")
     pairs = {" minus ".join(pair["arms"]): pair for pair in results["comparisons"]}
-    for name, own in (results["arms"] | pairs).items():
-        if len(own["seeds"]) == 1:
+    for name, figures in (results["arms"] | pairs).items():
+        if len(figures["seeds"]) == 1:
             lines.append(f"{_text(name)} has one seed, so its interval is over videos only.")
-        if count := own["left_out"]:
+        if count := figures["left_out"]:
             lines.append(
                 f"Questions left out of {_text(name)}, as some run lacks a score: {count}."
             )
@@ -108,9 +114,10 @@ def _span(bounds: Sequence[float], factor: int, sign: str, digits: int = 1) -> s
 
 
 def _by_seed(figure: Results | None, seeds: Sequence[int], results: Results, sign: str) -> str:
-    own = dict(zip(seeds, figure["seeds"], strict=True)) if figure else {}
+    by_seed = dict(zip(seeds, figure["seeds"], strict=True)) if figure else {}
     return ", ".join(
-        f"{100 * own[seed]:{sign}.1f}" if seed in own else _MISSING for seed in results["seeds"]
+        f"{100 * by_seed[seed]:{sign}.1f}" if seed in by_seed else _MISSING
+        for seed in results["seeds"]
     )
 
 

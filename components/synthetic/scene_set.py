@@ -45,43 +45,45 @@ def ask(
 ) -> list[tuple[Sample, Solution]]:
     """The kinds take turns, and each asks about a scene at most once."""
     by_kind = []
-    for kind, riddle_about in KINDS.items():
+    for kind, question_about in KINDS.items():
         places = rng.sample(range(len(scenes)), len(scenes))
-        by_kind.append([(kind, own) for at in places if (own := riddle_about(scenes, at, rng))])
+        by_kind.append(
+            [(kind, asked) for at in places if (asked := question_about(scenes, at, rng))]
+        )
     questions: list[tuple[Sample, Solution]] = []
-    for kind, riddle in list(filter(None, chain(*zip_longest(*by_kind))))[:count]:
+    for kind, asked in list(filter(None, chain(*zip_longest(*by_kind))))[:count]:
         sample = Sample(
             id=f"{video.stem}-{len(questions)}",
             video=str(video),
-            question=riddle.question,
-            answer=riddle.answer,
-            evidence_s=(span_of(riddle.scene.flash),),
+            question=asked.question,
+            answer=asked.answer,
+            evidence_s=(span_of(asked.scene.flash),),
             subtitles=str(video.with_suffix(".srt")),
             tags={"kind": kind},
-            specification=_specification(kind, riddle),
+            specification=_specification(kind, asked),
         )
-        questions.append((sample, Solution(sample.id, (_clue(kind, riddle),))))
+        questions.append((sample, Solution(sample.id, (_clue(kind, asked),))))
     return questions
 
 
-def _specification(kind: str, riddle: SceneQuestion) -> str:
+def _specification(kind: str, asked: SceneQuestion) -> str:
     """Names no colour: SigLIP cannot detect a 3 s border in the mean of a clip's frames."""
-    scene, photo = riddle.scene, f'"{riddle.scene.photo}"'
-    if riddle.neighbour:
-        events = [f'"{riddle.neighbour.photo}"', photo]
-        return " UNTIL ".join(events if riddle.relation == "after" else events[::-1])
+    scene, photo = asked.scene, f'"{asked.scene.photo}"'
+    if asked.neighbour:
+        events = [f'"{asked.neighbour.photo}"', photo]
+        return " UNTIL ".join(events if asked.relation == "after" else events[::-1])
     return f'"subtitle_{scene.word}" AND {photo}' if kind == "subtitle" else photo
 
 
-def _clue(kind: str, riddle: SceneQuestion) -> SolutionStep:
-    scene, colour, span_s = riddle.scene, riddle.scene.flash.colour, span_of(riddle.scene.flash)
+def _clue(kind: str, asked: SceneQuestion) -> SolutionStep:
+    scene, colour, span_s = asked.scene, asked.scene.flash.colour, span_of(asked.scene.flash)
     unplaced = {
         "named time": SolutionStep("border", colour, span_s),
         "subtitle": SolutionStep(scene.word, colour, span_s, spoken=True),
         "needle": SolutionStep(f"{colour} border", scene.photo, span_s),
     }
-    other = riddle.neighbour
-    premise = f"So {riddle.relation} the {other.photo} is {scene.photo}." if other else ""
+    other = asked.neighbour
+    premise = f"So {asked.relation} the {other.photo} is {scene.photo}." if other else ""
     cue_s = scene.start_s, scene.end_s - 0.5 / FPS
     placed = SolutionStep(
         scene.photo, colour, span_s, premise, cue_s=cue_s, window_s=scene.middle_s

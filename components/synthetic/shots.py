@@ -70,11 +70,11 @@ def plan_shots(duration_s: int, rng: random.Random) -> list[Shot]:
     """Some photographs and every shape, once each, in any order. No two shapes share a colour."""
     colours = list(COLOURS)
     photos = rng.sample(list(PHOTOS), _PHOTOS_IN_A_VIDEO)
-    looks = [(photo, rng.choice(colours)) for photo in photos]
-    looks += zip(SHAPES, rng.sample(colours, len(SHAPES)), strict=True)
-    rng.shuffle(looks)
-    cuts = [0, *sorted(rng.sample(range(1, duration_s), len(looks) - 1)), duration_s]
-    return [Shot(*look, *span) for look, span in zip(looks, pairwise(cuts), strict=True)]
+    pictures = [(photo, rng.choice(colours)) for photo in photos]
+    pictures += zip(SHAPES, rng.sample(colours, len(SHAPES)), strict=True)
+    rng.shuffle(pictures)
+    cuts = [0, *sorted(rng.sample(range(1, duration_s), len(pictures) - 1)), duration_s]
+    return [Shot(*picture, *span) for picture, span in zip(pictures, pairwise(cuts), strict=True)]
 
 
 def draw(shot: Shot, rng: random.Random) -> Image.Image:

@@ -47,7 +47,7 @@ def _study(args: argparse.Namespace) -> int:
         stages = outlook(runs)
         rows = [{"arm": r.arm.name, "seed": r.seed, "stages": stages[r.label]} for r in runs]
         width = max(map(len, stages))
-        lines = [f"{label:{width}}  {', '.join(own) or '-'}" for label, own in stages.items()]
+        lines = [f"{label:{width}}  {', '.join(names) or '-'}" for label, names in stages.items()]
         count = sum(map(len, stages.values()))
         lines.append(f"At most {count} stages would run, then each new model's evaluation.")
         print(json.dumps({"runs": rows}) if args.json else "\n".join(lines))

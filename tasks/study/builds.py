@@ -52,7 +52,7 @@ def run_study(
         with running, ThreadPoolExecutor(jobs) as pool:
             seeds = [[run for run in runs if run.seed == seed] for seed in study.seeds]
             try:
-                for future in as_completed([pool.submit(bench.run_seed, own) for own in seeds]):
+                for future in as_completed([pool.submit(bench.run_seed, each) for each in seeds]):
                     outcomes += (ended := future.result())
                     for outcome in ended:
                         tracker.log_run(outcome)
@@ -91,16 +91,16 @@ class _Bench:
     def run_seed(self, runs: Sequence[Run]) -> list[Outcome]:
         ready = {run.label: self._build(run) or self._trial(run) for run in runs}
         failures = self._evaluate(
-            [own for own in ready.values() if isinstance(own, trials.Trial)], runs[0].seed
+            [trial for trial in ready.values() if isinstance(trial, trials.Trial)], runs[0].seed
         )
         outcomes = []
-        for run, own in zip(runs, ready.values(), strict=True):
-            if isinstance(own, Failure):
-                outcomes.append(Outcome(run, own))
-            elif own.out in failures:
-                outcomes.append(Outcome(run, failures[own.out]))
+        for run, trial in zip(runs, ready.values(), strict=True):
+            if isinstance(trial, Failure):
+                outcomes.append(Outcome(run, trial))
+            elif trial.out in failures:
+                outcomes.append(Outcome(run, failures[trial.out]))
             else:
-                outcomes.append(finished(run, own.out))
+                outcomes.append(finished(run, trial.out))
         return outcomes
 
     def _build(self, run: Run) -> Failure | None:

@@ -101,7 +101,7 @@ class _Neighbours(torch.nn.Module):
         self._image, width = config.image_token_id, config.text_config.hidden_size
         things = sorted({thing for thing, _ in looks})
         self._things = torch.tensor([things.index(thing) for thing, _ in looks])
-        self.frame, self.before = (torch.nn.Linear(width, len(own)) for own in (looks, things))
+        self.frame, self.before = (torch.nn.Linear(width, len(each)) for each in (looks, things))
 
     def forward(
         self, states: torch.Tensor, words: torch.Tensor, ids: torch.Tensor, shown: torch.Tensor

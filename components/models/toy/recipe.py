@@ -113,7 +113,7 @@ def _lessons(words: Sequence[str], recipe: Recipe) -> Iterator[list[Exchange]]:
 
 
 def _build(folder: Path, recipe: Recipe) -> None:
-    turns = [t for own in islice(_lessons(recipe.words.split(), recipe), 500) for t in own]
+    turns = [t for each in islice(_lessons(recipe.words.split(), recipe), 500) for t in each]
     texts = [part for turn in turns for part in (*turn.asked, turn.reply) if isinstance(part, str)]
     tokenizer = learn_tokenizer([*texts, recipe.words, *map(str, range(201))], recipe.calls)
     words = sorted({word for text in texts for word in text.split() if word.isalpha()})

@@ -1,6 +1,6 @@
 """What `study-scenes` is pretrained on: copying, telling the time, and reading given frames.
 
-As in lessons.py, no lesson holds a tool call, a thought or a window to look in. Frames are
+As in puzzle_examples.py, no lesson holds a tool call, a thought or a window to look in. Frames are
 labelled in each method's way, equally often, so that the model favours none.
 """
 
@@ -109,11 +109,11 @@ def _riddles(
     places += rng.sample(others, 1) if others and (not places or rng.random() < 0.3) else []
     exchanges = []
     for at in places:
-        riddle = KINDS[rng.choice(kinds)](scenes, at, rng) or KINDS["close look"](scenes, at, rng)
-        assert riddle
+        asked = KINDS[rng.choice(kinds)](scenes, at, rng) or KINDS["close look"](scenes, at, rng)
+        assert asked
         (manner,) = rng.choices(("", BRIEFLY, OR_ABSTAIN), (4, 1, 1))
-        if riddle.scene.photo in lit:
-            exchanges.append(Exchange((f"{riddle.question} {manner}",), riddle.answer))
+        if asked.scene.photo in lit:
+            exchanges.append(Exchange((f"{asked.question} {manner}",), asked.answer))
         else:
-            exchanges.append(Exchange((f"{riddle.question} {OR_ABSTAIN}",), UNKNOWN))
+            exchanges.append(Exchange((f"{asked.question} {OR_ABSTAIN}",), UNKNOWN))
     return exchanges
