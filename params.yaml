@@ -333,6 +333,8 @@ promotion:
   # The 95% interval of that difference must rule out losing this much more. null, which is for
   # tests, checks neither the interval nor the baselines.
   margin: 0.05
+  # Also count the written questions that no reviewer has confirmed.
+  allow_unverified: false
   # Workspaces with the same alias here, such as champion or champion-team, share a champion. By
   # default each has its own.
   alias: null

@@ -543,6 +543,10 @@ class Promotion(Section):
         description="The 95% interval of that difference must rule out losing this much more. "
         "null, which is for tests, checks neither the interval nor the baselines.",
     )
+    allow_unverified: bool = Field(
+        default=False,
+        description="Also count the written questions that no reviewer has confirmed.",
+    )
     alias: str | None = Field(
         default=None,
         pattern=r"^champion[A-Za-z0-9_-]{0,100}$",

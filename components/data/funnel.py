@@ -78,7 +78,7 @@ def read_funnel(root: Path) -> list[Step]:
         for name in ids("index", side)
     ]
     steps = [
-        Step("ingest", "Imported", dict(imported)),
+        *_intake(outputs, imported),
         stage_step("curate", "Curated", "train", *_APART),
         stage_step("index", "Video readable", "train", *_APART),
         step("split", "For training", ids("index", "train"), apart),
@@ -99,6 +99,19 @@ def read_funnel(root: Path) -> list[Step]:
         branch = step(stage, f"Of those, for {phase.upper()}", ids(stage, phase), drops)
         steps.append(replace(branch, examples=drops, branch=phase))
     return steps
+
+
+def _intake(outputs: Path, imported: Counter[str]) -> list[Step]:
+    """Where questions were written, the drafts and what their checks left."""
+    if not (path := outputs / "ingest" / DROPPED).exists():
+        return [Step("ingest", "Imported", dict(imported))]
+    drops = tuple(read_records(path, Dropped))
+    lost = Counter(drop.source for drop in drops)
+    reasons = {s: dict(Counter(d.reason for d in drops if d.source == s)) for s in lost}
+    return [
+        Step("generate", "Written or imported", dict(imported + lost)),
+        Step("ingest", "Passed the writer's checks", dict(imported), reasons, drops),
+    ]
 
 
 def _figure(path: Path, name: str) -> int | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from reelseek.components.data.authorship import is_unverified
 from reelseek.components.errors import ReelseekError
 from reelseek.components.evaluation.provenance import differences, read_provenance
 from reelseek.components.metrics.aggregation import macro_task
@@ -35,6 +36,8 @@ class Outcome:
     video_hash: str | None = None
     """None if the video was missing, or if the evaluation did not record it."""
     video_name: str = ""
+    unverified: bool = False
+    """Whether a model wrote the question, and no reviewer has confirmed it."""
 
 
 def outcomes(
@@ -50,6 +53,7 @@ def outcomes(
             macro_task(sample),
             video_hashes.get(sample.video),
             Path(sample.video).name,
+            unverified=is_unverified(sample),
         )
         for sample, reply in zip(samples, replies, strict=True)
         if sample.answer is not None

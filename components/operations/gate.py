@@ -33,8 +33,22 @@ class Check:
         return f"{'pass' if self.passed else 'FAIL'}  {self.reason}"
 
 
+def _verification(outcomes: Sequence[Outcome], limits: Promotion) -> list[Check]:
+    """A model's own labels cannot vouch for a model, so some must be a person's."""
+    scored = [one for one in outcomes if one.right is not None]
+    if not (count := sum(one.unverified for one in scored)):
+        return []
+    reason = f"{count} of {len(scored)} held-out questions are a model's, and unverified"
+    if limits.allow_unverified:
+        return [Check(True, f"{reason}; promotion.allow_unverified counts them.")]
+    if count < len(scored):
+        return [Check(True, f"{reason}. The comparisons leave them out.")]
+    remedy = "Review them and run again, or set promotion.allow_unverified."
+    return [Check(False, f"{reason}. {remedy}")]
+
+
 def floors(candidate: Record, limits: Promotion) -> list[Check]:
-    checks = []
+    checks = _verification(candidate.sets[HELD_OUT].outcomes, limits)
     for figure in ("search_rate", "completeness"):
         value, floor = candidate.sets[HELD_OUT].metrics[figure], getattr(limits, f"min_{figure}")
         measured = "was not measured" if value is None else f"is {percent(value)}"
@@ -107,6 +121,8 @@ def _on_set(
         pairs = [pair for pair in pairs if pair[0].id not in known]
         reason = f"{len(unfair)} questions are left out, as one of the two trained on their videos"
         checks.append(Check(True, f"{name}: {reason}."))
+    if not limits.allow_unverified:
+        pairs = [pair for pair in pairs if not pair[1].unverified]
     if not pairs:
         return [*checks, Check(False, f"{name}: no question is left to compare it with {rival}.")]
     return [*checks, _compare(name, rival, pairs, limits)]

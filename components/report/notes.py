@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence, Sized
 from itertools import pairwise
 
+from reelseek.components.data.authorship import WRITER_TAG, is_unverified, is_written
 from reelseek.components.methods.presets import BASELINES
 from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.metrics.text import points, points_interval
 from reelseek.components.teacher.template import TEMPLATE
-from reelseek.components.types import Episode
+from reelseek.components.types import Episode, Sample
 
 
 def run_notes(
@@ -28,6 +29,19 @@ def run_notes(
             "last thought, so copying them is enough to count as consistent."
         )
     return notes
+
+
+def verification_notes(held_out: Sequence[Sample]) -> list[str]:
+    """Where a model wrote held-out questions, how many of them a person has verified."""
+    if not (written := list(filter(is_written, held_out))):
+        return []
+    verified = len(written) - sum(map(is_unverified, written))
+    writers = ", ".join(sorted({sample.tags[WRITER_TAG] for sample in written}))
+    doubt = " Scores on the rest measure agreement with the writer." * (verified < len(written))
+    return [
+        f"{len(written):,} of the {len(held_out):,} held-out questions were written by {writers}, "
+        f"and a person has verified {verified:,} of those.{doubt}"
+    ]
 
 
 def _comparisons(results: PairedResults) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reelseek.components.data import cells
+from reelseek.components.data.authorship import as_verified
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.samples import read_text
 from reelseek.components.errors import ReelseekError
@@ -57,6 +58,7 @@ def apply_reviews(rows: Iterable[Row], video_ids: Mapping[str, str], root: Path)
         elif isinstance(result, Problem):
             reviewed.rejected.append((row, result))
         else:
+            sample = as_verified(sample)
             if sample.specification and not same_words(result, sample.answer, sample):
                 reviewed.warned.append((row, _STALE))
                 sample = replace(sample, specification=None)

@@ -6,13 +6,14 @@ from typing import Any
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.data.funnel import funnel_counts, read_funnel
+from reelseek.components.data.samples import read_samples
 from reelseek.components.evaluation import suites
 from reelseek.components.methods.presets import evaluated_models
 from reelseek.components.metrics.scores import flatten
 from reelseek.components.models.manifest import training_history
 from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.policies.api import usage
-from reelseek.components.report.notes import run_notes
+from reelseek.components.report.notes import run_notes, verification_notes
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.files import read_records, write_json
 from reelseek.components.types import Episode
@@ -32,7 +33,9 @@ def run(context: StageContext) -> None:
     curves = {name: training_history(context.outputs_of(stage)) for name, stage in models.items()}
     paired = {suite.name: suite.paired for suite in sets}
     traces = read_records(context.outputs_of("filter_solvable") / "traces.jsonl", Episode)
-    write_json(out / "notes.json", notes := run_notes(held_out.paired, paired, curves, traces))
+    notes = verification_notes(read_samples(context.outputs_of("index") / "test.jsonl"))
+    notes += run_notes(held_out.paired, paired, curves, traces)
+    write_json(out / "notes.json", notes)
     write_json(out / "sets.json", by_set)
     _write_plots(out / "plots", held_out.metrics, context)
     held_out.write_report(report, settings, funnel=funnel, curves=curves, notes=notes, sets=paired)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from reelseek.components.config.settings import Settings
+from reelseek.components.data.authorship import needs_speech
 from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import LoadedAgent, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
@@ -30,6 +31,8 @@ logger = logging.getLogger(__name__)
 _REMEDIES = {
     "no_evidence": "without evidence_s, a question needs a model as teacher. "
     "Set filter.teacher, for example to openai:gpt-4o.",
+    "needs_speech": "the method is not shown the speech, so it would learn to guess. "
+    "Set method.captions=true.",
     "unsolved": "the teacher did not find the answer. "
     "Raise method.max_searches or method.frames_per_search, or change filter.teacher.",
     "turn_too_long": "the teacher wrote more in one turn than the student may, and a student that "
@@ -68,6 +71,12 @@ def _solve(
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
         samples = list(filter(evidence_of, samples))
+        if not agent.captions:
+            unheard = filter(needs_speech, samples)
+            dropped += [
+                Dropped(s.id, stage, "needs_speech", _REMEDIES["needs_speech"]) for s in unheard
+            ]
+            samples = [sample for sample in samples if not needs_speech(sample)]
         load = partial(_template, step.context, samples)
     else:
         judge = load_judge(settings)

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -88,3 +89,23 @@ def test_without_a_margin_the_measured_loss_decides(pairs, allowed):
 def test_errors_on_the_hard_questions_do_not_make_a_winner():
     checks = gate.against(record([True, None]), record([True, False]), NO_MARGIN)
     assert [check.passed for check in checks] == [True, False, True]
+
+
+def test_unverified_written_questions_count_only_when_the_gate_is_told_to():
+    def checks(verified, **limits):
+        """The candidate wins on 80 written questions, and loses on those that are verified."""
+        ours, theirs = (record([won] * 80 + [not won] * verified) for won in (True, False))
+        result = ours.sets[HELD_OUT]
+        result.outcomes[:80] = [replace(one, unverified=True) for one in result.outcomes[:80]]
+        result.metrics = {"search_rate": 1.0, "completeness": 1.0}
+        return gate.floors(ours, Promotion(**limits)), gate.against(
+            ours, theirs, Promotion(**limits)
+        )
+
+    floors, _ = checks(0, margin=None)
+    assert not floors[0].passed and "80 of 80" in floors[0].reason
+    floors, comparison = checks(3)
+    assert (
+        floors[0].passed and not comparison[-1].passed and "on 3 questions" in comparison[-1].reason
+    )
+    assert all(check.passed for part in checks(3, allow_unverified=True) for check in part)
