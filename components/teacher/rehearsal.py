@@ -48,7 +48,7 @@ def general_questions(
     videos: Sequence[str], count: int, library: VideoLibrary, seed: int
 ) -> list[Sample]:
     """`count` unanswered multiple-choice questions. Any frame of the video counts as evidence."""
-    groups = params.read(Path(__file__).with_name("general_questions.yaml"))
+    groups = params.read(Path(__file__).with_name("general_questions.yaml"))["groups"]
     bank = [(text, group["options"]) for group in groups for text in group["questions"]]
     rng, samples = random.Random(seed), []
     for number in range(count):

@@ -1,5 +1,6 @@
 """The SFT stage on small inputs: which traces it takes, and what it validates on."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.manifest import training_history
 from reelseek.components.pipeline.context import StageContext
+from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.stages import sft
 from tests.scenes import answer, play, search, settings
@@ -15,8 +17,10 @@ from tests.scenes import answer, play, search, settings
 
 @pytest.fixture
 def context(samples, tmp_path):
-    def make(seed=0, **own):
-        chosen = settings(sft=own, method={"max_turn_tokens": 2}).model_copy(update={"seed": seed})
+    def make(seed=0, **values):
+        chosen = settings(sft=values, method={"max_turn_tokens": 2}).model_copy(
+            update={"seed": seed}
+        )
         context = StageContext("sft", chosen, tmp_path, tmp_path / "progress")
         write_json(context.outputs_of("ingest") / "split.json", {"weights": {}})
         write_samples(context.outputs_of("filter_solvable") / "train.jsonl", samples)
@@ -34,19 +38,50 @@ def test_max_traces_draws_that_many_by_the_seed(context, monkeypatch):
     )
     for seed in (0, 0, 1):
         sft.train(context(seed, max_traces=2, direct_answers=False), print)
-    assert [len(set(own)) for own in answers] == [2, 2, 2]
+    assert [len(set(each)) for each in answers] == [2, 2, 2]
     assert answers[0] == answers[1] != answers[2]
 
 
 def test_keep_best_scores_the_validation_split_and_says_when_there_is_none(context, samples):
-    own = context(keep_best=True, min_steps=1, epochs=0.1)
-    file = own.outputs_of("index") / "validation.jsonl"
+    stage = context(keep_best=True, min_steps=1, epochs=0.1)
+    file = stage.outputs_of("index") / "validation.jsonl"
     write_samples(file, [])
     with pytest.raises(ReelseekError, match=r"sft\.keep_best needs validation questions"):
-        sft.train(own, print)
+        sft.train(stage, print)
     write_samples(file, [replace(samples[0], id="lost", video="/nowhere/lost.mp4")])
     with pytest.raises(ReelseekError, match=r"Validation sample lost: .*does not exist"):
-        sft.train(own, print)
+        sft.train(stage, print)
     write_samples(file, samples)
-    sft.train(own, print)
-    assert [step["validation_accuracy"] for step in training_history(own.out)] == [0]
+    sft.train(stage, print)
+    assert [step["validation_accuracy"] for step in training_history(stage.out)] == [0]
+
+
+def rehearsed(context, monkeypatch, choose):
+    """The last replies of the examples that rehearsal adds, with a scripted base model."""
+
+    def reply(request):
+        options = re.findall(r"^[A-D]\. (.*)", request.conversation[0].parts[-1], re.MULTILINE)
+        return "ABCD"[choose(options)]
+
+    replies = []
+    monkeypatch.setattr(sft, "LocalPolicy", lambda *_: ScriptedPolicy("base", reply))
+    monkeypatch.setattr(
+        sft,
+        "fine_tune",
+        lambda _, examples, *__: replies.extend(e()[-1].parts[0] for e in examples),
+    )
+    sft.train(context(max_traces=1, rehearsal=3), print)
+    return replies
+
+
+def test_rehearsal_teaches_the_base_models_choice_as_a_trace_a_text_and_a_letter(
+    context, monkeypatch
+):
+    replies = rehearsed(context, monkeypatch, lambda options: options.index(min(options)))
+    traces, texts, letters = replies[1:4], replies[5:8], replies[8:]
+    assert [re.search("<answer>(.*)</answer>", trace)[1] for trace in traces] == texts
+    assert len(letters) == 3 and set(letters) <= set("ABCD")
+
+
+def test_rehearsal_leaves_out_answers_that_follow_the_order_of_the_options(context, monkeypatch):
+    assert len(rehearsed(context, monkeypatch, lambda options: 0)) == 2  # One trace, twice.
