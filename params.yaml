@@ -25,7 +25,7 @@ data:
     # Length of each video.
     duration_s: 150
     # Questions about each video, as far as it has them.
-    questions_per_video: 10
+    questions_per_video: 7
     # `borders` has up to 10 questions a video, of one search each. `puzzles` adds some that take
     # two searches, and some that can be guessed. `scenes` has subtitles, and questions for every
     # method's tools.

@@ -70,7 +70,7 @@ class SampleSet(Section):
     videos: int = Field(default=16, ge=2, le=10_000, description="Videos to generate.")
     duration_s: int = Field(default=150, ge=20, le=10_800, description="Length of each video.")
     questions_per_video: int = Field(
-        default=10, ge=1, le=100, description="Questions about each video, as far as it has them."
+        default=7, ge=1, le=100, description="Questions about each video, as far as it has them."
     )
     task: Literal["borders", "puzzles", "scenes"] = Field(
         default="borders",
