@@ -14,6 +14,7 @@ from harness import print_hardware, verdict
 
 from reelseek.components.config import params
 from reelseek.components.methods.method import build_agent
+from reelseek.components.models.toy.catalog import pretrain_if_needed
 from reelseek.components.pipeline.defaults import params_text
 from reelseek.components.policies.references import load_policies
 from reelseek.components.rewards.matcher import is_correct
@@ -38,6 +39,7 @@ def main():
     print_hardware()
     settings = params.validate(params.parse(params_text("study"), "study"), "study")
     agent, library, rng = build_agent(settings.method), VideoLibrary(settings), random.Random(0)
+    pretrain_if_needed(settings.model.name)
     policy = load_policies(settings.model.name, settings, library)(0.0, 0)
     with tempfile.TemporaryDirectory() as folder:
         few = settings.data.sample_set.model_copy(update={"videos": VIDEOS})

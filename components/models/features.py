@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from reelseek.components.models.encoding import ChatEncoder, Picture
 from reelseek.components.models.families import Grid
@@ -30,15 +29,10 @@ class VisionFeatures:
         self._memory: OrderedDict[str, torch.Tensor] = OrderedDict()
         self._bytes = 0
 
-    def inputs(self, pictures: Sequence[Picture]) -> dict[str, Any]:
-        """Keyword arguments that give the model these pictures, in order, without pixels."""
-        if not pictures:
-            return {}
+    def stacked(self, pictures: Sequence[Picture]) -> torch.Tensor:
+        """These pictures' features end to end, shaped (levels, tokens, width)."""
         found = self.load(pictures)
-        levels = list(zip(*(found[picture.key] for picture in pictures), strict=True))
-        outputs = BaseModelOutputWithPooling(pooler_output=levels[0])
-        outputs.deepstack_features = levels[1:]
-        return {"mm_encoder_outputs": {"image": outputs}}
+        return torch.cat([found[picture.key] for picture in pictures], dim=1)
 
     def load(self, pictures: Iterable[Picture]) -> dict[str, torch.Tensor]:
         found = {}
@@ -65,6 +59,10 @@ class VisionFeatures:
         pixels = {name: values.to(self.model.device) for name, values in pixels.items()}
         outputs = self.model.get_image_features(**pixels, return_dict=True)
         levels = [outputs.pooler_output, *getattr(outputs, "deepstack_features", ())]
+        # Older releases of transformers do not split the deeper levels by picture.
+        levels = [
+            torch.cat([*level]).view(len(pictures), pictures[0].tokens, -1) for level in levels
+        ]
         found = {}
         for picture, *own in zip(pictures, *levels, strict=True):
             found[picture.key] = torch.stack(own)

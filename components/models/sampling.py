@@ -138,15 +138,13 @@ class TokenGenerator:
                 positions[:, row, padding:] = prompt.positions[:, start : len(keys)]
                 visible[row, used : used + padding] = False
                 pictures += [p for at, p in prompt.pictures.items() if start <= at < len(keys)]
-            last = self._vlm.model(
-                input_ids=ids.to(self._device),
-                attention_mask=visible,
-                position_ids=self._vlm.position_ids(positions),
+            last = self._vlm.logits(
+                ids,
+                positions,
+                pictures,
+                mask=visible,
                 cache=Cache(layers=[_Layer(layer, used) for layer in room]),
-                use_cache=True,
-                logits_to_keep=1,
-                **self._vlm.features.inputs(pictures),
-            ).logits[:, -1]
+            )[:, -1]
             for row, keys in enumerate(batch):
                 self._states.add(keys, room[:, :, row][..., visible[row], :])
                 logits[keys] = last[row]
@@ -214,13 +212,12 @@ class TokenGenerator:
                     alike.pop()
             if not (active := [own[0] for own in alike]):
                 break
-            logits = self._vlm.model(
-                input_ids=torch.tensor([replies[i].ids[-1:] for i in active], device=self._device),
-                attention_mask=visible[: len(active), : used + 1],
-                position_ids=self._vlm.position_ids(ends[:, active] + step + 1),
+            logits = self._vlm.logits(
+                torch.tensor([replies[i].ids[-1:] for i in active]),
+                ends[:, active] + step + 1,
+                mask=visible[: len(active), : used + 1],
                 cache=Cache(layers=[_Layer(layer[:, : len(active)], used) for layer in room]),
-                use_cache=True,
-            ).logits[:, -1]
+            )[:, -1]
             used += 1
         return replies
 

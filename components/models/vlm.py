@@ -1,9 +1,11 @@
 """A local model with everything needed to show it a conversation."""
 
+import functools
 import hashlib
+import inspect
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +16,12 @@ import transformers
 
 from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.models.encoding import ChatEncoder
+from reelseek.components.models.decoder import FrameFeatures, PrefixTree, extend_decoder
+from reelseek.components.models.encoding import ChatEncoder, Picture
 from reelseek.components.models.families import FAMILIES, Family
 from reelseek.components.models.features import VisionFeatures
 from reelseek.components.models.manifest import read_manifest
+from reelseek.components.models.toy.catalog import toy_folder
 from reelseek.components.runtime.cache import cache_root
 from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
@@ -45,9 +49,47 @@ class Vlm:
         if self.has_adapter:
             self.model = self.model.merge_and_unload()
 
-    def position_ids(self, positions: torch.Tensor) -> torch.Tensor:
-        """From (axes, batch, tokens) to the shape that the model takes."""
-        return positions.squeeze(0).to(self.model.device)
+    def logits(
+        self,
+        ids: torch.Tensor,
+        positions: torch.Tensor,
+        pictures: Sequence[Picture] = (),
+        *,
+        mask: torch.Tensor,
+        keep: int | torch.Tensor = 1,
+        cache: Any = None,
+        tree: PrefixTree | None = None,
+        model: Any = None,
+    ) -> torch.Tensor:
+        """(batch, kept tokens, vocabulary), for the last `keep` tokens or those at its offsets.
+
+        `ids` is (batch, tokens), and `positions` (axes, batch, tokens). `pictures` fill the
+        placeholders in order. `model` may be a trainer's wrapper of this one, or its KL reference.
+        """
+        device, frames = self.features.model.device, None
+        if pictures:
+            config = self.encoder.config
+            fillable = [config.image_token_id, getattr(config, "video_token_id", None) or -1]
+            where = torch.isin(ids, torch.tensor(fillable)).to(device)
+            frames = FrameFeatures(where, self.features.stacked(pictures))
+        logits: torch.Tensor = (self.model if model is None else model)(
+            input_ids=ids.to(device),
+            position_ids=positions.squeeze(0).to(device),
+            attention_mask=mask,
+            logits_to_keep=keep,
+            use_cache=cache is not None,
+            frames=frames,
+            tree=tree,
+            **{_cache_argument(type(self.features.model)): cache},
+        ).logits
+        return logits
+
+
+@functools.cache
+def _cache_argument(model_class: Any) -> str:
+    """transformers has renamed it, and a model ignores the name that it does not know."""
+    renamed = "cache" in inspect.signature(model_class.forward).parameters
+    return "cache" if renamed else "past_key_values"
 
 
 def weights_of(reference: str) -> tuple[str, str | None]:
@@ -57,15 +99,7 @@ def weights_of(reference: str) -> tuple[str, str | None]:
         weights = str((Path(reference) / manifest.location).resolve())
         source = weights if manifest.weights == "full" else manifest.model.name
         adapter = weights if manifest.weights == "adapter" else None
-    if source == "tiny":
-        from reelseek.components.models.toy.tiny import tiny_model_folder
-
-        source = str(tiny_model_folder())
-    elif source in ("study", "study-scenes"):
-        from reelseek.components.models.toy.recipe import study_model_folder
-
-        source = str(study_model_folder(source))
-    return source, adapter
+    return toy_folder(source) or source, adapter
 
 
 def dtype_of(compute: Compute) -> torch.dtype:
@@ -108,6 +142,7 @@ def load_vlm(reference: str, settings: Settings, frames: FrameSource) -> Vlm:
     model.requires_grad_(False)
     use_onednn(model)
     processor, family = encoder.processor, encoder.family
+    extend_decoder(model, family)
     folder = _features_folder(model, processor, family) if settings.model.cache_features else None
     model.to("cuda" if has_gpu() else "cpu")
     features = VisionFeatures(model, encoder, folder)

@@ -5,6 +5,7 @@ half of oneDNN's speed. These products are most of the work of a run on a CPU.
 """
 
 import platform
+from functools import cache
 from typing import Any
 
 import torch
@@ -44,8 +45,19 @@ class _Linear(nn.Linear):
         return outputs
 
 
+@cache
+def _works() -> bool:
+    """The operator is private, so a release of torch may lack it or give it another meaning."""
+    inputs, weight, bias = torch.arange(6.0).view(2, 3), torch.arange(9.0).view(3, 3), torch.ones(3)
+    try:
+        return torch.equal(_linear(inputs, weight.T, bias), inputs @ weight + bias)
+    except (AttributeError, RuntimeError):
+        return False
+
+
 def use_onednn(model: nn.Module) -> None:
-    if platform.machine() == "x86_64" and torch.backends.mkldnn.is_available():
+    """Where the operator does not work, the layers stay as they are, and are only slower."""
+    if platform.machine() == "x86_64" and _works():
         for layer in model.modules():
             if type(layer) is nn.Linear and max(layer.weight.shape) >= _MIN_WIDTH:
                 layer.__class__ = _Linear

@@ -21,6 +21,7 @@ from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
 from reelseek.components.config.settings import Rl
+from reelseek.components.models.decoder import extend_decoder
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vllm_engine import VllmSampler, colocated
@@ -77,6 +78,8 @@ class SearchTrainer(GRPOTrainer):
                 rollout_func=lambda prompts, _: self._roll_out(prompts),
                 reward_funcs=self._total_reward,
             )
+        if self.ref_model is not None:
+            extend_decoder(self.accelerator.unwrap_model(self.ref_model), vlm.family)
         if (last := last_checkpoint(job)) and settings.replay != "none":
             self._replay.kept += environment.load(self._replay_file(last), samples, vlm.encoder)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import PrinterCallback, TrainerCallback
+from transformers import PrinterCallback, TrainerCallback, TrainingArguments
 
 from reelseek.components.config.resources import memory_advice
 from reelseek.components.config.settings import Compute
@@ -22,6 +22,11 @@ from reelseek.components.training.plan import schedule
 Log = Callable[[dict[str, float], int], None]
 """Receives the metrics of each update."""
 _COMPLETE = "complete"
+_CHECKPOINTING = (
+    "activation_checkpointing"
+    if hasattr(TrainingArguments, "activation_checkpointing")
+    else "gradient_checkpointing"  # Its name before transformers 5.23.
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ def trainer_arguments(job: Job, checkpoint_steps: int) -> dict[str, Any]:
         "seed": job.seed,
         "use_cpu": not has_gpu(),
         "bf16": dtype_of(job.compute) == torch.bfloat16,
-        "activation_checkpointing": job.compute.activation_checkpointing,
+        _CHECKPOINTING: job.compute.activation_checkpointing,
         "deepspeed": zero.config(job.compute),
         "dataloader_pin_memory": False,
         "remove_unused_columns": False,

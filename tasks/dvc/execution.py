@@ -14,6 +14,7 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER, load_settings, usage_file
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import pinned
+from reelseek.components.models.toy.catalog import pretrain_if_needed
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.context import StageContext
@@ -77,6 +78,8 @@ def _execute(root: Path, name: str, stages: dict[str, Declaration]) -> None:
     context = StageContext(name, whole, root, root / ".progress" / name / key)
     if name == "fingerprint":
         stage_outputs.refuse_foreign_files(root, stages.values())
+    if stage.reads("model.name"):
+        pretrain_if_needed(settings.model.name)
     with stage_outputs.replacing(root, stage):
         context.progress.mkdir(parents=True, exist_ok=True)
         # Every run of the pipeline starts with `fingerprint`. A stage run by hand is its own run.

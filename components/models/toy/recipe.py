@@ -85,9 +85,13 @@ RECIPES = {
 
 
 def study_model_folder(name: str) -> Path:
-    folder = cache_root() / "models" / f"{name}-{_key(RECIPES[name])}"
-    if folder.exists():
-        return folder
+    return cache_root() / "models" / f"{name}-{_key(RECIPES[name])}"
+
+
+def pretrain_study_model(name: str) -> None:
+    """Takes minutes, unless the cache has the model."""
+    if (folder := study_model_folder(name)).exists():
+        return
     with writing(cache_root()):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
@@ -96,7 +100,6 @@ def study_model_folder(name: str) -> Path:
                 with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                     _build(built := Path(scratch, "model"), RECIPES[name])
                     built.rename(folder)
-    return folder
 
 
 @cache

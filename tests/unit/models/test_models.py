@@ -4,6 +4,8 @@ import copy
 import math
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -18,7 +20,7 @@ from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import export, load_vlm
 from reelseek.components.policies.local import LocalPolicy
-from reelseek.components.runtime.kernels import use_onednn
+from reelseek.components.runtime.kernels import _works, use_onednn
 from reelseek.components.training.weights import make_trainable
 from reelseek.components.types import Message, Request
 from reelseek.components.video.library import VideoLibrary
@@ -113,6 +115,37 @@ def test_shared_prefixes_give_the_plain_log_probabilities_and_gradients(vlm, tal
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.parametrize("entropy_gradient", [False, True])
+def test_the_loss_keeps_one_chunk_of_logits_and_has_the_same_gradients(
+    vlm, talks, entropy_gradient
+):
+    weights = [weight for weight in vlm.model.parameters() if weight.requires_grad]
+    sequences = [vlm.encoder.encode(talk) for talk in talks[1:4]]
+    vocabulary = vlm.model.get_output_embeddings().out_features
+
+    def run(rows_per_chunk):
+        kept = []
+
+        def note(tensor):
+            kept.append(tensor.dim() == 2 and tensor.shape[1] == vocabulary and len(tensor) > 64)
+            return tensor
+
+        with (
+            patch(
+                "reelseek.components.models.logprobs.LOGITS_PER_CHUNK", rows_per_chunk * vocabulary
+            ),
+            torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor),
+        ):
+            scores = token_logprobs(vlm, vlm.model, sequences, 0.7, entropy_gradient)
+        assert all(entropies.requires_grad == entropy_gradient for _, entropies in scores)
+        loss = sum((n - 0.5) * (p + e).mean() for n, (p, e) in enumerate(scores))
+        return any(kept), scores, torch.autograd.grad(loss, weights)
+
+    (held_all, *whole), (held_some, *chunked) = run(10_000), run(65)
+    assert held_all and not held_some
+    torch.testing.assert_close(chunked, whole, atol=1e-5, rtol=1e-4)
+
+
 def test_batched_greedy_decoding_equals_plain_generate(vlm, talks, library):
     decoder = TokenGenerator(vlm, temperature=0, seed=0)
     for length in (1, 3):  # The second round reuses the first one's states.
@@ -126,14 +159,20 @@ def test_batched_greedy_decoding_equals_plain_generate(vlm, talks, library):
             assert reply.ids == plain[0, inputs["input_ids"].shape[1] :].tolist()
 
 
+def altering_logits(vlm, alter):
+    head = vlm.model.get_output_embeddings()
+    stock = head.forward
+    return patch.object(head, "forward", lambda hidden: alter(stock(hidden)))
+
+
 def test_sampling_and_scoring_agree_when_replies_end_at_different_times(vlm, talks):
-    def end_early(module, inputs, logits):
+    def end_early(logits):
         end = torch.tensor([vlm.encoder.end_of_turn])
         return logits.index_copy(-1, end, (logits / 0.7).logsumexp(-1, keepdim=True) * 0.7 - 1.2)
 
     decoder = TokenGenerator(vlm, temperature=0.7, seed=0)
     conversations, sampled = [talk[:1] for talk in talks], [[] for _ in talks]
-    with vlm.model.get_output_embeddings().register_forward_hook(end_early):
+    with altering_logits(vlm, end_early):
         for observation in (talks[0][2:3], talks[0][4:5], ()):
             replies = decoder.sample(list(map(vlm.encoder.encode, conversations)), 8)
             for row, reply in enumerate(replies):
@@ -148,11 +187,11 @@ def test_sampling_and_scoring_agree_when_replies_end_at_different_times(vlm, tal
 def test_equal_prompts_draw_apart_at_the_models_odds_and_keep_their_own_states(vlm, talks):
     few = torch.tensor([40, 41, vlm.encoder.end_of_turn])
 
-    def narrow(module, inputs, logits):
+    def narrow(logits):
         return torch.full_like(logits, -1e4).index_copy(-1, few, logits[..., few])
 
     decoder, opening = TokenGenerator(vlm, temperature=1.0, seed=0), talks[0][:1]
-    with vlm.model.get_output_embeddings().register_forward_hook(narrow):
+    with altering_logits(vlm, narrow):
         firsts = decoder.sample([vlm.encoder.encode(opening)] * 600, 1)
         replies = decoder.sample([vlm.encoder.encode(opening)] * 12, 4)
         ended = [(*opening, Message("assistant", (), tuple(reply.ids))) for reply in replies]
@@ -218,6 +257,15 @@ def test_onednn_layers_give_torchs_outputs_and_gradients(bias):
     outputs = [layer(inputs) for layer in (fast, plain)]
     torch.testing.assert_close(*outputs)
     torch.testing.assert_close(*(torch.autograd.grad(o.square().sum(), inputs) for o in outputs))
+
+
+@pytest.mark.parametrize("operator", [None, lambda inputs, *_: inputs])
+def test_a_torch_without_onednns_operator_keeps_its_plain_layers(operator, monkeypatch):
+    kernels = SimpleNamespace(_linear_pointwise=operator) if operator else SimpleNamespace()
+    monkeypatch.setattr(torch.ops, "mkldnn", kernels)
+    monkeypatch.setattr("reelseek.components.runtime.kernels._works", _works.__wrapped__)
+    use_onednn(layer := torch.nn.Linear(300, 70))
+    assert type(layer) is torch.nn.Linear
 
 
 @pytest.mark.parametrize(

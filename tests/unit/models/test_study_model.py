@@ -7,7 +7,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelseek.components.errors import ReelseekError
 from reelseek.components.models.toy import recipe
+from reelseek.components.models.toy.catalog import pretrain_if_needed
 from reelseek.components.models.toy.muon import Muon
 from reelseek.components.models.toy.pretraining import Phase
 from reelseek.components.models.toy.puzzle_examples import Exchange, lesson
@@ -29,6 +31,9 @@ def loaded():
     library = VideoLibrary(own)
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(recipe.RECIPES, "study", MINIATURE)
+        with pytest.raises(ReelseekError, match="study has not been pretrained"):
+            load_vlm("study", own, library)
+        pretrain_if_needed("study")
         return load_vlm("study", own, library), library
 
 
@@ -71,10 +76,11 @@ def test_the_model_is_built_once_for_each_recipe(loaded, monkeypatch):
 
     monkeypatch.setattr(recipe, "train_tower", refuse)
     monkeypatch.setitem(recipe.RECIPES, "study", MINIATURE)
+    pretrain_if_needed("study")
     folder = recipe.study_model_folder("study")
     monkeypatch.setitem(recipe.RECIPES, "study", replace(MINIATURE, revision=0))
     with pytest.raises(KeyboardInterrupt):
-        recipe.study_model_folder("study")
+        pretrain_if_needed("study")
     assert list(folder.parent.glob("study-*/")) == [folder]
 
 
