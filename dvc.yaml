@@ -41,13 +41,14 @@ stages:
       - outputs/curate
 
   index:
-    desc: Fills the frame and embedding cache.
+    desc: Fills the cache with frames, embeddings, transcripts and captions.
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage index
     deps:
       - outputs/fingerprint/index.json
       - outputs/ingest
       - outputs/curate
     params: [
+      speech, captions,
       video.decoder, video.fps, video.max_frames, video.max_pixels, video.timeout_s,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
     outs:

@@ -19,6 +19,7 @@ COMMAND_MODULES = (
     "splice",
     "review",
     "video",
+    "tracks",
     "agent",
     "evaluate",
     "score",

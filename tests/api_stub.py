@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
@@ -31,13 +32,24 @@ def rejection(status, message, **more):
     return status, {"error": {"message": message, **more}}
 
 
+def read_request(headers, file):
+    """A JSON body, or a form's fields as bytes."""
+    body, kind = file.read(int(headers["Content-Length"])), headers["Content-Type"]
+    if "multipart" not in kind:
+        return json.loads(body)
+    parts = message_from_bytes(f"Content-Type: {kind}\n\n".encode() + body).get_payload()
+    return {
+        p.get_param("name", header="Content-Disposition"): p.get_payload(decode=True) for p in parts
+    }
+
+
 @contextmanager
 def serving(monkeypatch):
     stub = Stub()
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            request = read_request(self.headers, self.rfile)
             stub.requests.append(request)
             reply, status = stub.script(request), 200
             if callable(reply):

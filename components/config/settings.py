@@ -146,6 +146,49 @@ class Search(Section):
     )
 
 
+class Speech(Section):
+    transcribe: bool = Field(
+        default=False,
+        description="A video without subtitles gets its transcript, in the pipeline, `ask` and "
+        "`eval`.",
+    )
+    model: str = Field(
+        default="openai/whisper-small",
+        description="A Whisper checkpoint (Hugging Face name or folder), or `openai:MODEL` at a "
+        "transcription endpoint.",
+    )
+    language: str | None = Field(
+        default=None,
+        pattern=r"^[a-z]{2,3}$",
+        description="The spoken language's code, such as `en`. Default: detected for each video.",
+    )
+
+
+class Captions(Section):
+    enabled: bool = Field(
+        default=False,
+        description="Caption each video's shots in the pipeline, `ask` and `eval`, for tools such "
+        "as `search_captions`.",
+    )
+    model: str = Field(
+        default="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
+        description="What describes the shots: a Hugging Face name, a folder or `openai:MODEL`.",
+    )
+    prompt: str = Field(
+        default="Describe the scene in one sentence: the place, the people and objects with their "
+        "colours, and what is happening.",
+        min_length=1,
+        description="What it is asked, after a shot's frames.",
+    )
+    frames: int = Field(default=1, ge=1, le=64, description="Frames that it sees of each shot.")
+    frame_tokens: int = Field(
+        default=64, ge=1, description="Most tokens that one of them takes in a local model."
+    )
+    max_shot_s: float = Field(
+        default=10.0, ge=1, description="A longer shot is divided, unless its picture is still."
+    )
+
+
 class Model(Section):
     name: str = Field(
         default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
@@ -476,6 +519,9 @@ class Api(Section):
     )
     usd_per_million_input: float = Field(default=2.5, ge=0, description="The price of tokens.")
     usd_per_million_output: float = Field(default=10.0, ge=0, description="The price of tokens.")
+    usd_per_audio_minute: float = Field(
+        default=0.006, ge=0, description="The price of transcription."
+    )
 
 
 class Compute(Section):
@@ -603,6 +649,8 @@ class Settings(Section):
     video: Video = Video()
     encoder: Encoder = Encoder()
     search: Search = Search()
+    speech: Speech = Speech()
+    captions: Captions = Captions()
     model: Model = Model()
     method: MethodConfig = MethodConfig()
     untrained: Untrained = Untrained()

@@ -20,7 +20,7 @@ from reelseek.components.policies.adaptations import ROOM_TO_REASON, Adaptation,
 from reelseek.components.policies.diagnosis import CHECK_SERVER
 from reelseek.components.policies.replies import NO_CONTENT, Reply
 from reelseek.components.policies.server import NoReply, Server
-from reelseek.components.runtime.cache import cache_key, cache_root, writing
+from reelseek.components.runtime.cache import cache_key, cache_root, note_derived, writing
 from reelseek.components.runtime.files import from_row, to_row, write_json
 
 Body = Callable[[], Arguments]
@@ -72,16 +72,20 @@ def together(work: Iterable[Awaitable[T]]) -> list[T]:
         future.cancel()
 
 
+def require_key(reference: str) -> None:
+    if not os.environ.get("OPENAI_API_KEY"):
+        raise ReelseekError(
+            f"{reference} needs OPENAI_API_KEY. For a server of your own, set it to any text "
+            "and put the server's address in OPENAI_BASE_URL."
+        )
+
+
 class Client:
     """A request that fails gives a `PolicyError`. What would fail every request ends the run."""
 
     def __init__(self, model: str, settings: Api) -> None:
         self.name = f"openai:{model}"
-        if not os.environ.get("OPENAI_API_KEY"):
-            raise ReelseekError(
-                f"{self.name} needs OPENAI_API_KEY. For a server of your own, set it to any text "
-                "and put the server's address in OPENAI_BASE_URL."
-            )
+        require_key(self.name)
         self._model, self._settings = model, settings
         self._server = Server(settings.timeout_s)
         self._slots = asyncio.Semaphore(settings.concurrency)
@@ -95,14 +99,19 @@ class Client:
         """One result for each body. `if_cut_off` is the remedy for a reply that is too long."""
         return together(self.ask(body, if_cut_off) for body in bodies)
 
-    async def ask(self, body: Body, if_cut_off: str) -> Reply | PolicyError:
-        """Equal requests are paid for once, in this run or any other."""
+    async def ask(
+        self, body: Body, if_cut_off: str, video_ids: Iterable[str] = ()
+    ) -> Reply | PolicyError:
+        """Equal requests are paid for once, in this run or any other.
+
+        The saved reply is forgotten with any of `video_ids`, the videos that the request shows.
+        """
         async with self._slots:
             arguments = {"model": self._model, **await asyncio.to_thread(body)}
             key = cache_key(self._server.url, arguments)
             async with self._equal_requests.setdefault(key, asyncio.Lock()):
                 try:
-                    reply, paid = await self._cached(key, arguments)
+                    reply, paid = await self._cached(key, arguments, video_ids)
                 except NoReply as failed:
                     return self._error(failed)
         if reply.ending == "cut_off":
@@ -113,7 +122,9 @@ class Client:
             return PolicyError(f"{self.name} refused to reply. Try another model.", retryable=False)
         return reply
 
-    async def _cached(self, key: str, arguments: Arguments) -> tuple[Reply, bool]:
+    async def _cached(
+        self, key: str, arguments: Arguments, video_ids: Iterable[str]
+    ) -> tuple[Reply, bool]:
         """The reply, and whether it was paid for just now."""
         path = cache_root() / "replies" / key[:2] / f"{key}.json"
         with suppress(OSError, ValueError):
@@ -121,6 +132,8 @@ class Client:
                 _count(cached_requests=1)
                 return reply, False
         reply = await self._negotiated(arguments)
+        for video_id in video_ids:
+            note_derived(video_id, path)
         with writing(cache_root()):
             write_json(path, to_row(reply))
         return reply, True

@@ -13,7 +13,7 @@ from typing import Any
 from PIL import ImageOps
 
 from reelseek.components.errors import PolicyError
-from reelseek.components.policies.api import Client
+from reelseek.components.policies.api import Client, together
 from reelseek.components.policies.replies import Reply
 from reelseek.components.types import Completion, Frame, FrameSource, Message, Request
 
@@ -34,7 +34,10 @@ class HostedPolicy:
         for request in requests:
             copies[request] += 1
             bodies.append(partial(self._body, request, max_tokens, copies[request]))
-        replies = self._client.complete(bodies, "Raise method.max_turn_tokens.")
+        replies = together(
+            self._client.ask(body, "Raise method.max_turn_tokens.", _video_ids(request))
+            for body, request in zip(bodies, requests, strict=True)
+        )
         return [
             reply if isinstance(reply, PolicyError) else _completion(reply, request)
             for request, reply in zip(requests, replies, strict=True)
@@ -71,6 +74,11 @@ class HostedPolicy:
                 ImageOps.scale(image, scale).save(small := io.BytesIO(), "JPEG")
                 jpeg, detail = small.getvalue(), {"detail": "low"}
         return {"url": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", **detail}
+
+
+def _video_ids(request: Request) -> set[str]:
+    parts = (part for message in request.conversation for part in message.parts)
+    return {part.video_id for part in parts if isinstance(part, Frame)}
 
 
 def frame_scale(size: tuple[int, int], message: Message) -> float:

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from reelseek.components.policies.adaptations import Arguments
@@ -34,16 +34,9 @@ class Server:
 
     async def send(self, arguments: Arguments, estimated_input: int) -> tuple[Reply, float | None]:
         """The reply, and the wait that it asks of a retry. Raises `NoReply` or `TimeoutError`."""
-        import openai
-
-        try:
+        with self._diagnosed():
             async with asyncio.timeout(self._timeout_s):
                 response = await self._client.chat.completions.with_raw_response.create(**arguments)
-        except openai.APIStatusError as error:
-            raise self._rejection(error.status_code, error.body, error.response.headers) from None
-        except openai.OpenAIError as error:
-            cause = f"cannot be reached: {self._line(str(error.__cause__ or '') or str(error))}."
-            raise NoReply(cause, "address", _CHECK_ADDRESS) from None
         wait_s = _retry_after_s(response.headers)
         try:
             match body := json.loads(response.content):
@@ -56,6 +49,25 @@ class Server:
             reach: Reach = "address" if response.content.lstrip().startswith(b"<") else "moment"
             cause = "sent something other than a chat completion."
             raise NoReply(cause, reach, _CHECK_ADDRESS, wait_s) from None
+
+    async def transcribe(self, arguments: Arguments, retries: int) -> bytes:
+        """The body of the reply to a request for a transcription. Raises `NoReply`."""
+        audio = self._client.with_options(max_retries=retries, timeout=self._timeout_s).audio
+        with self._diagnosed():
+            response = await audio.transcriptions.with_raw_response.create(**arguments)
+        return bytes(response.content)
+
+    @contextmanager
+    def _diagnosed(self) -> Iterator[None]:
+        import openai
+
+        try:
+            yield
+        except openai.APIStatusError as error:
+            raise self._rejection(error.status_code, error.body, error.response.headers) from None
+        except openai.OpenAIError as error:
+            cause = f"cannot be reached: {self._line(str(error.__cause__ or '') or str(error))}."
+            raise NoReply(cause, "address", _CHECK_ADDRESS) from None
 
     def _rejection(self, status: int, body: Any, headers: Mapping[str, str]) -> NoReply:
         message = body.get("message") if isinstance(body, dict) else None

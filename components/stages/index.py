@@ -1,9 +1,10 @@
-"""Fills the frame and embedding cache, and sets aside the samples whose video is unusable."""
+"""Fills the cache with frames, embeddings and text tracks, and sets aside unusable videos."""
 
 import logging
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.data.validation.lengths import within_video
@@ -12,6 +13,7 @@ from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.files import write_records
 from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.progress import progress
+from reelseek.components.tracks.preparing import cache_captions, with_transcripts
 from reelseek.components.types import Dropped, Sample
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
@@ -43,6 +45,8 @@ def run(context: StageContext) -> None:
             f"{len(kept['test'])} of {len(splits['test'])} held-out ones; each side needs one.\n"
             "Replace the videos listed in outputs/index/dropped.jsonl, or add more to data.sources."
         )
+    cache_captions(lengths, context.settings)
+    kept = _with_transcripts(kept, context)
     late = []
     for name, split in kept.items():
         cut = [within_video(sample, *lengths[sample.video]) for sample in split]
@@ -56,6 +60,15 @@ def run(context: StageContext) -> None:
         len(dropped),
     )
     _report_subtitles([sample for split in kept.values() for sample in split])
+
+
+def _with_transcripts(
+    splits: dict[str, list[Sample]], context: StageContext
+) -> dict[str, list[Sample]]:
+    """The transcripts are among the outputs, so pruning the cache takes none from a later stage."""
+    samples = [sample for split in splits.values() for sample in split]
+    filled = iter(with_transcripts(samples, context.settings, context.out / "transcripts"))
+    return {name: list(islice(filled, len(split))) for name, split in splits.items()}
 
 
 def _embed(library: VideoLibrary, path: str) -> _Length | str:

@@ -225,12 +225,12 @@ def _from_packets(packets: _Packets, stream: VideoStream, kind: str) -> Timeline
     order, unit_s = np.argsort(packets.stamps), float(stream.time_base or 0)
     pts, steps_s = np.asarray(packets.stamps)[order], np.diff(packets.stamps) * unit_s
     # Frames shown before the first key frame refer to pictures that were cut away.
-    if pts[0] < packets.first_pts or not np.diff(pts).all() or _restarts(steps_s, kind).any():
+    if pts[0] < packets.first_pts or not np.diff(pts).all() or clock_restarts(steps_s, kind).any():
         return None
     return _timeline(pts * unit_s, pts, np.asarray(packets.keys)[order])
 
 
-def _restarts(steps_s: Any, kind: str) -> Any:
+def clock_restarts(steps_s: Any, kind: str) -> Any:
     """Whether each step between stamps is the clock being set anew, as in joined recordings."""
     longest_s = _MAX_BROADCAST_GAP_S if kind in BROADCAST_FORMATS else np.inf
     return (steps_s < -_MAX_STEP_BACK_S) | (steps_s > longest_s)
@@ -256,7 +256,7 @@ def _from_frames(path: Path, damaged: set[int], beat: Beat) -> tuple[Timeline, f
             time_s = (stamp or 0) * unit_s + restarts_s
             if stamp is None:
                 time_s, trusted = times_s[-1] + period_s if times_s else 0.0, False
-            elif times_s and _restarts(time_s - times_s[-1], kind):
+            elif times_s and clock_restarts(time_s - times_s[-1], kind):
                 restarts_s += times_s[-1] + period_s - time_s
                 time_s, trusted = times_s[-1] + period_s, False
             elif times_s and time_s <= times_s[-1]:

@@ -25,6 +25,8 @@ HELD_S = 1.0
 """A frame that stays on screen for longer than this is held: it stands for all of that time."""
 REORDERED_FRAMES = 16
 """The furthest that a codec moves a frame from its place in presentation order."""
+AUDIO_RATE = 16_000
+"""Samples a second of decoded sound, which is what speech models take."""
 MAX_DURATION_S = 24 * 3600
 MAX_NATIVE_FRAMES = 6_000_000
 MAX_SIDE = 8192

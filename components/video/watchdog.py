@@ -137,6 +137,11 @@ def read_subtitle_track(path: Path, timeout_s: float) -> list[tuple[int, int, st
     return [(start_ms, end_ms, text) for start_ms, end_ms, text in json.loads(data)]
 
 
+def read_sound(path: Path, timeout_s: float) -> Generator[bytes, None, None]:
+    """The parts of `audio.sound`. Exhaust or close it before asking again."""
+    return _watchdog.ask(path, timeout_s, job="sound")
+
+
 def read_jpegs(
     path: Path,
     timeline: Timeline,

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from reelseek.components.video.audio import sound
 from reelseek.components.video.container import REENCODE, Beat
 from reelseek.components.video.decoders import DECODERS
 from reelseek.components.video.scanning import scan
@@ -71,6 +72,9 @@ def _answer(
         return
     if request["job"] == "subtitles":
         yield json.dumps(list(text_events(path, beat))).encode()
+        return
+    if request["job"] == "sound":
+        yield from sound(path, beat)
         return
     timeline, indices = np.frombuffer(arrays[0], FRAME), np.frombuffer(arrays[1], np.int64)
     decoder = DECODERS[request["decoder"]]

@@ -60,6 +60,30 @@ search:
   # controls.
   selector: dpp
 
+speech:
+  # A video without subtitles gets its transcript, in the pipeline, `ask` and `eval`.
+  transcribe: false
+  # A Whisper checkpoint (Hugging Face name or folder), or `openai:MODEL` at a transcription
+  # endpoint.
+  model: openai/whisper-small
+  # The spoken language's code, such as `en`. Default: detected for each video.
+  language: null
+
+captions:
+  # Caption each video's shots in the pipeline, `ask` and `eval`, for tools such as
+  # `search_captions`.
+  enabled: false
+  # What describes the shots: a Hugging Face name, a folder or `openai:MODEL`.
+  model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
+  # What it is asked, after a shot's frames.
+  prompt: "Describe the scene in one sentence: the place, the people and objects with their colours, and what is happening."
+  # Frames that it sees of each shot.
+  frames: 1
+  # Most tokens that one of them takes in a local model.
+  frame_tokens: 64
+  # A longer shot is divided, unless its picture is still.
+  max_shot_s: 10.0
+
 model:
   # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests),
   # or `study` or `study-scenes` (small ones that are pretrained here, once, for the `puzzles` and
@@ -299,6 +323,8 @@ api:
   usd_per_million_input: 2.5
   # The price of tokens.
   usd_per_million_output: 10.0
+  # The price of transcription.
+  usd_per_audio_minute: 0.006
 
 compute:
   # `auto` is bfloat16 on a GPU and float32 on a CPU.

@@ -1,0 +1,1 @@
+"""Timed text that a model derives from a video: a transcript of its speech, and captions."""

@@ -1,0 +1,84 @@
+"""Divides a video into shots: at its cuts, and where a fixed camera's picture starts to change."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+
+import numpy as np
+from PIL import Image
+
+from reelseek.components.runtime.cache import cache_key
+from reelseek.components.runtime.progress import progress
+from reelseek.components.tracks.store import cached_track
+from reelseek.components.types import Frame, Span
+from reelseek.components.video.duplicates import ChangeDetector
+from reelseek.components.video.grid import Grid
+from reelseek.components.video.library import Video
+from reelseek.components.video.timeline import on_screen
+
+STILL_S = 4.0
+"""A picture that stays the same for this long is a shot, however long it lasts."""
+_CUT_RATIO = 2.0
+"""PySceneDetect's default of 3 suits native frames. The grid's differ more within a shot."""
+_CUT_SIZE = (128, 72)
+
+
+@dataclass(frozen=True)
+class Shot:
+    start_s: float
+    end_s: float
+    frame: Frame
+    """The grid's frame at the middle of the shot, which stands for it."""
+
+
+def find_shots(video: Video) -> tuple[Shot, ...]:
+    """Shots that cover the whole video, in time order. They are found on the cached grid."""
+    grid, longest_s = video.library.grid(video.id), video.library.settings.captions.max_shot_s
+
+    def build(_: object) -> Iterator[Shot]:
+        spans_s = shot_spans(*_cuts_and_changes_s(grid), grid.duration_s, longest_s)
+        middles = grid.indices[on_screen(grid.times_s, np.mean(spans_s, axis=1))]
+        return map(Shot, *zip(*spans_s, strict=True), grid.frames(middles))
+
+    name = f"shots-{cache_key(grid.indices.tolist(), longest_s)}"
+    return cached_track(video.path, video.id, name, Shot, build)
+
+
+def shot_spans(
+    cuts_s: Sequence[float], changes_s: Sequence[float], duration_s: float, longest_s: float
+) -> list[Span]:
+    """Each still picture is one span. What lies between two is cut into `longest_s` or less."""
+    starts_s: list[float] = []
+    moments_s = np.unique([0.0, *cuts_s, *changes_s, duration_s])
+    for cut_s, next_s in pairwise(sorted({0.0, *cuts_s, duration_s})):
+        first, last = np.searchsorted(moments_s, [cut_s, next_s])
+        pictures = pairwise(moments_s[first : last + 1].tolist())
+        for still, group in groupby(pictures, lambda span: span[1] - span[0] >= STILL_S):
+            run = list(group)
+            if still:
+                starts_s += (start_s for start_s, _ in run)
+            else:
+                start_s, end_s = run[0][0], run[-1][1]
+                parts = math.ceil((end_s - start_s) / longest_s)
+                starts_s += np.linspace(start_s, end_s, parts, endpoint=False).tolist()
+    return list(pairwise([*starts_s, duration_s]))
+
+
+def _cuts_and_changes_s(grid: Grid) -> tuple[list[float], list[float]]:
+    """The times of the frames that follow a cut, and of those that differ from the one before."""
+    from scenedetect import AdaptiveDetector, FrameTimecode
+
+    cut_detector = AdaptiveDetector(_CUT_RATIO, min_scene_len=2, window_width=1)
+    change_detector, cuts, changes = ChangeDetector(), [], []
+    with progress(f"Finding shots in {grid.path.name}", len(grid.indices), "frames") as bar:
+        for position, index in enumerate(grid.indices.tolist()):
+            picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
+            if change_detector.is_new(picture) and position:
+                changes.append(position)
+            bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
+            found = cut_detector.process_frame(FrameTimecode(position, 1.0), bgr)
+            cuts += (cut.frame_num for cut in found)
+            bar.update()
+    return grid.times_s[cuts].tolist(), grid.times_s[changes].tolist()
