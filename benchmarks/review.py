@@ -55,10 +55,12 @@ def queue(root: Path) -> None:
 def playback(path: str) -> None:
     item, settings = Item(Sample("", path, ""), "", "", ""), Settings()
     with timed("Open the video"):
-        length_s = media.scan(item, settings).duration_s
+        length_s = media.scan(item.sample.video, settings).duration_s
     with timed(f"Seek in {length_s:.0f} s of video and decode {media.STRIP_S} s", REPEATS):
         for step in range(REPEATS):
-            media.strip(item, settings, int(length_s * (step + 0.37) / REPEATS / media.STRIP_S))
+            media.strip(
+                item.sample.video, settings, int(length_s * (step + 0.37) / REPEATS / media.STRIP_S)
+            )
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from reelseek.components.report import charts, thumbnails
 from reelseek.components.report.episode_view import Run, page_records, runs_of, telling_frames
 from reelseek.components.report.funnel_view import duration, funnel_view
 from reelseek.components.report.score_tables import score_tables
+from reelseek.components.review import STATIC
 from reelseek.components.runtime.files import atomic
 from reelseek.components.types import Episode, FrameSource, Sample
 
@@ -45,7 +46,8 @@ def write_report(
     models = dict.fromkeys(
         [*runs, *metrics, *(name for set_ in sets.values() for name in set_.metrics)]
     )
-    style, script = _joined("report.css", "episodes.css"), _joined("episode.js", "browse.js")
+    style = _joined(_TEMPLATES / "report.css", STATIC / "timeline.css", _TEMPLATES / "episodes.css")
+    script = _joined(STATIC / "timeline.js", _TEMPLATES / "episode.js", _TEMPLATES / "browse.js")
     page = (
         _environment()
         .get_template("report.html")
@@ -96,8 +98,8 @@ def _environment() -> Environment:
     return environment
 
 
-def _joined(*names: str) -> str:
-    return "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in names)
+def _joined(*files: Path) -> str:
+    return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
 def _outcomes(runs: Mapping[str, Run]) -> list[tuple[int, bool]]:

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from reelseek.components.config.settings import Search, Settings
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.review.questions import Item
+from reelseek.components.runtime.hashing import content_id
 from reelseek.components.runtime.logs import set_up_logs
 from reelseek.components.video import timeline, watchdog
 from reelseek.components.video.library import VideoLibrary
@@ -49,14 +50,19 @@ def _scan(video_id: str, path: str, timeout_s: float) -> timeline.Scan:
     return watchdog.read_scan(Path(path), timeout_s)
 
 
-def scan(item: Item, settings: Settings) -> timeline.Scan:
-    return _scan(item.video_id, item.sample.video, settings.video.timeout_s)
+def scan(path: str, settings: Settings) -> timeline.Scan:
+    return _scan(content_id(path), path, settings.video.timeout_s)
 
 
-def strip(item: Item, settings: Settings, number: int) -> list[Picture]:
+def clock(path: str, settings: Settings) -> dict[str, float]:
+    """What the player needs to know before it asks for strips."""
+    found = scan(path, settings)
+    return {"duration_s": found.duration_s, "origin_s": found.origin_s, "strip_s": STRIP_S}
+
+
+def strip(path: str, settings: Settings, number: int) -> list[Picture]:
     """A few seconds, from the key frame before them. The cost does not grow with the video."""
-    path, timeout_s = item.sample.video, settings.video.timeout_s
-    frames = scan(item, settings).timeline
+    frames, timeout_s = scan(path, settings).timeline, settings.video.timeout_s
     ticks_s = number * STRIP_S + np.arange(STRIP_S * STRIP_FPS) / STRIP_FPS
     indices = np.unique(timeline.on_screen(frames["time_s"], ticks_s))
     jpegs = list(watchdog.read_jpegs(Path(path), frames, indices, "pyav", _STRIP_PIXELS, timeout_s))

@@ -4,7 +4,6 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
 
@@ -16,7 +15,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.review import media
+from reelseek.components.review import STATIC, media
 from reelseek.components.review.decisions import MAX_NAME_CHARACTERS
 from reelseek.components.review.guard import Guard
 from reelseek.components.review.questions import Item
@@ -104,21 +103,17 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
 
     @app.get("/media/{key}/timeline")
     def timeline(item: Annotated[Item, Depends(find_media)]) -> View:
-        scan = media.scan(item, queue.questions.settings)
-        times_s = scan.timeline["time_s"]
-        return {
-            "duration_s": scan.duration_s,
-            "origin_s": scan.origin_s,
-            "strip_s": media.STRIP_S,
-            "key_times_s": [float(times_s[n]) for n in item.sample.key_frames if n < len(times_s)],
-        }
+        path, settings = item.sample.video, queue.questions.settings
+        times_s = media.scan(path, settings).timeline["time_s"]
+        key_times_s = [float(times_s[n]) for n in item.sample.key_frames if n < len(times_s)]
+        return {**media.clock(path, settings), "key_times_s": key_times_s}
 
     @app.get("/media/{key}/strip")
     def strip(
         item: Annotated[Item, Depends(find_media)],
         number: Annotated[int, Query(ge=0, le=MAX_DURATION_S)],
     ) -> list[media.Picture]:
-        return media.strip(item, queue.questions.settings, number)
+        return media.strip(item.sample.video, queue.questions.settings, number)
 
     @app.get("/media/{key}/subtitles")
     def subtitles(item: Annotated[Item, Depends(find_media)]) -> list[tuple[float, float, str]]:
@@ -132,7 +127,7 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
     def search(item: Annotated[Item, Depends(find_media)], body: _Search) -> list[media.Picture]:
         return searches.find(item, queue.questions.settings, body.query)
 
-    app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
+    app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
 
 

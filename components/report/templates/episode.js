@@ -1,11 +1,8 @@
 // Draws questions and episodes from the records of episode_view.py. Strings only ever become text
-// nodes or attribute values.
-"use strict";
+// nodes or attribute values. `timeline` and `clock` are those of review/static/timeline.js.
 
 const report = JSON.parse(document.getElementById("records").textContent);
 const UNREADABLE = -1;
-const TICK_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600];
-const LANE_PX = 14;
 let pictures;
 
 function filled(element, attributes, children) {
@@ -16,58 +13,15 @@ function filled(element, attributes, children) {
   return element;
 }
 const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const text = (words, kind = "") => html("span", { class: `text ${kind}`, dir: "auto" }, words);
 const badge = (flag) => flag && html("span", { class: `badge ${flag}` }, flag);
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 const searchesOf = (run) => run.turns.flatMap((turn) => turn.calls).filter((call) => call.frames);
 
-function clock(seconds, decimals = 0) {
-  const rounded = Number(seconds.toFixed(decimals));
-  const [hours, minutes] = [Math.floor(rounded / 3600), Math.floor(rounded / 60) % 60];
-  const rest = (rounded % 60).toFixed(decimals).padStart(decimals ? 3 + decimals : 2, "0");
-  return hours ? `${hours}:${String(minutes).padStart(2, "0")}:${rest}` : `${minutes}:${rest}`;
-}
-
-function timeline(run) {
-  const searches = searchesOf(run);
-  const height = LANE_PX * (1 + searches.length);
-  const place = (seconds) => 100 * Math.min(Math.max(seconds / run.length_s, 0), 1);
-  const at = (seconds) => `${+place(seconds).toFixed(2)}%`;
-  const span = ([start, end]) =>
-    ({ x: at(start), width: `${+Math.max(place(end) - place(start), 0.4).toFixed(2)}%` });
-  const between = ([start, end]) => start === end ? clock(start, 1) : `${clock(start, 1)} to ${clock(end, 1)}`;
-  const step = TICK_STEPS_S.find((seconds) => run.length_s / seconds <= 7) ?? run.length_s / 7;
-  const ticks = Array.from({ length: Math.floor(run.length_s / step) + 1 }, (_, index) => index * step);
-  const preview = report.previews[run.preview];
-  return svg(
-    "svg", { class: "timeline", height: height + 16, role: "img", "aria-label": "Timeline of the video" },
-    ticks.map((seconds) => [
-      svg("line", { class: "grid", x1: at(seconds), x2: at(seconds), y1: 0, y2: height + 3 }),
-      svg("text", { x: at(seconds), y: height + 14 }, clock(seconds)),
-    ]),
-    svg("rect", { class: "track", width: "100%", y: 2, height: 10, rx: 2 }),
-    // One path, because a preview can have hundreds of frames.
-    svg("svg", { viewBox: `0 0 100 ${LANE_PX}`, height: LANE_PX, preserveAspectRatio: "none" },
-      svg("path", {
-        class: preview.length > 64 ? "preview dense" : "preview",
-        d: preview.map((seconds) => `M${+place(seconds).toFixed(2)} 2v10`).join(""),
-      })),
-    run.evidence.map((truth) =>
-      svg("rect", { class: "evidence", ...span(truth), height }, svg("title", {}, `True evidence: ${between(truth)}`))),
-    searches.map((search, index) => {
-      const y = LANE_PX * (index + 1.5);
-      return [
-        searches.length > 1 && svg("text", { class: "lane", x: -9, y: y + 3.5 }, String(index + 1)),
-        search.window && svg("rect", { class: "window", ...span(search.window), y: y - 5, height: 10, rx: 5 },
-          svg("title", {}, `${search.text ?? "Search"}\n${between(search.window)}`)),
-        search.frames.map(([seconds, hit]) =>
-          svg("circle", { class: hit ? "frame hit" : "frame", cx: at(seconds), cy: y, r: 4.5 },
-            svg("title", {}, clock(seconds, 1)))),
-      ];
-    }),
-  );
+function episodeTimeline(run) {
+  const lanes = searchesOf(run).map(({ text: title, window, frames }, index, all) =>
+    ({ label: all.length > 1 && String(index + 1), title, window, frames }));
+  return timeline({ length_s: run.length_s, preview: report.previews[run.preview], evidence: run.evidence, lanes });
 }
 
 function thumbnail([seconds, hit, number, caption]) {
@@ -152,7 +106,7 @@ function episodeRow(run, open) {
           run.answer ?? run.error ?? `no answer: ${run.stop_reason.replaceAll("_", " ")}`),
         html("span", { class: "small quiet" }, facts),
         html("span", {}, ["incomplete", "inconsistent"].filter((flag) => run.flags.includes(flag)).map(badge))),
-      (run.frames > 0 || run.turns.length > 0) && timeline(run)));
+      (run.frames > 0 || run.turns.length > 0) && episodeTimeline(run)));
   const fill = () => row.open && row.children.length === 1 && row.append(steps(run));
   row.addEventListener("toggle", fill);
   row.open = open;

@@ -1,6 +1,7 @@
 // Where each key goes. Text only ever spells an answer or a search: every other button needs
 // MODIFIER or a click, so that nothing typed into the wrong place can decide a question.
 import { $ } from "./common.js";
+import { nextHit } from "./evidence.js";
 import { inWord, stepOption, typeOption } from "./options.js";
 import * as player from "./player.js";
 
@@ -15,8 +16,8 @@ const BARE_KEYS = {
   ArrowRight: (event) => player.step(event.shiftKey ? 60 : 5),
   Home: () => player.seek(0),
   End: () => player.seek(Infinity),
-  "[": () => player.nextHit(-1),
-  "]": () => player.nextHit(1),
+  "[": () => nextHit(-1),
+  "]": () => nextHit(1),
   "/": () => [$("query").focus(), $("query").select()],
   "?": () => $("show-help").click(),
 };
@@ -103,7 +104,7 @@ export function listen(handlers) {
   document.addEventListener("click", dropDoubleClick, { capture: true });
   // After a click, typing still answers, and Space and Enter do not press that button again.
   document.onclick = ({ detail, target }) => {
-    if (detail && target.closest("button, #screen, #seek") && !document.querySelector("dialog[open]")) focusAnswer();
+    if (detail && target.closest("button, #screen, .scrubber") && !document.querySelector("dialog[open]")) focusAnswer();
   };
   for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", focusAnswer);
 }

@@ -1,52 +1,50 @@
-// The video, its timeline, and the search of it.
-import { $, clock, element, request } from "./common.js";
+// The player of the review page and of the deployed page. It drives the elements #screen, #video,
+// #still, #video-note, #marks, #seek, #play, #play-text and #clock, and reads media/ID/... .
+import { $, clock, request, setText } from "./common.js";
 import { Strips } from "./strips.js";
+import { timeline } from "./timeline.js";
 
-const SPEEDS = [1, 2, 4, 0.5];
 const CLOCK_SLACK_S = 0.125;
+const LANE_PX = 20;
 const video = $("video");
+const listeners = [];
 let source = video;
 let media = null;
-let question = null;
-let [evidence, cues, hits] = [[], [], []];
-let [evidenceAt, hitAt, speedAt] = [-1, -1, 0];
 let wanted = null; // Where to go once the video's length is known.
 let sought = 0; // Where it was last sent.
+let playWhenReady = false;
+let speed = 1;
 let decoding = false;
 let failure = null;
-let marksFor = null;
+let marks = {};
+let drawnFor = null; // The length that the marks were last drawn for.
 
-const length = () => (Number.isFinite(source.duration) ? source.duration : 0);
+export const length = () => (Number.isFinite(source.duration) ? source.duration : 0);
+export const time = () => wanted ?? source.currentTime;
+export const onTick = (listener) => listeners.push(listener);
+export const setSpeed = (rate) => (speed = rate);
+export const showFailure = (error) => (failure = error);
 
-export async function show(next) {
-  if (next?.key === question?.key) return;
-  question = next;
-  if (!next) return source.pause();
-  [evidence, cues, evidenceAt, marksFor] = [next.evidence_s, [], -1, null];
-  if (next.media !== media) {
-    [media, source, decoding, failure, wanted, sought] = [next.media, video, false, null, null, 0];
-    [video.hidden, $("still").hidden] = [false, true];
-    video.src = `media/${media}/video`;
-    checkClock();
-  }
-  $("query").value = "";
-  showHits([], "");
-  source.pause();
-  nextEvidence();
-  try {
-    if (next.subtitles) {
-      const lines = await request(`media/${next.key}/subtitles`);
-      if (question === next) cues = lines;
-    }
-    if (next.key_frames.length) {
-      const times = (await request(`media/${next.key}/timeline`)).key_times_s;
-      if (question !== next) return;
-      [evidence, marksFor] = [[...evidence, ...times.map((time) => [time, time])], null];
-      if (evidenceAt < 0) nextEvidence();
-    }
-  } catch (error) {
-    if (question === next) failure = error;
-  }
+// `id` is as it stands in the address, and null empties the player.
+export function load(id) {
+  if (id === media) return;
+  pause();
+  [media, source, decoding, failure, wanted, sought] = [id, video, false, null, null, 0];
+  [video.hidden, $("still").hidden] = [false, true];
+  draw({});
+  if (!id) return unloadVideo();
+  video.src = `media/${id}/video`;
+  checkClock();
+}
+
+// Takes what `timeline` does, but for the length.
+export function draw(next) {
+  [marks, drawnFor] = [next, null];
+}
+
+function unloadVideo() {
+  video.removeAttribute("src");
+  video.load();
 }
 
 // Where a file's timestamps do not start at zero, a browser may show them raw, and then cannot
@@ -67,13 +65,13 @@ export async function decodeOnServer() {
   if (decoding || !media) return;
   const asked = media;
   const onError = (error) => asked === media && (failure = error);
-  [decoding, wanted] = [true, wanted ?? video.currentTime];
-  video.removeAttribute("src");
-  video.load();
+  [decoding, wanted] = [true, time()];
+  playWhenReady ||= !video.paused;
+  unloadVideo();
   try {
-    const timeline = await request(`media/${asked}/timeline`);
+    const facts = await request(`media/${asked}/timeline`);
     if (asked !== media) return;
-    source = new Strips(media, timeline, $("still"), onError);
+    source = new Strips(media, facts, $("still"), onError);
     $("still").removeAttribute("src");
     [video.hidden, $("still").hidden] = [true, false];
   } catch (error) {
@@ -81,89 +79,49 @@ export async function decodeOnServer() {
   }
 }
 
-export function seek(time) {
-  sought = Math.max(time, 0);
+export function seek(seconds) {
+  sought = Math.max(seconds, 0);
   wanted = length() ? null : sought;
   if (length()) source.currentTime = Math.min(sought, length());
 }
 
-export const step = (seconds) => seek((wanted ?? source.currentTime) + seconds);
-export const toggle = () => (source.paused ? source.play().catch(() => {}) : source.pause());
+// Rounding must not land on the frame before.
+export const seekFrame = (seconds) => seek(seconds + 0.001);
+export const step = (seconds) => seek(time() + seconds);
 
-function nextEvidence() {
-  if (!evidence.length) return;
-  evidenceAt = (evidenceAt + 1) % evidence.length;
-  seek(evidence[evidenceAt][0] + 0.001); // Rounding must not land on the frame before.
+export function play() {
+  playWhenReady = !length();
+  if (length()) source.play().catch(() => {});
 }
 
-export function nextHit(by) {
-  if (hits.length) goToHit((hitAt + by + hits.length) % hits.length);
+export function pause() {
+  playWhenReady = false;
+  source.pause();
 }
 
-function goToHit(at) {
-  hitAt = at;
-  seek(hits[at].time_s + 0.001);
-}
-
-function showHits(found, note) {
-  [hits, hitAt, marksFor] = [found, -1, null];
-  $("search-note").textContent = note;
-  const button = ({ src, time_s }, at) =>
-    element("button", { onclick: () => goToHit(at) }, element("img", { src, alt: "" }), clock(time_s));
-  $("hits").replaceChildren(...found.map(button));
-}
-
-export async function search() {
-  const asked = question;
-  showHits([], "Searching… The first search of a video indexes it, which can take minutes.");
-  try {
-    const found = await request(`media/${media}/search`, { query: $("query").value });
-    if (asked !== question) return;
-    showHits(found, "");
-    if (found.length) goToHit(Math.max(found.findIndex((hit) => hit.best), 0));
-  } catch (error) {
-    if (asked === question) showHits([], error.message);
-  }
-}
-
-function drawMarks() {
-  const mark = (className, start, end) => {
-    const node = element("i", { className });
-    node.style.left = `${Math.min(100, (100 * start) / length())}%`;
-    node.style.width = `${(100 * Math.max(Math.min(end, length()) - start, 0)) / length()}%`;
-    return node;
-  };
-  $("marks").replaceChildren(
-    ...evidence.map(([start, end]) => mark("evidence", start, end)),
-    ...hits.map(({ time_s }) => mark("hit", time_s, time_s)),
-  );
-  $("evidence").disabled = !evidence.length;
-}
-
-function setText(id, text) {
-  if ($(id).textContent !== text) $(id).textContent = text;
-}
+export const toggle = () => (source.paused ? play() : pause());
 
 let lastTick = performance.now();
 function tick() {
   const now = performance.now();
   if (wanted !== null && length()) seek(wanted);
-  if (source.playbackRate !== SPEEDS[speedAt]) source.playbackRate = SPEEDS[speedAt];
+  if (playWhenReady) play();
+  if (source.playbackRate !== speed) source.playbackRate = speed;
   source.tick?.(Math.min(now - lastTick, 100) / 1000);
   lastTick = now;
-  if (marksFor !== length()) drawMarks();
-  marksFor = length();
-  const time = source.currentTime;
-  Object.assign($("seek"), { max: length(), value: time });
-  setText("clock", `${clock(time)} / ${clock(length())}`);
+  if (drawnFor !== length()) {
+    drawnFor = length();
+    $("marks").replaceChildren(drawnFor ? timeline({ ...marks, length_s: drawnFor }, LANE_PX) : "");
+  }
+  const seconds = source.currentTime;
+  Object.assign($("seek"), { max: length(), value: seconds, ariaValueText: clock(seconds) });
+  $("marks").style.setProperty("--played", `${(100 * seconds) / (length() || 1)}%`);
+  setText("clock", `${clock(seconds)} / ${clock(length())}`);
   setText("play-text", source.paused ? "Play" : "Pause");
-  setText("speed-text", `${SPEEDS[speedAt]}×`);
-  hits.forEach((hit, at) => ($("hits").children[at].ariaCurrent = Math.abs(hit.time_s - time) < 0.5));
-  const spoken = cues.filter(([start, end]) => start <= time && time < end);
-  setText("caption", spoken.map((cue) => cue[2]).join("\n"));
   const waiting = source === video || source.seeking;
   const mode = waiting ? "Decoding…" : "Decoded by the server, without sound";
   setText("video-note", failure?.message ?? (decoding ? mode : ""));
+  for (const listener of listeners) listener(seconds);
 }
 setInterval(tick, 40);
 
@@ -171,6 +129,10 @@ video.onerror = decodeOnServer;
 // Without the codec, a browser may play the sound alone. A live recording may state no length.
 video.onloadedmetadata = () => (video.videoWidth && length()) || decodeOnServer();
 $("screen").onclick = $("play").onclick = toggle;
-$("evidence").onclick = nextEvidence;
-$("speed").onclick = () => (speedAt = (speedAt + 1) % SPEEDS.length);
 $("seek").oninput = () => seek($("seek").valueAsNumber);
+$("marks").onclick = ({ target, clientX }) => {
+  const { left, width } = $("marks").getBoundingClientRect();
+  if (!target.matches(".frame, .span")) return seek((length() * (clientX - left)) / width);
+  seekFrame(Number(target.dataset.time));
+  play();
+};

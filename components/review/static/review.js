@@ -1,8 +1,8 @@
 // The question, and the reviewer's decisions.
 import { $, request } from "./common.js";
+import * as evidence from "./evidence.js";
 import { focusAnswer, listen, MODIFIER } from "./keyboard.js";
 import { chosenOption, showOptions } from "./options.js";
-import * as player from "./player.js";
 import { reportNodes } from "./report.js";
 
 let reviewer =
@@ -72,7 +72,7 @@ async function render(view) {
   // The notice has its own place under the buttons, where it covers and moves nothing.
   const card = $(question ? "work" : "done").querySelector(".card");
   if ($("notice").parentNode !== card) card.append($("notice"));
-  player.show(question);
+  evidence.show(question);
   if (question) return renderQuestion();
   const [title, text] = second
     ? ["No second opinions are waiting", `Press ${MODIFIER}+O to return to the undecided questions.`]
@@ -155,7 +155,7 @@ $("answering").onsubmit = submit;
 $("search").onsubmit = (event) => {
   event.preventDefault();
   focusAnswer();
-  player.search();
+  evidence.search();
 };
 $("go-on").onclick = () =>
   act(() => (question.verdict ? leave("Your decision stands", question.revealed.removed) : decide("answered")));
