@@ -297,6 +297,9 @@ evaluation:
   attempts: 1
   # For those sampled attempts.
   temperature: 1.0
+  # The overlap (IoU) at which a found span matches a true one, for the precision, recall and false
+  # alarms of event questions.
+  event_iou: 0.3
   # Most subtitle text that is shown with one question.
   subtitle_characters: 4000
   # If set, replaces `method`'s.
@@ -353,6 +356,9 @@ promotion:
   min_search_rate: 0.5
   # Least share of them that the searched frames alone answer.
   min_completeness: 0.3
+  # Least share of the true events found, on every set that has some. A re-evaluation holds the
+  # champion to it too.
+  min_event_recall: 0.5
   # Measured accuracy that a candidate may lose to the champion or, if there is none, to its
   # baselines, on the same questions.
   max_loss: 0.0
@@ -370,7 +376,7 @@ reevaluation:
   cron: "0 3 * * *"
   # Of that schedule, such as Europe/Paris.
   timezone: UTC
-  # A larger fall in accuracy or coverage since promotion fails the run.
+  # A larger fall in accuracy, coverage or event recall since promotion fails the run.
   max_drop: 0.05
 
 tracking:

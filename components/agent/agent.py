@@ -26,6 +26,8 @@ PROMPT_FIELDS = {
     "question": _OPENING,
     "choices": {"options"},
     "open": set(),
+    "event": {"event"},
+    "window": {"start", "end"},
     "subtitles": {"subtitles"},
     "label": {"time", "number"},
     "found_label": {"time", "number"},
@@ -41,7 +43,13 @@ PROMPT_FIELDS = {
 }
 """Each prompt, and the `$fields` that it may use."""
 
-_UNLESS_GIVEN = {"label": "${time}s", "caption": "$text\n", "text": "$text\n"}
+_UNLESS_GIVEN = {
+    "label": "${time}s",
+    "caption": "$text\n",
+    "text": "$text\n",
+    "event": "When does this happen: $event? Give every start-end in seconds, or none.",
+    "window": " Look only from $start to $end s.",
+}
 _FRAMES = "\x00frames\x00"
 
 
@@ -105,8 +113,21 @@ class Agent:
         dialect, prompts = AnswerOnly(self.dialect), {**self.prompts, **own}
         return replace(self, prompts=prompts, dialect=dialect, max_searches=0, checks=None)
 
+    def for_question(self, question: Question) -> "Agent":
+        """For an event question, the agent with a time in any frame label that lacks one."""
+        untimed = {
+            name: f"{label.removesuffix(':')} at ${{time}}s:" if label else _UNLESS_GIVEN["label"]
+            for name in ("label", "found_label")
+            if question.asks_when
+            and (label := self.prompts.get(name)) is not None
+            and "time" not in Template(label).get_identifiers()
+        }
+        return replace(self, prompts={**self.prompts, **untimed}) if untimed else self
+
     def conversation(self, question: Question, episode: Episode) -> Conversation:
         """What the model has seen and said so far."""
+        if (timed := self.for_question(question)) is not self:
+            return timed.conversation(question, episode)
         duration_s, most = episode.duration_s, self.frames_for(episode.duration_s)
         tools = "\n".join(json.dumps(tool.schema(most)) for tool in self.tools.values())
         system = self._fill("system", tools=tools, max_searches=self.max_searches, max_frames=most)
@@ -138,7 +159,9 @@ class Agent:
 
     def reanswer_conversation(self, question: Question, episode: Episode) -> Conversation:
         """The searched frames and the question alone: no preview, transcript, thought or tools."""
-        parts = self._fill("reanswer", episode.searched, question=self._question(question))
+        parts = self.for_question(question)._fill(
+            "reanswer", episode.searched, question=self._question(question)
+        )
         return (Message("user", parts),)
 
     def labelled(self, frame: Frame, found: bool = False) -> tuple[str, Frame, str]:
@@ -150,6 +173,11 @@ class Agent:
         return question.subtitles and self._text("subtitles", subtitles=question.subtitles)
 
     def _question(self, question: Question) -> str:
+        if question.asks_when:
+            asked = self._text("event", event=question.text.rstrip(".?"))
+            if window_s := question.window_s:
+                asked += self._text("window", start=f"{window_s[0]:g}", end=f"{window_s[1]:g}")
+            return asked
         if not question.options:
             return question.text + self._text("open")
         options = "\n".join(map("{}. {}".format, LETTERS, question.options))

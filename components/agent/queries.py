@@ -33,6 +33,12 @@ def seconds_of(clock: str) -> int | None:
     return 3600 * hours + 60 * minutes + seconds
 
 
+def clocks_in(text: str) -> list[tuple[str, int]]:
+    """Each `MM:SS` or `H:MM:SS` in a text, as written and in seconds."""
+    written = re.findall(r"(?<![\d:])\d[\d:]*:\d\d(?![\d:])", text, re.ASCII)
+    return [(clock, time_s) for clock in written if (time_s := seconds_of(clock)) is not None]
+
+
 def named_time_s(question: str) -> float | None:
     """The moment in "at 1:20" or "around 45 seconds", but not "at 3:30 pm" or "for about 5 s"."""
     found = _NAMED_TIME.finditer(question)

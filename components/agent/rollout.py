@@ -91,7 +91,8 @@ def run_with_retries(
 
 def open_for(question: Question, agent: Agent, library: VideoLibrary) -> Video:
     """The video as this agent's tools get it."""
-    return library.open(*_source(question, agent))
+    video = library.open(*_source(question, agent))
+    return video.within(*question.window_s) if question.window_s else video
 
 
 def with_opening(episode: Episode, question: Question, video: Video, agent: Agent) -> Episode:

@@ -34,6 +34,8 @@ Format = Literal[
     "cgbench",
     "video-holmes",
     "videosiah",
+    "qvhighlights",
+    "events",
 ]
 
 
@@ -47,6 +49,11 @@ class Annotations(Section):
     )
     columns: dict[str, str] = Field(
         default={}, description="Your names for our columns, such as `{question: prompt}`."
+    )
+    stretch_s: float = Field(
+        default=600.0,
+        ge=1,
+        description="In the `events` format, a longer video is asked about in stretches this long.",
     )
 
 
@@ -484,6 +491,13 @@ class Evaluation(Section):
         default=1, ge=1, le=256, description="Above 1, also sample this many, for pass@k."
     )
     temperature: float = Field(default=1.0, gt=0, description="For those sampled attempts.")
+    event_iou: float = Field(
+        default=0.3,
+        gt=0,
+        le=1,
+        description="The overlap (IoU) at which a found span matches a true one, for the "
+        "precision, recall and false alarms of event questions.",
+    )
     subtitle_characters: int = Field(
         default=4000, ge=1, description="Most subtitle text that is shown with one question."
     )
@@ -575,6 +589,13 @@ class Promotion(Section):
         le=1,
         description="Least share of them that the searched frames alone answer.",
     )
+    min_event_recall: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="Least share of the true events found, on every set that has some. A "
+        "re-evaluation holds the champion to it too.",
+    )
     max_loss: float = Field(
         default=0.0,
         ge=0,
@@ -611,7 +632,8 @@ class Reevaluation(Section):
         default=0.05,
         ge=0,
         le=1,
-        description="A larger fall in accuracy or coverage since promotion fails the run.",
+        description="A larger fall in accuracy, coverage or event recall since promotion fails "
+        "the run.",
     )
 
     @field_validator("cron")

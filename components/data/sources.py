@@ -9,7 +9,9 @@ from pathlib import Path
 
 from reelseek.components.config.settings import Annotations, Source
 from reelseek.components.data.importers.annotations import Reader
-from reelseek.components.data.rows import Row
+from reelseek.components.data.importers.columns import Columns
+from reelseek.components.data.importers.events import EVENTS
+from reelseek.components.data.rows import Row, WrongFormat
 from reelseek.components.data.samples import is_samples_file, read_rows, warn_of_problems
 from reelseek.components.data.validation.checks import with_import_warnings
 from reelseek.components.errors import ReelseekError
@@ -32,7 +34,12 @@ def read_questions(
     if not (videos or columns) and is_samples_file(path):
         return read_rows(path)
     entry = Annotations(path=str(path), videos=videos, columns=dict(columns or {}))
-    return read_and_warn(Reader(entry, Path.cwd()))
+    try:
+        return read_and_warn(Reader(entry, Path.cwd()))
+    except WrongFormat as error:
+        if not Columns({}, EVENTS).is_header(error.header or ()):
+            raise
+        return read_and_warn(Reader(entry.model_copy(update={"format": "events"}), Path.cwd()))
 
 
 def read_annotations(entry: Annotations, root: Path) -> list[Row]:

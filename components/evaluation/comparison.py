@@ -47,7 +47,7 @@ def outcomes(
     return [
         Outcome(
             sample.id,
-            digest([sample.question, sample.options, sample.answer]),
+            digest([sample.question, sample.options, sample.label, *(sample.window_s or ())]),
             videos.setdefault(sample.video, len(videos)),
             reply.is_right(sample) if reply.scorable else None,
             macro_task(sample),
@@ -56,7 +56,7 @@ def outcomes(
             unverified=is_unverified(sample),
         )
         for sample, reply in zip(samples, replies, strict=True)
-        if sample.answer is not None
+        if sample.label is not None
     ]
 
 

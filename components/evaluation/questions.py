@@ -43,7 +43,7 @@ class Questions:
 
     @property
     def version(self) -> str:
-        return digest({s.id: [self.keys.get(s.id), s.answer] for s in self.samples})
+        return digest({s.id: [self.keys.get(s.id), s.label] for s in self.samples})
 
     def portable(self, text: str) -> str:
         return text.replace(f"{self.root}{os.sep}", "") if self.root else text
@@ -80,7 +80,8 @@ def prepare(
     for s in by_id.values():
         if s.video in ids:
             shown = s.subtitles and (files[s.subtitles], s.subtitle_offset_s)
-            keys[s.id] = digest([s.id, s.question, s.options, ids[s.video], shown])
+            event = [] if s.events_s is None else [s.window_s]
+            keys[s.id] = digest([s.id, s.question, s.options, ids[s.video], shown, *event])
     packed = [[by_id[sample.id] for sample in bundle] for bundle in packed]
     aside = [each for each in set_aside if (each.id in in_shard if each.asked else shard[0] == 1)]
     return Questions(

@@ -130,7 +130,10 @@ def evaluate(
     episodes, *attempts = ([_portable(one.episode, questions) for one in run] for run in timed)
     episodes = _judged(judge, samples, episodes, consistency=True)
     attempts = [_judged(judge, samples, attempt, consistency=False) for attempt in attempts]
-    metrics = score_episodes(samples, episodes, guesses=guesses, frame_budget=budget)
+    overlap = candidate.settings.evaluation.event_iou
+    metrics = score_episodes(
+        samples, episodes, guesses=guesses, frame_budget=budget, event_iou=overlap
+    )
     subtitled = sum(bool(episode.subtitle_lines) for episode in episodes)
     metrics |= {
         "judge": judge.name if judge else None,
@@ -168,7 +171,7 @@ def evaluate(
 
 
 def refuse_without_judge(samples: Sequence[Sample]) -> None:
-    labelled = [sample for sample in samples if sample.answer is not None]
+    labelled = [sample for sample in samples if sample.label is not None]
     if labelled and all(map(needs_judge, labelled)):
         raise ReelseekError(
             f"{labelled[0].benchmark}'s open-ended answers cannot be scored by rules. Name a judge "

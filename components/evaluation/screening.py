@@ -57,7 +57,7 @@ def screen(
         if fault := faults.get(position):
             asked = submitted and ids[sample.id] == 1 and all((sample.video, sample.question))
             detail = f"{row.origin}: {fault[1]}"
-            aside.append(SetAside(sample.id, fault[0], detail, sample.answer is not None, asked))
+            aside.append(SetAside(sample.id, fault[0], detail, sample.label is not None, asked))
         if not fault or aside[-1].asked:
             samples.append(sample)
     if aside:

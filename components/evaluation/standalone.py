@@ -68,7 +68,7 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
                 samples=samples,
                 episodes={candidate.name: result.episodes},
                 frames=candidate.library,
-                rewards=shown_weights(settings),
+                rewards=shown_weights(settings, samples),
                 notes=[f"Set aside: {n} {why}." for why, n in metrics["set_aside"].items()],
             )
     runner.refuse_total_failure(result.episodes)

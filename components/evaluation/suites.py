@@ -61,7 +61,7 @@ class Suite:
             samples=self.questions.samples,
             episodes=episodes,
             frames=library,
-            rewards=shown_weights(settings),
+            rewards=shown_weights(settings, self.questions.samples),
             **sections,
         )
 

@@ -26,7 +26,7 @@ from reelseek.components.methods.rewarding import reward_weights
 from reelseek.components.models.manifest import Manifest
 from reelseek.components.runtime import plugins
 
-_MUST_SHOW = {"frames", "question", "options", "subtitles", "text"}
+_MUST_SHOW = {"frames", "question", "options", "subtitles", "text", "event"}
 _CHOOSES_BY: dict[str, Literal["letter", "text"]] = {"brief": "text", "full": "letter"}
 """A small model learns to name an option far sooner than to turn that into its letter."""
 

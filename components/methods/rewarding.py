@@ -1,6 +1,7 @@
 """Which rewards a method earns, at which weights, and the functions that give them."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,17 +18,20 @@ if TYPE_CHECKING:
     from reelseek.components.rewards.specs.evidence import Detector
 
 
-def _weights(settings: Settings) -> dict[str, float]:
+def _weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, float]:
     preset = preset_of(settings.method)
     paper = settings.rl.reward_weights == "paper" and preset.paper_rewards
     weights = (paper or preset.rewards) | settings.rl.rewards
+    if weights and any(sample.events_s is not None for sample in samples):
+        weights.setdefault("events", 1.0)
     if not settings.rl.gate_completeness and "completeness" in weights:
         weights.setdefault("ungated_completeness", weights.pop("completeness"))
     return weights
 
 
-def reward_weights(settings: Settings) -> dict[str, float]:
-    weights, method = _weights(settings), settings.method.name
+def reward_weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, float]:
+    """With event questions among `samples`, every method also earns `events`."""
+    weights, method = _weights(settings, samples), settings.method.name
     for name in weights.keys() - REWARDS.keys() - SPECIFIED.keys():
         if name not in (added := plugins.installed(plugins.REWARDS)):
             origin = "rl.rewards" if name in settings.rl.rewards else f"{method}, rewards"
@@ -38,9 +42,9 @@ def reward_weights(settings: Settings) -> dict[str, float]:
     return {name: weight for name, weight in weights.items() if weight or name not in SPECIFIED}
 
 
-def shown_weights(settings: Settings) -> dict[str, float]:
+def shown_weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, float]:
     """For a report. Empty unless an episode alone decides every term, or the total would lie."""
-    weights = {name: weight for name, weight in _weights(settings).items() if weight}
+    weights = {name: weight for name, weight in _weights(settings, samples).items() if weight}
     return weights if weights.keys() <= REWARDS.keys() else {}
 
 

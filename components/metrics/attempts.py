@@ -32,7 +32,7 @@ def score_attempts(
     labelled = [
         (sample, replies)
         for sample, *replies in zip(samples, *attempts, strict=True)
-        if sample.answer is not None
+        if sample.label is not None
     ]
     whole = [(s, replies) for s, replies in labelled if all(reply.scorable for reply in replies)]
     right = [sum(reply.is_right(sample) for reply in replies) for sample, replies in whole]

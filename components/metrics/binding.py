@@ -68,7 +68,7 @@ def _for(sample: Sample, reply: Prediction) -> Prediction:
 
 
 def _question_hash(sample: Sample) -> str:
-    return digest([sample.question, sample.options])[:16]
+    return digest([sample.question, sample.options, *(sample.window_s or ())])[:16]
 
 
 def _answer_hash(sample: Sample) -> str:

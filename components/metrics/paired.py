@@ -40,7 +40,7 @@ class PairedResults:
     @cached_property
     def _right(self) -> dict[str, dict[str, bool]]:
         """By model and then sample id, whether each scored answer is right."""
-        labelled = {sample.id: sample for sample in self.samples if sample.answer is not None}
+        labelled = {sample.id: sample for sample in self.samples if sample.label is not None}
         return {
             model: {
                 reply.id: reply.is_right(labelled[reply.id])

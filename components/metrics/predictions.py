@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from reelseek.components.rewards.matcher import is_correct
+from reelseek.components.rewards.events import all_matched
+from reelseek.components.rewards.matcher import extract, is_correct
+from reelseek.components.rewards.spans import read_spans
 from reelseek.components.types import Episode, Sample, ScoredSpan, Span
 
 _JUDGED_BENCHMARKS = ("videosiah", "mlvu")
@@ -39,12 +41,27 @@ class Prediction:
     events_s: tuple[ScoredSpan, ...] | None = None
     """For an event question, the spans found, best first. Without it, `response` states them."""
     duration_s: float | None = None
+    """The video's length, for false alarms an hour."""
 
     @property
     def scorable(self) -> bool:
         return self.response is not None and not self.judge_error
 
+    def spans(self, sample: Sample) -> tuple[ScoredSpan, ...] | None:
+        """The events found, best first. None if the reply states neither spans nor "none"."""
+        if self.events_s is not None:
+            return self.events_s
+        stated = read_spans(self.response or "", sample.question)
+        return None if stated is None else tuple((*span, 1.0) for span in stated)
+
+    def is_parsed(self, sample: Sample) -> bool:
+        if sample.events_s is not None:
+            return self.spans(sample) is not None
+        return extract(sample, self.response or "") is not None
+
     def is_right(self, sample: Sample) -> bool:
+        if sample.events_s is not None:
+            return all_matched(self.spans(sample), sample.events_s)
         return is_correct(sample, self.response or "") if self.verdict is None else self.verdict
 
 
@@ -67,4 +84,5 @@ def prediction_of(episode: Episode, frame_budget: int | None = None) -> Predicti
         judge_error=episode.judge_error,
         frame_budget=frame_budget,
         events_s=episode.events_s,
+        duration_s=episode.duration_s or None,
     )

@@ -1,4 +1,4 @@
-"""Scores a predictions file against a samples file. Loads no model and opens no video."""
+"""Scores a predictions file against a samples file. Loads no model and needs no video."""
 
 import logging
 import reprlib
@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from reelseek.components.config.settings import Settings
+from reelseek.components.config.workspace import current_settings
 from reelseek.components.data import cells
+from reelseek.components.data.fields import is_file
 from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.samples import (
     is_samples_file,
@@ -24,20 +27,26 @@ from reelseek.components.metrics.scores import score_predictions, some
 from reelseek.components.metrics.submission import submission
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.outputs import writing_file
-from reelseek.components.types import Sample, Span
+from reelseek.components.types import Sample, ScoredSpan, Span
 
 logger = logging.getLogger(__name__)
 
 
-def _ordered(span: Span) -> Span:
+def _ordered(span: Span | ScoredSpan) -> Span | ScoredSpan:
     if span[0] > span[1]:
         raise ValueError
     return span
 
 
+def _with_confidence(span: Any) -> Any:
+    return [*span, 1.0] if isinstance(span, list) and len(span) == 2 else span
+
+
 _AS_WRITTEN = "text, as `reelseek eval` writes it"
 _Time = Annotated[float, Field(ge=0)]
 _Span = Annotated[tuple[_Time, _Time], AfterValidator(_ordered)]
+# A regressed start may lie a little before 0, and the official scorers take it as it is.
+_Event = Annotated[ScoredSpan, BeforeValidator(_with_confidence), AfterValidator(_ordered)]
 
 
 class _Line(BaseModel):
@@ -60,6 +69,10 @@ class _Line(BaseModel):
     video_hash: str | None = Field(None, description=_AS_WRITTEN)
     video_name: str | None = Field(None, description=_AS_WRITTEN)
     answer_hash: str | None = Field(None, description=_AS_WRITTEN)
+    events_s: tuple[_Event, ...] | None = Field(
+        None, description="a list of [start, end, confidence], such as [[10, 14.5, 0.9]], or []"
+    )
+    duration_s: float | None = Field(None, gt=0, description="the video's seconds, above 0")
     error: Any = None
     judge_error: Any = None
 
@@ -69,11 +82,17 @@ def score(
     predictions_path: str | Path,
     judge: str | None = None,
     submission_path: str | Path | None = None,
+    overrides: Sequence[str] = (),
 ) -> dict[str, Any]:
     """The scores of the saved replies in a predictions file, as `reelseek score --json` prints."""
     samples = _samples(Path(samples_path))
-    if not samples or (not submission_path and all(s.answer is None for s in samples)):
-        raise ReelseekError(f'No sample in {samples_path} has an "answer" to score against.')
+    if not samples or (not submission_path and all(s.label is None for s in samples)):
+        raise ReelseekError(
+            f'No sample in {samples_path} has an "answer" or "events_s" to score against.'
+        )
+    # Ordinary questions can be scored even in a workspace whose params.yaml cannot be read.
+    needed = judge or overrides or any(sample.events_s is not None for sample in samples)
+    settings = current_settings(overrides) if needed else Settings()
     replies = rebound(samples, read_predictions(Path(predictions_path)))
     known = {sample.id for sample in samples}
     unknown = [cells.shown(reply.id) for reply in replies if reply.id not in known]
@@ -90,8 +109,9 @@ def score(
     replies = [reply for reply in replies if reply.id in known]
     if submission_path:
         _export(samples, replies, submission_path, [samples_path, predictions_path])
-    replies = _judged(samples, replies, judge) if judge else _unjudged(samples, replies)
-    scores = score_predictions(samples, replies)
+    replies = _judged(samples, replies, judge, settings) if judge else _unjudged(samples, replies)
+    measured = _with_durations(samples, replies)
+    scores = score_predictions(measured, replies, event_iou=settings.evaluation.event_iou)
     if scores["errors"] and not scores["total"]:
         causes = (f"{r.id}: {cause}" for r in replies if (cause := r.error or r.judge_error))
         raise ReelseekError(
@@ -109,6 +129,29 @@ def _samples(path: Path) -> list[Sample]:
 
     warn_of_problems(rows := read_questions(path))
     return [row.sample for row in tagged_by_split(rows, path)]
+
+
+def _with_durations(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Sample]:
+    """Measures the video of each event question whose length nothing else gives."""
+    timed = {reply.id for reply in replies if reply.duration_s}
+    untimed = [
+        sample
+        for sample in samples
+        if sample.events_s is not None
+        and not (sample.window_s or sample.duration_s or sample.id in timed)
+    ]
+    if not untimed:
+        return list(samples)
+    from reelseek.components.data.validation.lengths import video_lengths_s
+
+    lengths_s = video_lengths_s(filter(is_file, {sample.video for sample in untimed}))
+    if unknown := [sample.id for sample in untimed if sample.video not in lengths_s]:
+        logger.warning(
+            'False alarms an hour need each video, or its "duration_s" in the sample or the '
+            "prediction. These have neither: %s.",
+            some(unknown),
+        )
+    return [replace(s, duration_s=lengths_s.get(s.video, s.duration_s)) for s in samples]
 
 
 def _unjudged(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Prediction]:
@@ -139,14 +182,13 @@ def _export(
 
 
 def _judged(
-    samples: Sequence[Sample], replies: Sequence[Prediction], name: str
+    samples: Sequence[Sample], replies: Sequence[Prediction], name: str, settings: Settings
 ) -> list[Prediction]:
     """The replies with this judge's verdicts in place of any earlier ones."""
     from reelseek.components.config import params
-    from reelseek.components.config.workspace import current_settings
     from reelseek.components.rewards.judge import load_judge
 
-    values = current_settings().model_dump(mode="json") | {"judge": {"model": name}}
+    values = settings.model_dump(mode="json") | {"judge": {"model": name}}
     judge = load_judge(params.validate(values, "--judge"))
     assert judge is not None
     by_id = {r.id: replace(r, verdict=None, judge=judge.name, judge_error=None) for r in replies}
@@ -177,8 +219,11 @@ def read_predictions(path: Path) -> list[Prediction]:
 
 
 def _prediction(values: dict[str, Any], place: str) -> Prediction:
+    values = {key.strip().lower(): value for key, value in values.items()}
+    if values.get("events_s") is not None:
+        values["response"] = values.get("response") or ""
     try:
-        line = _Line.model_validate({key.strip().lower(): value for key, value in values.items()})
+        line = _Line.model_validate(values)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])

@@ -12,6 +12,7 @@ from typing import Any
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.metrics.aggregation import groups_of, macro_task
+from reelseek.components.metrics.events import score_events
 from reelseek.components.metrics.grounding import GROUNDING, Grounded, iou
 from reelseek.components.metrics.predictions import Prediction, prediction_of
 from reelseek.components.metrics.temporal import (
@@ -25,11 +26,13 @@ from reelseek.components.metrics.uncertainty import (
     Scored,
     chance,
     macro_mean,
+    majority,
     mean_interval,
     share_interval,
 )
 from reelseek.components.rewards.consistency import CONSISTENCY_RULE, consistent
-from reelseek.components.rewards.matcher import SCORER, extract
+from reelseek.components.rewards.events import MIN_IOU
+from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.rewards.terms import ungated_completeness
 from reelseek.components.types import Episode, Sample
 
@@ -42,20 +45,22 @@ logger = logging.getLogger(__name__)
 
 
 def score_predictions(
-    samples: Sequence[Sample], replies: Sequence[Prediction], *, guesses: Sequence[str] = ()
+    samples: Sequence[Sample],
+    replies: Sequence[Prediction],
+    *,
+    guesses: Sequence[str] = (),
+    event_iou: float = MIN_IOU,
 ) -> dict[str, Any]:
     """The figures that need only each reply and where it searched."""
     refuse_repeats("samples", (sample.id for sample in samples))
     refuse_repeats("replies", (reply.id for reply in replies))
     by_id = {reply.id: reply for reply in replies if reply.scorable}
-    labelled = [sample for sample in samples if sample.answer is not None]
+    labelled = [sample for sample in samples if sample.label is not None]
     scored = [sample for sample in labelled if sample.id in by_id]
     _warn_of_unscored([sample.id for sample in labelled if sample.id not in by_id], replies)
 
     right = {sample.id: by_id[sample.id].is_right(sample) for sample in scored}
-    unparsed = [
-        s.id for s in scored if not right[s.id] and extract(s, by_id[s.id].response or "") is None
-    ]
+    unparsed = [s.id for s in scored if not (right[s.id] or by_id[s.id].is_parsed(s))]
     if len(unparsed) > _UNPARSED_SHARE_TO_WARN * len(scored):
         logger.warning(
             "%d of %d replies are unparsed (no single answer in them) and count as wrong: %s.",
@@ -69,10 +74,12 @@ def score_predictions(
         "accuracy_interval": share_interval(Scored(s.video, right[s.id]) for s in scored),
         **_macro(scored, right),
         "chance": chance(scored, guesses),
+        **majority(scored),
         "unparsed": len(unparsed),
         "errors": len(labelled) - len(scored),
         "coverage": len(scored) / len(labelled) if labelled else None,
         **_breakdowns(scored, right),
+        **score_events(answered, event_iou),
         **_searching(answered),
         **_grounding(answered, right),
         "scorer": SCORER,
@@ -87,10 +94,11 @@ def score_episodes(
     *,
     guesses: Sequence[str] = (),
     frame_budget: int | None = None,
+    event_iou: float = MIN_IOU,
 ) -> dict[str, Any]:
     """The figures that episodes hold. `guesses` are the training set's open-ended answers."""
     replies = [prediction_of(episode, frame_budget) for episode in episodes]
-    scores = score_predictions(samples, replies, guesses=guesses)
+    scores = score_predictions(samples, replies, guesses=guesses, event_iou=event_iou)
     by_id = {episode.id: episode for episode in episodes}
     attempts = [(sample, by_id[sample.id]) for sample in samples if sample.id in by_id]
     runs = [(s, e) for s, e in attempts if e.stop_reason != "error" and not e.judge_error]
@@ -259,7 +267,7 @@ def _grounding(answered: Replies, right: Mapping[str, bool]) -> dict[str, Any]:
 
 
 def _completeness(runs: Runs) -> list[Scored]:
-    labelled = [(sample, episode) for sample, episode in runs if sample.answer is not None]
+    labelled = [(sample, episode) for sample, episode in runs if sample.label is not None]
     reanswers = [episode.reanswer for _, episode in labelled if episode.searched]
     if reanswers and all(reanswer is None for reanswer in reanswers):
         return []  # The model searched, but was never asked to answer again.

@@ -18,7 +18,8 @@ class Overlap(NamedTuple):
 def true_spans(sample: Sample, fps: float | None) -> tuple[Span, ...]:
     """The most exact truth that the sample has. A key frame is a span of no length."""
     times_s = sample.key_times_s or ([index / fps for index in sample.key_frames] if fps else [])
-    return tuple((time_s, time_s) for time_s in sorted(set(times_s))) or sample.evidence_s
+    moments = tuple((time_s, time_s) for time_s in sorted(set(times_s)))
+    return moments or sample.evidence_s or sample.events_s or ()
 
 
 def within(time_s: float, spans: Iterable[Span], tolerance_s: float = 0.0) -> bool:

@@ -35,12 +35,62 @@ def points_interval(bounds: Sequence[float]) -> str:
 
 def chance_of(metrics: Mapping[str, Scores]) -> float | None:
     """Chance on the widest set of questions that any of the models was scored on."""
-    widest = max(metrics.values(), key=lambda scores: scores.get("total", 0), default={})
-    return widest.get("chance")
+    return _widest(metrics).get("chance")
+
+
+def majority_of(metrics: Mapping[str, Scores]) -> tuple[float, str] | None:
+    """On that same set, the accuracy of always giving the commonest answer, and that answer."""
+    widest = _widest(metrics)
+    return (widest["majority"], widest["majority_answer"]) if widest.get("majority") else None
+
+
+def _widest(metrics: Mapping[str, Scores]) -> Scores:
+    return max(metrics.values(), key=lambda scores: scores.get("total", 0), default={})
+
+
+def _short(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}"
+
+
+def event_cells(events: Scores) -> dict[str, str]:
+    """A model's `events` as text, by the name of each figure."""
+    return {
+        "found": f"{events['matched']} of {events['true']}",
+        "precision": percent(events["precision"]),
+        "recall": percent(events["recall"]),
+        "95% interval": interval(events["recall_interval"]),
+        "F1": percent(events["f1"]),
+        "false alarms": str(events["false_alarms"]),
+        "an hour": number(events["false_alarms_per_hour"]),
+        "rejection": percent(events["rejection"]),
+        "R1@0.5": percent(events["r1_at_0.5"]),
+        "R1@0.7": percent(events["r1_at_0.7"]),
+        "mAP": percent(events["map"]),
+    }
+
+
+def event_basis(events: Scores) -> str:
+    """What the figures of `events` rest on, in a sentence."""
+    hours = f", over {events['hours']:.2f} hours" if events["hours"] else ""
+    return (
+        f"True events: {events['true']}, in {events['questions']} questions "
+        f"({events['empty_questions']} empty){hours}. "
+        f"A match needs an IoU of {events['min_iou']:g}."
+    )
+
+
+def _events_table(metrics: Mapping[str, Scores]) -> list[str]:
+    timed = {name: scores for name, scores in metrics.items() if "events" in scores}
+    if not timed:
+        return []
+    shown = ("found", "precision", "recall", "F1", "false alarms", "an hour", "rejection")
+    cells = {name: event_cells(scores["events"]) for name, scores in timed.items()}
+    rows = [[_short(name), *map(figures.__getitem__, shown)] for name, figures in cells.items()]
+    return ["", *_aligned([["events", *shown], *rows]), event_basis(_widest(timed)["events"])]
 
 
 def results_table(metrics: Mapping[str, Scores]) -> str:
-    """One row for each model of outputs/metrics.json, and one for chance."""
+    """One row for each model of outputs/metrics.json, then chance and the majority answer."""
     rows = [
         ["", "", "95%", "search", "", "evidence", "temporal", "", ""],
         [
@@ -58,7 +108,7 @@ def results_table(metrics: Mapping[str, Scores]) -> str:
     for name, scores in metrics.items():
         rows.append(
             [
-                name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}",
+                _short(name),
                 percent(scores.get("accuracy")),
                 interval(scores.get("accuracy_interval")),
                 number(scores.get("search_turns")),
@@ -70,6 +120,8 @@ def results_table(metrics: Mapping[str, Scores]) -> str:
             ]
         )
     rows.append(["chance", percent(chance_of(metrics))])
+    if majority := majority_of(metrics):
+        rows.append(["majority", percent(majority[0])])
     total = max((scores.get("total", 0) for scores in metrics.values()), default=0)
     notes = [f"Questions scored: {total}; {conditions(metrics)}."]
     for name, scores in metrics.items():
@@ -81,7 +133,7 @@ def results_table(metrics: Mapping[str, Scores]) -> str:
         if scores.get("errors"):
             covered = f"{name}: coverage {percent(scores['coverage'])}"
             notes.append(f"{covered}, with {scores['errors']} left unscored by errors.")
-    return "\n".join([*_aligned(rows), *notes])
+    return "\n".join([*_aligned(rows), *notes, *_events_table(metrics)])
 
 
 def conditions(metrics: Mapping[str, Scores]) -> str:
@@ -129,6 +181,7 @@ def scores_text(scores: Scores) -> str:
         rows.append(["95% interval", interval(scores["macro_accuracy_interval"])])
     rows += [
         ["chance", percent(scores["chance"])],
+        ["majority answer", percent(scores.get("majority"))],
         *([name, str(scores[name])] for name in ("total", "unparsed", "errors")),
         *([f"set aside: {why}", str(n)] for why, n in scores.get("set_aside", {}).items()),
         ["coverage", percent(scores["coverage"])],
@@ -154,7 +207,20 @@ def scores_text(scores: Scores) -> str:
         ["judge", scores["judge"] or "none"],
         ["frame budget", str(scores["frame_budget"] or "not stated")],
     ]
-    return "\n".join(_aligned(rows))
+    return "\n".join([*_event_lines(scores), *_aligned(rows)])
+
+
+def _event_lines(scores: Scores) -> list[str]:
+    if not (events := scores.get("events")):
+        return []
+    names = {"found": "events found", "an hour": "false alarms an hour"}
+    rows = [[names.get(name, name), text] for name, text in event_cells(events).items()]
+    rows += [
+        [f"{tag} = {value}", f"{one['matched']} of {one['true']}", f"{one['false_alarms']} false"]
+        for tag, values in scores["events_by"].items()
+        for value, one in values.items()
+    ]
+    return [*_aligned(rows), event_basis(events), ""]
 
 
 def comparison_text(result: Scores) -> str:

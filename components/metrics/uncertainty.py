@@ -1,16 +1,17 @@
-"""What a score is read against: its confidence interval, and chance."""
+"""What a score is read against: its confidence interval, chance, and the majority answer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import sqrt
 from statistics import NormalDist, fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from reelseek.components.rewards.matcher import is_correct, key_words, words
+from reelseek.components.rewards.matcher import is_correct
+from reelseek.components.rewards.wording import key_words, words
 from reelseek.components.types import Sample
 
 _RESAMPLES = 2000
@@ -104,7 +105,9 @@ def mean_interval(rows: Sequence[Scored], lowest: float = 0.0) -> list[float] | 
 
 def chance(samples: Sequence[Sample], guesses: Sequence[str]) -> float | None:
     """The expected accuracy of picking an option, or one of `guesses`, at random."""
-    counts = Counter(guesses or [sample.answer or "" for sample in samples if not sample.options])
+    counts = Counter(guesses or [s.answer for s in samples if s.answer and not s.options])
+    empty = [not sample.events_s for sample in samples if sample.events_s is not None]
+    share_empty = fmean(empty) if empty else 0.0
     # Only a guess that holds every key word can match, which spares trying all pairs.
     holding: defaultdict[str, set[str]] = defaultdict(set)
     for guess in counts:
@@ -114,9 +117,27 @@ def chance(samples: Sequence[Sample], guesses: Sequence[str]) -> float | None:
     def expected(sample: Sample) -> float:
         if sample.options:
             return 1 / len(sample.options)
+        if (
+            sample.events_s is not None
+        ):  # Another question's spans fit this one too rarely to count.
+            return 0.0 if sample.events_s else share_empty
         holders = [holding[word] for word in key_words(sample.answer or "")]
         candidates = set.intersection(*sorted(holders, key=len)) if holders else ()
         right = sum(counts[guess] for guess in candidates if is_correct(sample, guess))
-        return right / counts.total()
+        return right / counts.total() if right else 0.0
 
     return fmean(map(expected, samples)) if samples else None
+
+
+def majority(samples: Sequence[Sample]) -> dict[str, Any]:
+    """The best reply to give to every question alike, a text or a letter, and its accuracy."""
+    replies: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    for sample in samples:
+        text = sample.answer_text or ""
+        replies["text", *(key_words(text) or [text])].append(text)
+        if sample.options:
+            replies["letter", sample.answer or ""].append(sample.answer or "")
+    # Sorted, so that the order of a file's rows cannot break a tie.
+    best = max((replies[key] for key in sorted(replies)), key=len, default=[])
+    share = len(best) / len(samples) if samples else None
+    return {"majority": share, "majority_answer": min(best, default=None)}

@@ -55,7 +55,21 @@ def floors(candidate: Record, limits: Promotion) -> list[Check]:
         reason = f"{figure.replace('_', ' ').capitalize()} {measured}"
         passed = (value or 0) >= floor - ROUNDING
         checks.append(Check(passed, f"{reason}; promotion.min_{figure} is {percent(floor)}."))
-    return checks
+    return [*checks, *recall_floors(candidate, limits)]
+
+
+def recall_floors(candidate: Record, limits: Promotion) -> list[Check]:
+    """One check for each set with events, where a model that always says none may be accurate."""
+    floor = limits.min_event_recall
+    return [
+        Check(
+            events["recall"] >= floor - ROUNDING,
+            f"{name}: it found {events['matched']} of {events['true']} events "
+            f"({percent(events['recall'])}); promotion.min_event_recall is {percent(floor)}.",
+        )
+        for name, result in candidate.sets.items()
+        if (events := result.metrics.get("events")) and events["true"]
+    ]
 
 
 def against(candidate: Record, champion: Record, limits: Promotion) -> list[Check]:

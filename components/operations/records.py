@@ -29,7 +29,6 @@ _NO_CONDITION = {
     *("release", "seed", "model.batch_size", "evaluation.attempts", "evaluation.temperature"),
 }
 """What the model is, and what leaves a greedy score alone."""
-WATCHED = ("accuracy", "coverage")
 
 
 class NoRecord(ReelseekError):
@@ -130,8 +129,13 @@ def read_record(version: Version, tag: str = NEWEST) -> Record:
 def reference_tags(record: Record) -> dict[str, str]:
     """The figures against which later evaluations of the version are held."""
     return {
-        f"reference.{name}.{figure}": repr(result.metrics[figure])
+        f"reference.{name}.{figure}": repr(value)
         for name, result in record.sets.items()
-        for figure in WATCHED
-        if result.metrics[figure] is not None
+        for figure, value in _watched(result.metrics).items()
+        if value is not None
     }
+
+
+def _watched(metrics: dict[str, Any]) -> dict[str, float | None]:
+    recall = metrics.get("events", {}).get("recall")
+    return {"accuracy": metrics["accuracy"], "coverage": metrics["coverage"], "recall": recall}

@@ -11,7 +11,7 @@ from reelseek.components.evaluation import runner, suites
 from reelseek.components.metrics.text import percent, results_table
 from reelseek.components.models.manifest import own_manifest
 from reelseek.components.operations import records
-from reelseek.components.operations.gate import ROUNDING
+from reelseek.components.operations.gate import ROUNDING, recall_floors
 from reelseek.components.operations.kept_split import current_split
 from reelseek.components.operations.lineage import trained_on
 from reelseek.components.pipeline.code_hash import code_hashes
@@ -39,6 +39,8 @@ class Reevaluation:
     drops: list[str]
     is_champion: bool
     can_roll_back: bool
+    below_floor: bool = False
+    """Whether its recall is under the floor, which no new reference can mend."""
 
     @property
     def tables(self) -> str:
@@ -58,6 +60,8 @@ class Reevaluation:
         else:
             advice = "Promote another version"
         remedy = f"{advice}, or take these figures as the new reference with {accept}."
+        if self.below_floor:
+            remedy = f"{advice}, or lower promotion.min_event_recall."
         return "\n".join([f"{self.version} has dropped.", *(f"  {d}" for d in self.drops), remedy])
 
 
@@ -88,6 +92,8 @@ def reevaluate(
             record = _evaluate(root, settings, version, run)
             now = records.reference_tags(record)
             fallen = [] if accept else drops(version.tags, now, settings.reevaluation.max_drop)
+            low = [c.reason for c in recall_floors(record, settings.promotion) if not c.passed]
+            fallen += low
             fresh = {key: value for key, value in now.items() if accept or key not in version.tags}
             status = {"reevaluation.status": "dropped" if fallen else "ok"}
             version.tag(records.log_record(record, run) | fresh | status)
@@ -97,7 +103,9 @@ def reevaluate(
             run.store.set_tag(run.id, "drops", "\n".join(fallen)[:5000])
             run.store.set_terminated(run.id, "FAILED")
         is_champion = getattr(champion.current(), "number", None) == version.number
-        return Reevaluation(version, record, fallen, is_champion, bool(champion.former()))
+        return Reevaluation(
+            version, record, fallen, is_champion, bool(champion.former()), bool(low)
+        )
 
 
 def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> records.Record:

@@ -35,7 +35,7 @@ def train_baseline(method: str, context: StageContext, log: Log) -> None:
 
     def example(sample: Sample) -> Conversation:
         question = sample.without_target()
-        reply = sample.answer if agent.chooses_by == "letter" else sample.answer_text
+        reply = sample.label if agent.chooses_by == "letter" else sample.answer_text
         label = ScriptedPolicy("label", lambda _: str(reply))
         episodes = run_episodes([question], agent, label, library)
         stop_on_failures(episodes)

@@ -66,7 +66,11 @@ def drop_agreed(context: StageContext) -> None:
     if subprocess.run([sys.executable, "-P", "-m", __name__, str(job)], check=False).returncode:
         raise ReelseekError("Sampling for rl.drop_agreed stopped. What it finished is saved.")
     counts = _journal(context).done
-    dropped = agreed(dict(sorted(counts.items())))
+    # A model that always says "none" agrees with itself on every event question, and must keep
+    # both classes to unlearn that.
+    samples = read_samples(context.outputs_of("specs") / "rl.jsonl")
+    exempt = {sample.id for sample in samples if sample.events_s is not None}
+    dropped = [drop for drop in agreed(dict(sorted(counts.items()))) if drop.id not in exempt]
     reasons = "".join(f"; {n} {why}" for why, n in Counter(d.reason for d in dropped).items())
     if len(dropped) == len(counts):
         logger.warning(

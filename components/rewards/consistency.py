@@ -4,7 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from reelseek.components.rewards import matcher
+from reelseek.components.rewards import matcher, wording
+from reelseek.components.rewards.choices import named_options
+from reelseek.components.rewards.spans import read_spans
+from reelseek.components.rewards.times import find_times
 from reelseek.components.types import Episode, Sample
 
 CONSISTENCY_RULE = "names-answer-v1"
@@ -21,12 +24,12 @@ def consistent(runs: Sequence[tuple[Sample, Episode]]) -> list[bool]:
     answers: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
     for sample, _ in runs:
         if sample.answer and not sample.options:
-            answers[_kind(sample)].add(tuple(matcher.key_words(sample.answer)))
+            answers[_kind(sample)].add(tuple(wording.key_words(sample.answer)))
     return [_supports(sample, episode, answers[_kind(sample)]) for sample, episode in runs]
 
 
 def _kind(sample: Sample) -> str:
-    return " ".join(matcher.words(sample.question)[:2])
+    return " ".join(wording.words(sample.question)[:2])
 
 
 def _supports(sample: Sample, episode: Episode, answers: Iterable[tuple[str, ...]]) -> bool:
@@ -36,13 +39,23 @@ def _supports(sample: Sample, episode: Episode, answers: Iterable[tuple[str, ...
     if answer is None:
         return False
     thought = episode.turns[-1].thought
+    if sample.events_s is not None:
+        return _supports_spans(sample.question, thought, answer)
     # "At 2 s" does not name the answer 2, unless the answer is itself a time.
     if not _TIME.search(" ".join((episode.answer or "", *sample.options))):
         thought = _TIME.sub(" ", thought)
     if sample.options:
-        return matcher.named_options(sample, thought) == {answer}
-    chosen = tuple(matcher.substance(sample.question, answer))
-    said, excused = set(matcher.words(thought)), {*matcher.words(sample.question), *chosen}
+        return named_options(sample, thought) == {answer}
+    chosen = tuple(wording.substance(sample.question, answer))
+    said, excused = set(wording.words(thought)), {*wording.words(sample.question), *chosen}
     rivals = sorted(r for r in answers if said.issuperset(r) and not excused.issuperset(r))
-    rivals += [(word,) for word in sorted(matcher.offered(sample.question).difference(chosen))]
-    return matcher.named([chosen, *rivals], thought) == {0}
+    rivals += [(word,) for word in sorted(wording.offered(sample.question).difference(chosen))]
+    return wording.named([chosen, *rivals], thought) == {0}
+
+
+def _supports_spans(event: str, thought: str, answer: str) -> bool:
+    """Whether the thought names a time in each stated span or, if there is none, denies it."""
+    if not (spans := read_spans(answer, event)):
+        return read_spans(thought, event) == ()
+    named_s = [time.seconds for time in find_times(thought)]
+    return all(any(start <= time_s <= end for time_s in named_s) for start, end in spans)

@@ -115,6 +115,13 @@ def _content(box: re.Match[str]) -> str:
     return _LATEX_STYLE.sub(" ", box[1]).strip() if box[1] else (box[2] or "").strip()
 
 
+def unwrapped(text: str) -> str:
+    """The JSON answer or the box that stands for the whole reply, or else the reply."""
+    field = answer_field(text)
+    text = text if field is None else field
+    return boxed(text) or unboxed(text)
+
+
 def conclusions(text: str, opening: re.Pattern[str] = DECLARATION) -> list[str]:
     """What follows each of the last few matches of `opening`, the latest first.
 

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from reelseek.components.agent.tools import CHOOSE_FRAMES
+from reelseek.components.rewards.events import span_reward
 from reelseek.components.rewards.matcher import is_correct
+from reelseek.components.rewards.spans import read_spans
 from reelseek.components.types import Episode, Sample, Span
 
 if TYPE_CHECKING:
@@ -67,21 +69,30 @@ def _overlaps(sample: Sample, episode: Episode) -> list[tuple[float, Span, Span]
     """The seconds that the last window with frames shares with each span of the evidence."""
     windows = [seen.window_s for seen in episode.observations if seen.window_s and seen.frames]
     return [
-        (max(0.0, min(window[1], true[1]) - max(window[0], true[0])), window, true)
+        (shared_s, window, true)
         for window in windows[-1:]
         for true in sample.evidence_s
+        if (shared_s := min(window[1], true[1]) - max(window[0], true[0])) > 0
     ]
 
 
 def iou(sample: Sample, episode: Episode) -> float:
     """Of the last successful window, with the span of evidence that suits it best."""
-    overlaps = [own for own in _overlaps(sample, episode) if own[0]]
+    overlaps = _overlaps(sample, episode)
     return max((s / (max(a[1], b[1]) - min(a[0], b[0])) for s, a, b in overlaps), default=0.0)
 
 
 def recall(sample: Sample, episode: Episode) -> float:
-    overlaps = [own for own in _overlaps(sample, episode) if own[0]]
+    overlaps = _overlaps(sample, episode)
     return max((shared_s / (true[1] - true[0]) for shared_s, _, true in overlaps), default=0.0)
+
+
+def events(sample: Sample, episode: Episode) -> float:
+    """For the spans that the answer to an event question states. Other questions earn 0."""
+    if sample.events_s is None:
+        return 0.0
+    stated = read_spans(episode.answer or "", sample.question)
+    return span_reward(stated, sample.events_s, sample.window_s or (0.0, episode.duration_s))
 
 
 def tool_bonus(sample: Sample, episode: Episode) -> float:
@@ -114,6 +125,7 @@ REWARDS: dict[str, Reward] = {
     "iou": iou,
     "recall": recall,
     "tool_bonus": tool_bonus,
+    "events": events,
 }
 SPECIFIED = {"evidence": evidence, "formula": formula}
 """These also need the sample's specification, and a detector of its propositions."""

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from reelseek.components.data.balance import spared
 from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import load_agent
 from reelseek.components.methods.method import guessing_agent
@@ -22,14 +23,17 @@ def run(context: StageContext) -> None:
     samples = read_samples(context.outputs_of("index") / "train.jsonl")
     dropped = []
     with filtering(context, _REMEDIES) as step:
-        if frames := settings.filter.guess_frames:
+        # A few frames cannot show that an event never happens, nor every time that it does.
+        asked = [sample for sample in samples if sample.events_s is None]
+        if asked and (frames := settings.filter.guess_frames):
             base, label = settings.model.name, f"Guessing from {frames} frames"
             load = partial(load_agent, base, settings, guessing_agent(frames))
-            episodes = step.attempt(label, "guesses", base, load, samples, load_judge(settings))
-            for sample, episode in zip(samples, episodes, strict=True):
+            episodes = step.attempt(label, "guesses", base, load, asked, load_judge(settings))
+            for sample, episode in zip(asked, episodes, strict=True):
                 if failure := episode.failure:
                     dropped.append(Dropped(sample.id, context.name, NO_VERDICT, failure.cause))
                 elif accuracy(sample, episode):
                     detail = f"The base model answered {episode.answer!r} from {frames} frames."
                     dropped.append(Dropped(sample.id, context.name, "guessable", detail))
-        step.keep(samples, dropped)
+        kept = spared(asked, {drop.id for drop in dropped if drop.reason == "guessable"})
+        step.keep(samples, [drop for drop in dropped if drop.id not in kept])

@@ -7,6 +7,7 @@ from functools import partial
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.authorship import needs_speech
+from reelseek.components.data.balance import is_negative, kept_negatives
 from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import LoadedAgent, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
@@ -18,7 +19,7 @@ from reelseek.components.runtime.files import write_records
 from reelseek.components.synthetic.solutions import read_solutions
 from reelseek.components.teacher.template import (
     TEMPLATE,
-    evidence_of,
+    can_teach,
     normalize_trace,
     template_teacher,
 )
@@ -37,6 +38,8 @@ _REMEDIES = {
     "Raise method.max_searches or method.frames_per_search, or change filter.teacher.",
     "turn_too_long": "the teacher wrote more in one turn than the student may, and a student that "
     "learns to do so is cut off. Raise method.max_turn_tokens.",
+    "class_balance": "nothing happens in them, and as large a share of those in which something "
+    "does was set aside. They come back with those.",
 }
 
 
@@ -62,15 +65,13 @@ def _solve(
     agent = build_agent(settings.method)
     if not (agent.tools and teacher):
         return [], []
-    dropped, judge = [], None
+    offered, dropped, judge = samples, [], None
     if teacher == TEMPLATE:
         remedy = _REMEDIES["no_evidence"]
-        dropped = [
-            Dropped(s.id, stage, "no_evidence", remedy) for s in samples if not evidence_of(s)
-        ]
+        dropped = [Dropped(s.id, stage, "no_evidence", remedy) for s in samples if not can_teach(s)]
         if dropped:
             logger.warning("Setting %d questions aside: %s", len(dropped), remedy)
-        samples = list(filter(evidence_of, samples))
+        samples = list(filter(can_teach, samples))
         if not agent.captions:
             unheard = filter(needs_speech, samples)
             dropped += [
@@ -97,7 +98,23 @@ def _solve(
         too_long = _too_long(traces, settings, stage)
         traces = [trace for trace in traces if trace.id not in too_long]
         dropped += too_long.values()
-    return traces, dropped
+    dropped = _balanced(offered, dropped, stage)
+    gone = {drop.id for drop in dropped}
+    return [trace for trace in traces if trace.id not in gone], dropped
+
+
+def _balanced(samples: Sequence[Sample], dropped: Sequence[Dropped], stage: str) -> list[Dropped]:
+    """The drops, with the negatives in their former proportion to the positives.
+
+    A negative that the teacher got wrong may stay without a trace, as RL needs none.
+    """
+    lost = {drop.id for drop in dropped}
+    kept = kept_negatives(samples, lost)
+    surplus = (s.id for s in samples if is_negative(s) and s.id not in kept and s.id not in lost)
+    return [
+        *(drop for drop in dropped if drop.id not in kept),
+        *(Dropped(name, stage, "class_balance", _REMEDIES["class_balance"]) for name in surplus),
+    ]
 
 
 def _too_long(traces: Sequence[Episode], settings: Settings, stage: str) -> dict[str, Dropped]:

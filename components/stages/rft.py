@@ -33,7 +33,9 @@ def select(
     kept: dict[tuple[str, ...], Episode] = {}
     for episode in rollouts:
         sample = samples[episode.id]
-        if graded_accuracy(sample, episode) == 1 and iou(sample, episode) >= settings.min_iou:
+        # The right answer to an event question is already in the right place.
+        placed = sample.events_s is not None or iou(sample, episode) >= settings.min_iou
+        if placed and graded_accuracy(sample, episode) == 1:
             kept.setdefault((episode.id, *(t.completion.text for t in episode.turns)), episode)
     return list(kept.values())[: settings.max_traces]
 

@@ -58,7 +58,8 @@ def _harvest(context: StageContext) -> RolloutStore | None:
 
 def _warn_of_unearnable(samples: Sequence[Sample], weights: Mapping[str, float]) -> None:
     names = sorted(name for name in WINDOWED if weights.get(name))
-    spanless = [s.id for s in samples if not any(start < end for start, end in s.evidence_s)]
+    ordinary = (sample for sample in samples if sample.events_s is None)
+    spanless = [s.id for s in ordinary if not any(start < end for start, end in s.evidence_s)]
     if names and spanless:
         logger.warning(
             "%d of %d questions, such as %s, have no span in evidence_s, so no rollout of them can "
@@ -69,15 +70,13 @@ def _warn_of_unearnable(samples: Sequence[Sample], weights: Mapping[str, float])
 
 def train(context: StageContext, log: loop.Log) -> None:
     settings, library = context.settings, VideoLibrary(context.settings)
-    weights, detector = reward_weights(settings), None
+    samples = _questions(context)
+    weights, detector = reward_weights(settings, samples), None
     if needs_specifications(settings):
         detector = Detector(library, read_threshold(context.outputs_of("specs")))
     judge = rl_judge(settings)
     agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
-    environment, samples = (
-        RolloutCollector(agent, library, weights, judge, terms),
-        _questions(context),
-    )
+    environment = RolloutCollector(agent, library, weights, judge, terms)
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)

@@ -69,13 +69,14 @@ def run(context: StageContext) -> None:
 
 def _specified(step: Filter, samples: Sequence[Sample]) -> list[Sample]:
     context, config = step.context, step.context.settings.specs
-    lacking = [sample for sample in samples if not sample.specification]
+    # An event question needs none: its spans are rewarded.
+    lacking = [s for s in samples if not s.specification and s.events_s is None]
     compiled = _compile(step, lacking, config.model) if lacking and config.model else []
     write_records(context.out / COMPILED, compiled)
     written = {each.id: each.specification for each in compiled if each.specification}
     scores = [each.score for each in compiled if each.score is not None]
     counts = {
-        "supplied": len(samples) - len(lacking),
+        "supplied": sum(bool(sample.specification) for sample in samples),
         "compiled": len(written),
         "below_min_score": sum(score < config.min_score for score in scores),
         "missing": len(lacking) - len(written),

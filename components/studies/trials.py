@@ -85,7 +85,7 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     samples = run.build.folder / "outputs" / QUESTIONS_STAGE / f"{split}.jsonl"
     questions = _questions(samples, settings.model.batch_size, has_captions(settings.method))
     answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
-    labels = [(s.answer, sorted(s.tags.items())) for s in questions.samples]
+    labels = [(s.label, sorted(s.tags.items())) for s in questions.samples]
     asked = [list(questions.keys.values()), labels]
     code = code_of("evaluate")
     key = digest([answering, settings.judge.model, asked, code])
@@ -121,13 +121,13 @@ def marks(questions: Questions, result: runner.Result) -> list[Mark]:
         }
     return [
         Mark(
-            digest([questions.keys.get(sample.id, sample.id), sample.answer]),
+            digest([questions.keys.get(sample.id, sample.id), sample.label]),
             "" if sample.video in questions.missing else content_id(sample.video),
             tuple(groups_of(sample)),
             figures.get(sample.id, {}),
         )
         for sample in questions.samples
-        if sample.answer is not None
+        if sample.label is not None
     ]
 
 

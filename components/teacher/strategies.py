@@ -6,19 +6,17 @@ other guide in a user's question, so there it does, as in the traces of LongVT's
 
 import math
 import random
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from reelseek.components.agent import tools
 from reelseek.components.agent.agent import Agent
-from reelseek.components.agent.queries import seconds_of
+from reelseek.components.agent.queries import clocks_in
 from reelseek.components.synthetic.solutions import SolutionStep
 from reelseek.components.types import Episode, Frame, Span, ToolCall
 from reelseek.components.video.library import Video
 
-_CLOCK = re.compile(r"(?<![\d:])\d[\d:]*:\d\d(?![\d:])", re.ASCII)
 _TWO_CROPS_FROM_S, _TWO_CROPS_ALWAYS_S = 900, 1200
 _BESIDE_S = 10
 """How far the first look after or before a frame reaches. Each miss doubles it."""
@@ -37,9 +35,10 @@ class SearchState:
     episode: Episode
     agent: Agent
     video: Video
-    seed: int
     anchor: Frame | None = None
     """The frame that showed the clue before this one."""
+    starts_wide: bool = False
+    """Whether the episode's first crop is a wide one, with the close one to follow."""
 
     @property
     def seen(self) -> list[Frame]:
@@ -48,10 +47,8 @@ class SearchState:
     @property
     def clock(self) -> tuple[str, int] | None:
         """The time that the question names, until it has been tried."""
-        for text in [] if self.episode.searched else _CLOCK.findall(self.question):
-            if (time_s := seconds_of(text)) is not None and time_s < self.video.duration_s:
-                return text, time_s
-        return None
+        named = [] if self.episode.searched else clocks_in(self.question)
+        return next((clock for clock in named if clock[1] < self.video.duration_s), None)
 
     @property
     def cue(self) -> Frame | None:
@@ -64,11 +61,12 @@ Move = tuple[str, ToolCall]
 """What the thought adds, and the call."""
 
 
-def next_window(times_s: Sequence[float], duration_s: float) -> Span:
+def next_window(times_s: Sequence[float], duration_s: float, from_s: float = 0.0) -> Span:
     """The longest stretch with no frame yet, kept a little clear of the misses at its ends."""
-    start_s, end_s = max(pairwise(sorted([0.0, *times_s, duration_s])), key=lambda s: s[1] - s[0])
+    edges_s = sorted([from_s, *(t for t in times_s if from_s <= t <= duration_s), duration_s])
+    start_s, end_s = max(pairwise(edges_s), key=lambda gap: gap[1] - gap[0])
     margin_s = (end_s - start_s) / 20
-    first = math.ceil(start_s + margin_s) if start_s else 0
+    first = math.ceil(start_s + margin_s) if start_s > from_s else math.floor(from_s)
     last = math.floor(end_s - margin_s) if end_s < duration_s else math.ceil(duration_s)
     return (first, last) if first < last else (round(start_s, 1), round(end_s, 1))
 
@@ -76,6 +74,13 @@ def next_window(times_s: Sequence[float], duration_s: float) -> Span:
 def two_crop_odds(duration_s: float) -> float:
     share = (duration_s - _TWO_CROPS_FROM_S) / (_TWO_CROPS_ALWAYS_S - _TWO_CROPS_FROM_S)
     return min(max(share, 0.0), 1.0)
+
+
+def starts_wide(tool: str, agent: Agent, episode: Episode, seed: int) -> bool:
+    """The longer the video, the likelier a wide crop comes before the close one."""
+    draw = random.Random(f"{seed}/{episode.id}").random()
+    may = tool == tools.CROP_VIDEO.name and agent.max_searches > 1
+    return may and draw < two_crop_odds(episode.duration_s)
 
 
 def _around(time_s: float) -> Span:
@@ -98,12 +103,15 @@ def _whole(span: Span) -> Span:
 def _bracket(state: SearchState) -> Span:
     """From the last frame seen before the evidence, to the first one after it."""
     (start_s, end_s), times_s = state.clue.span_s, [frame.time_s for frame in state.seen]
-    before = max((time_s for time_s in times_s if time_s < start_s), default=0.0)
-    return before, min((t for t in times_s if t > end_s), default=state.video.duration_s)
+    first_s, last_s = state.video.window_s
+    before = max((time_s for time_s in times_s if time_s < start_s), default=first_s)
+    return before, min((time_s for time_s in times_s if time_s > end_s), default=last_s)
 
 
-def _unseen(state: SearchState) -> Span:
-    return next_window([frame.time_s for frame in state.seen], state.video.duration_s)
+def _unseen(state: SearchState, frames: Sequence[Frame] | None = None) -> Span:
+    """The longest stretch without any of `frames`, which are by default all that were seen."""
+    first_s, last_s = state.video.window_s
+    return next_window([frame.time_s for frame in frames or state.seen], last_s, first_s)
 
 
 def _times(window_s: Span) -> dict[str, float]:
@@ -123,7 +131,7 @@ def _seek(state: SearchState) -> Move:
     elif told := _told(state):
         reason, window = told[0], _times(told[1])
     elif state.misses:
-        window = _times(next_window([f.time_s for f in state.misses], state.video.duration_s))
+        window = _times(_unseen(state, state.misses))
     return reason, ToolCall(tools.SEEK.name, {"query": state.clue.query, **window})
 
 
@@ -173,8 +181,7 @@ def _choose_frames(state: SearchState) -> Move | None:
 
 
 def _crop(state: SearchState) -> Move:
-    """The longer the video, the likelier a wide crop comes before the close one."""
-    clue, rng = state.clue, random.Random(f"{state.seed}/{state.episode.id}")
+    clue, turns = state.clue, len(state.episode.turns)
     glimpse = next((frame for frame in state.episode.preview if clue.is_in([frame])), None)
     if told := _told(state):
         reason, window_s = told
@@ -184,18 +191,17 @@ def _crop(state: SearchState) -> Move:
         reason, window_s = f"I see {clue.query} at {glimpse.time_s:.0f}.", _around(glimpse.time_s)
     else:
         reason, window_s = "", _unseen(state)
-    twice = state.agent.max_searches > 1 and rng.random() < two_crop_odds(state.video.duration_s)
-    if twice and not state.episode.turns:
+    if state.starts_wide and not turns:
         margin_s = 2 * (window_s[1] - window_s[0])
         end_s = min(window_s[1] + margin_s, state.video.duration_s)
-        reason, window_s = WIDE_FIRST, _whole((window_s[0] - margin_s, end_s))
-    elif state.episode.turns and WIDE_FIRST in state.episode.turns[-1].thought:
+        reason = "The video is long, so I look widely first."
+        window_s = _whole((window_s[0] - margin_s, end_s))
+    elif state.starts_wide and turns == 1:
         reason = "Now I look closer."
     return reason, ToolCall(tools.CROP_VIDEO.name, _times(window_s))
 
 
-WIDE_FIRST = "The video is long, so I look widely first."
-MOVES: dict[str, Callable[[SearchState], Move | None]] = {
+STRATEGIES: dict[str, Callable[[SearchState], Move | None]] = {
     tools.SEEK.name: _seek,
     tools.VIDEO_SEARCH.name: _video_search,
     tools.CHOOSE_FRAMES.name: _choose_frames,

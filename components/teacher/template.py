@@ -14,16 +14,18 @@ from reelseek.components.agent.dialects import Dialect
 from reelseek.components.agent.queries import keywords
 from reelseek.components.agent.rollout import open_for
 from reelseek.components.agent.tools import SEEK
+from reelseek.components.data.balance import is_negative
 from reelseek.components.errors import ReelseekError
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.synthetic.solutions import Solution, SolutionStep
+from reelseek.components.teacher.occurrences import occurrence_turn
 from reelseek.components.teacher.steps import steps_for
 from reelseek.components.teacher.strategies import (
-    MOVES,
+    STRATEGIES,
     TRUSTS_PREVIEW,
-    WIDE_FIRST,
     SearchState,
     lacks_overview,
+    starts_wide,
 )
 from reelseek.components.types import Completion, Episode, Frame, Policy, Request, Sample, Span
 from reelseek.components.video.library import VideoLibrary
@@ -37,13 +39,18 @@ def evidence_of(sample: Sample) -> list[Span]:
     return list(sample.evidence_s) or around
 
 
+def can_teach(sample: Sample) -> bool:
+    """Whether the sample says where to look, or that there is nothing to find."""
+    return bool(evidence_of(sample) or sample.events_s) or is_negative(sample)
+
+
 def teaching_tool(agent: Agent) -> str:
     """The first of the agent's tools that the template teacher can use."""
-    if known := [name for name in agent.tools if name in MOVES]:
+    if known := [name for name in agent.tools if name in STRATEGIES]:
         return known[0]
     raise ReelseekError(
         f"The template teacher cannot use {' or '.join(agent.tools)}. Add one of "
-        f"{', '.join(MOVES)} to the method's tools, or set filter.teacher to a model."
+        f"{', '.join(STRATEGIES)} to the method's tools, or set filter.teacher to a model."
     )
 
 
@@ -61,6 +68,9 @@ def template_teacher(
         """It says what it has seen, and searches for the first clue that it has not."""
         sample, episode = samples[request.question_id], request.episode
         assert episode
+        video = open_for(sample.without_target(), agent, library)
+        if sample.id not in given and (sample.events_s or is_negative(sample)):
+            return agent.dialect.write(*occurrence_turn(sample, episode, agent, video, tool))
         answer, query = str(sample.answer_text), keywords(sample.question)
         uses_gold_span = sample.id not in given
         worded = steps_for(sample) if uses_gold_span and tool == SEEK.name else ()
@@ -71,7 +81,8 @@ def template_teacher(
         )
         batches = [seen.frames for seen in episode.observations]
         found = _found(clues, batches, episode.preview if tool in TRUSTS_PREVIEW else ())
-        if episode.turns[-1:] and WIDE_FIRST in episode.turns[-1].thought:
+        wide = starts_wide(tool, agent, episode, seed)
+        if wide and len(batches) == 1:  # What a wide crop shows is still to be looked at closely.
             found = [0] * len(found)
         known = [f"The {clue.query} is {clue.finding}." for clue in clues[: found[-1]]]
         if found[-1] == len(clues):
@@ -82,7 +93,6 @@ def template_teacher(
         tried = batches if uses_gold_span and not worded else batches[began:]
         misses = [frame for frames in tried for frame in frames]
         shows = (f for f in episode.searched if found[-1] and clues[found[-1] - 1].is_in([f]))
-        video = open_for(sample.without_target(), agent, library)
         state = SearchState(
             sample.question,
             clue,
@@ -91,10 +101,10 @@ def template_teacher(
             episode,
             agent,
             video,
-            seed,
             next(shows, None),
+            wide,
         )
-        if len(batches) >= agent.max_searches or not (move := MOVES[tool](state)):
+        if len(batches) >= agent.max_searches or not (move := STRATEGIES[tool](state)):
             return agent.dialect.write("I have not found it.", "I don't know")
         if uses_gold_span:
             said = ["" if move[0] else "I must look elsewhere." if misses else "I will search."]

@@ -38,6 +38,7 @@ def longest_question(samples: Sequence[Sample]) -> Question:
 
 def worst_case(agent: Agent, encoder: ChatEncoder, question: Question) -> WorstCase:
     """Holds for a video of any length and shape."""
+    agent = agent.for_question(question)
     cases = [_worst(agent, encoder, question, MAX_DURATION_S - 0.1)]
     if agent.long_video:
         cases.append(_worst(agent, encoder, question, agent.long_video.after_s))

@@ -12,6 +12,7 @@ from reelseek.components.errors import ReelseekError
 FORMATS = (
     *("table", "videomme", "longvideobench", "haystack-lvbench", "haystack-ego4d", "mlvu"),
     *("lvbench", "nextqa", "nextgqa", "cgbench", "video-holmes", "videosiah"),
+    *("qvhighlights", "events"),
 )
 _SHOWN_PER_REASON = 20
 
@@ -19,9 +20,9 @@ _SHOWN_PER_REASON = 20
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser(
         "import",
-        help="turn a benchmark or your table of questions into a samples file",
-        description="Turns a benchmark's annotations, or your own table of questions, into a "
-        "samples file. Every row is kept, and the videos need not be there.",
+        help="turn a benchmark or your table of questions or events into a samples file",
+        description="Turns a benchmark's annotations, or your own table of questions or of events, "
+        "into a samples file. Every row is kept, and the videos need not be there.",
     )
     parser.add_argument("format", choices=FORMATS, metavar="FORMAT", help=", ".join(FORMATS))
     parser.add_argument(
@@ -31,6 +32,13 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="a CSV, TSV, xlsx, JSON, JSONL or parquet file, or a folder of them",
     )
     _add_table_flags(parser)
+    parser.add_argument(
+        "--stretch",
+        type=_stretch_s,
+        default=600.0,
+        metavar="SECONDS",
+        help="for events: ask about a longer video in stretches this long (default: 600)",
+    )
     parser.add_argument("--out", required=True, metavar="FILE", help="the samples file")
     parser.set_defaults(handler=_import)
 
@@ -73,6 +81,12 @@ def _column(argument: str) -> tuple[str, str]:
     return ours, theirs
 
 
+def _stretch_s(argument: str) -> float:
+    if not (argument.replace(".", "", 1).isdecimal() and float(argument) >= 1):
+        raise argparse.ArgumentTypeError(f"write 1 second or more, as in 300: {argument!r}")
+    return float(argument)
+
+
 def _import(args: argparse.Namespace) -> int:
     from reelseek.components.config.settings import Annotations
     from reelseek.components.data.fields import is_file
@@ -83,7 +97,11 @@ def _import(args: argparse.Namespace) -> int:
     from reelseek.components.runtime.outputs import writing_file
 
     entry = Annotations(
-        format=args.format, path=args.paths[0], videos=args.videos, columns=dict(args.column)
+        format=args.format,
+        path=args.paths[0],
+        videos=args.videos,
+        columns=dict(args.column),
+        stretch_s=args.stretch,
     )
     reader = Reader(entry, Path.cwd(), out=Path(args.out))
     rows = read_and_warn(reader, args.paths)
@@ -98,11 +116,15 @@ def _import(args: argparse.Namespace) -> int:
     videos = {row.sample.video for row in rows} - {""}
     print(f"Wrote {len(rows)} samples to {args.out}. Warnings: {warnings}.")
     print(
-        f"Labelled: {sum(row.sample.answer is not None for row in rows)}. "
+        f"Labelled: {sum(row.sample.label is not None for row in rows)}. "
         f"With subtitles: {sum(row.sample.subtitles in present for row in rows)}. "
         f"Videos found: {len(videos & present)} of {len(videos)}"
         + ("." if videos <= present else "; --videos DIR names their folder.")
     )
+    if timed := [row.sample.events_s for row in rows if row.sample.events_s is not None]:
+        print(
+            f"Events: {sum(map(len, timed))}. Questions in which none happens: {timed.count(())}."
+        )
     print(f"Next: reelseek check {args.out}")
     return 0
 

@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from reelseek.flows.commands.options import add_set
+
 
 def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     parser = commands.add_parser(
@@ -16,7 +18,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "predictions",
         metavar="PREDICTIONS",
         type=Path,
-        help="JSON Lines with id, response and optionally searched_s and fps",
+        help="JSON Lines with id, response or events_s, and optionally searched_s and fps",
     )
     parser.add_argument(
         "--judge", metavar="openai:MODEL", help="a model that grades open-ended answers"
@@ -27,6 +29,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="also write the file that Video-MME's or LongVideoBench's leaderboard takes",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_set(parser)
     parser.set_defaults(handler=_score)
 
     parser = commands.add_parser(
@@ -47,7 +50,7 @@ def _score(args: argparse.Namespace) -> int:
     from reelseek.components.metrics.rescoring import score
     from reelseek.components.metrics.text import scores_text
 
-    scores = score(args.samples, args.predictions, args.judge, args.submission)
+    scores = score(args.samples, args.predictions, args.judge, args.submission, args.set)
     print(json.dumps(scores, ensure_ascii=False) if args.json else scores_text(scores))
     return 0
 

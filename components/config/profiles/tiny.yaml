@@ -35,4 +35,5 @@ rl:
 promotion:
   min_search_rate: 0.0
   min_completeness: 0.0
+  min_event_recall: 0.0
   margin: null

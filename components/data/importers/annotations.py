@@ -12,8 +12,10 @@ from reelseek.components.data.fields import local_path, within
 from reelseek.components.data.importers.benchmarks.benchmark import Download, read_benchmark
 from reelseek.components.data.importers.benchmarks.catalog import BENCHMARKS
 from reelseek.components.data.importers.benchmarks.media import MAX_DEPTH, children
+from reelseek.components.data.importers.columns import Columns
+from reelseek.components.data.importers.events import EVENTS, read_events
 from reelseek.components.data.importers.table import read_table
-from reelseek.components.data.importers.table_files import SUFFIXES, read_json
+from reelseek.components.data.importers.table_files import SUFFIXES, Header, read_json
 from reelseek.components.data.official_splits import several_splits, side_named, with_sides
 from reelseek.components.data.rows import Row, Side, WrongFormat
 from reelseek.components.errors import ReelseekError
@@ -54,8 +56,8 @@ class Reader:
         self.files.update(path for path in paths if not path.is_dir())
         if self._benchmark and self._entry.columns:
             raise ReelseekError(
-                f"{self._entry.path}: columns can be mapped only in the table format, and this is "
-                f"read as {self._entry.format}. Remove the mapping."
+                f"{self._entry.path}: columns can be mapped only in the table format or in "
+                f"events, and this is read as {self._entry.format}. Remove the mapping."
             )
         questions = [path for path in paths if not self._take_as_side(path)]
         if not questions:
@@ -95,18 +97,30 @@ class Reader:
             if self._benchmark:
                 download = replace(self._download(path.parent), notes=[])
                 return read_benchmark(self._benchmark, path, download, name, stem), download.notes
-            table = read_table(path, self._videos, self._entry.columns, name, stem)
+            given = path, self._videos, self._entry.columns, name, stem
+            if self._entry.format == "events":
+                table = read_events(*given, self._entry.stretch_s)
+            else:
+                table = read_table(*given)
         except WrongFormat as error:
-            alike = (n for n, other in BENCHMARKS.items() if other.is_header(error.header or ()))
+            formats: dict[str, Header] = {**BENCHMARKS, "events": Columns({}, EVENTS)}
+            alike = (
+                other
+                for other, columns in formats.items()
+                if other != self._entry.format and columns.is_header(error.header or ())
+            )
             if likely := next(alike, None):
-                raise WrongFormat(f"{error} It looks like the {likely} format.") from error
+                raise WrongFormat(
+                    f"{error} It looks like the {likely} format.", error.header
+                ) from error
             raise
         unused = ", ".join(map(cells.shown, table.unused_columns[:30]))
+        example = "group" if self._entry.format == "events" else "answer"
         note = (
-            f"columns not used: {unused}. To use one, map it, as in `answer=THEIRS` or "
+            f"columns not used: {unused}. To use one, map it, as in `{example}=THEIRS` or "
             "`tags.NAME=THEIRS`"
         )
-        return table.rows, [note] if unused else []
+        return table.rows, [*([note] if unused else []), *table.notes]
 
     def _download(self, folder: Path) -> Download:
         assert self._benchmark

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from reelseek.components.data import cells
@@ -9,41 +11,59 @@ from reelseek.components.data.rows import WrongFormat
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import LETTERS
 
-REQUIRED = ("video", "question")
 TAG = "tags."
-_NAMES = (
-    *("id", "video", "question", "options", "answer", "subtitles", "tags"),
-    *("evidence_s", "start_s", "end_s", "key_frames", "key_times_s", "specification"),
-    *("split", "group", "source_video"),
-)
-_OURS = {
-    **{f"{word}{letter.lower()}": letter for letter in LETTERS for word in ("", "option")},
-    # After the letters, so that `options` is not option S.
-    **{name.replace("_", ""): name for name in _NAMES},
-    "evidence": "evidence_s",
-}
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _ours(name: str) -> str | None:
-    if name.casefold().startswith(TAG) and (tag := name[len(TAG) :].strip()):
-        return TAG + tag.lower()
-    return _OURS.get(_plain(name))
+@dataclass(frozen=True)
+class Schema:
+    """The columns of one kind of table."""
+
+    required: tuple[str, ...]
+    names: tuple[str, ...]
+    synonyms: Mapping[str, str]
+    """By a header without case, spaces or punctuation, the column that it means."""
+
+    @cached_property
+    def _meanings(self) -> dict[str, str]:
+        # Names come after the synonyms, so that `options` is not option S.
+        return {**self.synonyms, **{_plain(name): name for name in self.names}}
+
+    def meaning(self, header: str) -> str | None:
+        if header.casefold().startswith(TAG) and (tag := header[len(TAG) :].strip()):
+            return TAG + tag.lower()
+        return self._meanings.get(_plain(header))
+
+
+QUESTIONS = Schema(
+    required=("video", "question"),
+    names=(
+        *("id", "video", "question", "options", "answer", "subtitles", "tags"),
+        *("evidence_s", "start_s", "end_s", "key_frames", "key_times_s", "specification"),
+        *("events_s", "window_s", "split", "group", "source_video"),
+    ),
+    synonyms={
+        **{f"{word}{letter.lower()}": letter for letter in LETTERS for word in ("", "option")},
+        "evidence": "evidence_s",
+    },
+)
 
 
 class Columns:
     """Matches headers whatever their letter case, spacing and punctuation."""
 
-    def __init__(self, mapping: Mapping[str, str]) -> None:
+    def __init__(self, mapping: Mapping[str, str], schema: Schema = QUESTIONS) -> None:
+        self._schema = schema
         self.renamed: dict[str, str] = {}
         for ours, theirs in mapping.items():
-            if (name := _ours(ours.strip())) is None:
+            if (name := schema.meaning(ours.strip())) is None:
+                letter = "an option's letter, " * ("a" in schema.synonyms)
                 raise ReelseekError(
                     f"Cannot map the column {theirs!r} to {ours!r}. A mapping is OURS=THEIRS, and "
-                    f"OURS is one of {', '.join(_NAMES)}, an option's letter, or tags.NAME."
+                    f"OURS is one of {', '.join(schema.names)}, {letter}or tags.NAME."
                 )
             self.renamed[name] = theirs
 
@@ -58,7 +78,7 @@ class Columns:
                 found[ours] = exact or alike
         taken = {at for ours in found if not ours.startswith(TAG) for at in found[ours]}
         for at, name in enumerate(header):
-            meant = _ours(name)
+            meant = self._schema.meaning(name)
             if meant and meant not in self.renamed and at not in taken:
                 found.setdefault(meant, []).append(at)
         # One letter may be skipped, but a lone column named X or N is not an option.
@@ -68,12 +88,12 @@ class Columns:
 
     def is_header(self, row: Iterable[object]) -> bool:
         found = self.locate([cells.text(cell) for cell in row])
-        return all(name in found for name in REQUIRED)
+        return all(name in found for name in self._schema.required)
 
     def missing(self, header: Sequence[str]) -> list[str]:
         """The required or mapped columns that the header lacks, by the user's names."""
         found = self.locate(header)
-        wanted = dict.fromkeys([*REQUIRED, *self.renamed])
+        wanted = dict.fromkeys([*self._schema.required, *self.renamed])
         return [self.renamed.get(name, name) for name in wanted if name not in found]
 
     def refusal(self, path: Path, header: Sequence[str]) -> WrongFormat:

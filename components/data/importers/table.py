@@ -19,13 +19,14 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.types import LETTERS
 
 _JSON_LINES = (".jsonl", ".ndjson")
-_SAMPLE_KEYS = ("subtitle_offset_s", "benchmark")
+_SAMPLE_KEYS = ("subtitle_offset_s", "benchmark", "duration_s")
 
 
 @dataclass(frozen=True)
 class Table:
     rows: list[Row]
     unused_columns: list[str]
+    notes: Sequence[str] = ()
 
 
 def read_table(
@@ -47,7 +48,7 @@ def read_table(
             continue
         origin = f"{name or path}, {record.place}"
         if record.header not in layouts:
-            layouts[record.header] = _layout(record.header, columns, path)
+            layouts[record.header] = layout_of(record.header, columns, path)
         keyed = dict(zip(record.header, record.values, strict=False))
         # A samples file is a table too, but its answers are letters and it has keys of its own.
         sample = keyed if path.suffix.lower() in _JSON_LINES and is_sample(keyed) else {}
@@ -70,7 +71,8 @@ def read_table(
     return Table(with_sides(rows, sides), [name for name in names if name not in used])
 
 
-def _layout(header: tuple[str, ...], columns: Columns, path: Path) -> dict[str, int]:
+def layout_of(header: tuple[str, ...], columns: Columns, path: Path) -> dict[str, int]:
+    """The position of each of our columns in the header."""
     found = columns.locate(header)
     for ours, positions in found.items():
         if len(positions) > 1:

@@ -13,7 +13,8 @@ from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import SampleSet
 from reelseek.components.data.samples import read_samples
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.rewards.matcher import is_correct, words
+from reelseek.components.rewards.matcher import is_correct
+from reelseek.components.rewards.wording import words
 from reelseek.components.stages import curate, index, ingest
 from reelseek.components.synthetic.pictures import COLOURS
 from reelseek.components.synthetic.puzzle_set import ask, generate

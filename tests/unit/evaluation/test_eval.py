@@ -116,7 +116,7 @@ def test_eval_writes_a_record_that_scores_the_same_again(run, reelseek, samples,
     metrics = run("out")
     assert model.asked == ["red1", "red2", "green1", "green2", "blue1", "blue2"]
     assert (metrics["accuracy"], metrics["completeness"], metrics["coverage"]) == (1 / 3, 1 / 3, 1)
-    assert (metrics["scorer"], metrics["judge"], metrics["frame_budget"]) == ("rules-v2", None, 8)
+    assert (metrics["scorer"], metrics["judge"], metrics["frame_budget"]) == ("rules-v3", None, 8)
     assert metrics["evidence_iou"] == pytest.approx(1 / 1.75)
     assert metrics["visual"]["corrected"]["recall"] == pytest.approx(1)
     spent = metrics["latency"]

@@ -171,7 +171,7 @@ def test_a_judges_verdicts_replace_the_rules(show):
     assert words(page, "summary .badge") == ["right", "incomplete", "inconsistent"]
     assert "openai:j decided the answer" in words(page, "dd")[-1]
     for selector in (".conditions", "#frames", ".figures"):
-        assert "Scorer rules-v2, judge openai:j" in page.inner_text(selector)
+        assert "Scorer rules-v3, judge openai:j" in page.inner_text(selector)
 
 
 def test_every_episode_is_reachable_and_only_a_page_is_drawn(show):

@@ -41,7 +41,7 @@ def test_the_command_prints_one_json_object_without_importing_torch(files):
     scores = json.loads(run_command(*files(HIT, SEARCHLESS), "--json"))
     assert [scores[key] for key in ("total", "accuracy", "unparsed", "errors")] == [2, 0.5, 1, 0]
     assert scores["temporal"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5, "f1_searched_only": 1}
-    assert scores["scorer"] == "rules-v2"
+    assert scores["scorer"] == "rules-v3"
 
 
 def test_the_command_prints_one_figure_to_a_line(files):

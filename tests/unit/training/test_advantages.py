@@ -86,6 +86,7 @@ def test_sources_are_drawn_by_weight_whatever_their_sizes(tmp_path):
     rows = [Row(Sample(name, "v.mp4", "?"), "", source=source) for name, source in sources.items()]
     copy = Row(rows[0].sample, "", source="large")
     write_rows(tmp_path / "ingest" / "samples.jsonl", [copy, *rows, copy])
+    write_rows(tmp_path / "filter_solvable" / "train.jsonl", rows)
     write_records(tmp_path / "curate" / "dropped.jsonl", [Dropped("a", "", "", "", "large")] * 2)
     write_json(tmp_path / "ingest" / "split.json", {"weights": {"small": 1, "large": 3}})
     draws = Counter(schedule(shares(list(sources), tmp_path), 120, 0))

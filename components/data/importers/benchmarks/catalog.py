@@ -10,6 +10,7 @@ from reelseek.components.data.importers.benchmarks.longvideobench import (
 from reelseek.components.data.importers.benchmarks.lvbench import LVBENCH
 from reelseek.components.data.importers.benchmarks.mlvu import MLVU
 from reelseek.components.data.importers.benchmarks.nextqa import NEXTGQA, NEXTQA
+from reelseek.components.data.importers.benchmarks.qvhighlights import QVHIGHLIGHTS
 from reelseek.components.data.importers.benchmarks.videomme import VIDEOMME
 from reelseek.components.data.importers.benchmarks.videosiah import VIDEOSIAH
 
@@ -27,5 +28,6 @@ BENCHMARKS = {
         CGBENCH,
         VIDEO_HOLMES,
         VIDEOSIAH,
+        QVHIGHLIGHTS,
     )
 }
