@@ -85,9 +85,9 @@ captions:
   max_shot_s: 10.0
 
 model:
-  # The base model: a Hugging Face name, a folder, `tiny` (a small untrained Qwen2.5-VL for tests),
-  # or `study` or `study-scenes` (small ones that are pretrained here, once, for the `puzzles` and
-  # `scenes` tasks).
+  # The base model: a Hugging Face name, a folder, `tiny-2` or the older `tiny` (a small untrained
+  # Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that are pretrained here, once,
+  # for the `puzzles` and `scenes` tasks).
   name: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
   # Most tokens that one frame may take.
   frame_tokens: 16
@@ -110,10 +110,14 @@ method:
   prompts: {}
   # Evenly spaced frames shown at the start.
   preview_frames: 4
+  # `video` gives Qwen-VL the preview as one video at its true rate, in which two frames share their
+  # tokens. Other models, and previews with captions or held frames, get images, each after its
+  # time.
+  preview_as: images
   # If set, a short video gets a shorter preview, at this rate.
   preview_fps: null
-  # If set, the preview's frames shrink, then thin out, to fit this many tokens with their time
-  # labels.
+  # If set, the preview's frames shrink, then thin out, to fit this many tokens. Images' time labels
+  # count too.
   preview_tokens: null
   # Under `preview_tokens`, the fewest tokens that a frame shrinks to.
   preview_min_tokens: 1
@@ -334,7 +338,7 @@ compute:
   precision: auto
   # Recompute activations in the backward pass, to save memory.
   activation_checkpointing: false
-  # What generates a local model's replies. vLLM needs a GPU.
+  # What generates a local model's replies. vLLM needs a GPU, or its CPU build.
   engine: transformers
   # Share of each GPU that vLLM takes during RL.
   vllm_memory_fraction: 0.4

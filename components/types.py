@@ -105,6 +105,18 @@ class Frame:
         return self.time_s, self.until_s - 0.001 if self.until_s else self.time_s
 
 
+@dataclass(frozen=True)
+class Clip:
+    """Evenly spaced frames of a whole video, for a model's native video input."""
+
+    frames: tuple[Frame, ...]
+    duration_s: float
+    frame_tokens: tuple[int, float] | None
+    """Fewest and most tokens for each pair of frames, where a budget narrows them."""
+    stills: tuple[str | Frame, ...]
+    """The labelled images that replace it for a model that takes no video."""
+
+
 class FrameSource(Protocol):
     def jpeg(self, frame: Frame) -> bytes: ...
 
@@ -126,11 +138,17 @@ class Completion:
 @dataclass(frozen=True)
 class Message:
     role: Literal["system", "user", "assistant", "tool"]
-    parts: tuple[str | Frame, ...]
+    parts: tuple[str | Frame | Clip, ...]
     token_ids: tuple[int, ...] = ()
     """For an assistant message, the tokens that were sampled, if they are known."""
     frame_tokens: tuple[int, int] | None = None
     """Fewest and most tokens for each of this message's frames, where a budget narrows them."""
+
+    @property
+    def still_parts(self) -> tuple[str | Frame, ...]:
+        """The parts, with each clip replaced by its labelled images."""
+        groups = (part.stills if isinstance(part, Clip) else (part,) for part in self.parts)
+        return tuple(part for group in groups for part in group)
 
 
 Conversation = tuple[Message, ...]

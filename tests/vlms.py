@@ -18,12 +18,22 @@ def build(family, folder):
     name = Settings().model.name
     config = transformers.AutoConfig.from_pretrained(name)
     small = {"hidden_size": 48, "intermediate_size": 64, "num_hidden_layers": 2}
-    config.text_config.update(small | {"head_dim": 16, "num_attention_heads": 6})
+    config.text_config.update(small | {"head_dim": 32, "num_attention_heads": 6})
     config.vision_config.update(small)
     torch.manual_seed(0)
     transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
     transformers.AutoProcessor.from_pretrained(name).save_pretrained(folder)
     return str(folder)
+
+
+def sharpen(folder):
+    """Fresh weights attend almost evenly, which would hide a wrong position."""
+    model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
+    for name, weight in model.get_decoder().named_parameters():
+        if name.endswith("_proj.weight"):
+            weight.data *= 6
+    model.save_pretrained(folder)
+    return folder
 
 
 def as_messages(conversation, library):

@@ -12,6 +12,7 @@ from reelseek.components.agent.tools import Tool
 from reelseek.components.config.settings import Fidelity
 from reelseek.components.types import (
     LETTERS,
+    Clip,
     Conversation,
     Episode,
     Frame,
@@ -20,10 +21,11 @@ from reelseek.components.types import (
     Question,
 )
 
-_OPENING = {"frames", "question", "duration", "last_frame", "max_searches"}
+_OPENING = {"frames", "question", "duration", "timing", "last_frame", "max_searches"}
 PROMPT_FIELDS = {
     "system": {"tools", "max_searches", "max_frames"},
     "question": _OPENING,
+    "timing": set(),
     "choices": {"options"},
     "open": set(),
     "event": {"event"},
@@ -43,7 +45,8 @@ PROMPT_FIELDS = {
 }
 """Each prompt, and the `$fields` that it may use."""
 
-_UNLESS_GIVEN = {
+_DEFAULT_PROMPTS = {
+    "timing": " Each follows its time.",
     "label": "${time}s",
     "caption": "$text\n",
     "text": "$text\n",
@@ -51,6 +54,8 @@ _UNLESS_GIVEN = {
     "window": " Look only from $start to $end s.",
 }
 _FRAMES = "\x00frames\x00"
+Part = str | Frame | Clip
+Bounds = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -106,17 +111,19 @@ class Agent:
         """The last resort, if there is one: the preview, and no tools."""
         if not self.prompts.get("fallback"):
             return None
-        own = {
+        replaced = {
             "system": self.prompts.get("fallback_system", ""),
             "question": self.prompts["fallback"],
         }
-        dialect, prompts = AnswerOnly(self.dialect), {**self.prompts, **own}
+        dialect, prompts = AnswerOnly(self.dialect), {**self.prompts, **replaced}
         return replace(self, prompts=prompts, dialect=dialect, max_searches=0, checks=None)
 
     def for_question(self, question: Question) -> "Agent":
         """For an event question, the agent with a time in any frame label that lacks one."""
         untimed = {
-            name: f"{label.removesuffix(':')} at ${{time}}s:" if label else _UNLESS_GIVEN["label"]
+            name: f"{label.removesuffix(':')} at ${{time}}s:"
+            if label
+            else _DEFAULT_PROMPTS["label"]
             for name in ("label", "found_label")
             if question.asks_when
             and (label := self.prompts.get(name)) is not None
@@ -131,20 +138,9 @@ class Agent:
         duration_s, most = episode.duration_s, self.frames_for(episode.duration_s)
         tools = "\n".join(json.dumps(tool.schema(most)) for tool in self.tools.values())
         system = self._fill("system", tools=tools, max_searches=self.max_searches, max_frames=most)
-        first = (*episode.preview, *episode.retrieved)
-        opening = self._fill(
-            "question",
-            first,
-            question=self._subtitles(question) + self._question(question),
-            duration=f"{duration_s:.1f}".removesuffix(".0"),
-            last_frame=episode.frame_count - 1,
-            max_searches=self.max_searches,
-        )
         messages = [Message("system", system)] if system else []
         size = (1, tokens) if (tokens := self.frame_tokens_for(duration_s)) else None
-        held = sum(bool(frame.until_s) for frame in first)
-        budget = self.preview_for(duration_s).frame_tokens(duration_s, len(first), held)
-        messages.append(Message("user", opening, frame_tokens=budget or size))
+        messages.append(self._opening(question, episode, size))
         searches = 0
         for turn in episode.turns:
             messages.append(
@@ -157,17 +153,42 @@ class Agent:
                 messages.append(Message(self.observation_role, (*seen, *closing), (), size))
         return tuple(messages)
 
+    def _opening(self, question: Question, episode: Episode, size: Bounds | None) -> Message:
+        """The preview and the question. Without a budget, frames are of `size`."""
+        duration_s, frames = episode.duration_s, (*episode.preview, *episode.retrieved)
+        preview = self.preview_for(duration_s)
+        stills = preview.stills(frames, duration_s)
+        images = self._labelled(stills, "label")
+        # A video input tells its frames' times by one rate, from zero.
+        even = not (question.window_s or any(frame.until_s for frame in frames))
+        clip = None
+        if preview.as_video and even and frames:
+            clip = Clip(frames, duration_s, preview.pair_tokens(len(frames)) or size, images)
+        parts = self._fill(
+            "question",
+            [clip] if clip else images,
+            question=self._subtitles(question) + self._question(question),
+            duration=f"{duration_s:.1f}".removesuffix(".0"),
+            timing="" if clip else self._text("timing"),
+            last_frame=episode.frame_count - 1,
+            max_searches=self.max_searches,
+        )
+        held = sum(bool(frame.until_s) for frame in stills)
+        budget = preview.frame_tokens(duration_s, len(stills), held)
+        return Message("user", parts, frame_tokens=budget or size)
+
     def reanswer_conversation(self, question: Question, episode: Episode) -> Conversation:
         """The searched frames and the question alone: no preview, transcript, thought or tools."""
-        parts = self.for_question(question)._fill(
-            "reanswer", episode.searched, question=self._question(question)
-        )
-        return (Message("user", parts),)
+        frames = self.for_question(question)._labelled(episode.searched, "label")
+        return (Message("user", self._fill("reanswer", frames, question=self._question(question))),)
 
-    def labelled(self, frame: Frame, found: bool = False) -> tuple[str, Frame, str]:
-        label = "found_label" if found and "found_label" in self.prompts else "label"
+    def labelled(self, frame: Frame, label: str = "label") -> tuple[str, Frame, str]:
+        """The frame between the prompt named `label` and its caption."""
         before = self._text(label, time=_time_of(frame), number=frame.index)
         return before, frame, frame.caption and self._text("caption", text=frame.caption)
+
+    def _labelled(self, frames: Sequence[Frame], label: str) -> tuple[str | Frame, ...]:
+        return tuple(part for frame in frames for part in self.labelled(frame, label) if part)
 
     def _subtitles(self, question: Question) -> str:
         return question.subtitles and self._text("subtitles", subtitles=question.subtitles)
@@ -183,25 +204,23 @@ class Agent:
         options = "\n".join(map("{}. {}".format, LETTERS, question.options))
         return question.text + self._text("choices", options=options)
 
-    def _observation(self, observation: Observation) -> tuple[str | Frame, ...]:
+    def _observation(self, observation: Observation) -> tuple[Part, ...]:
         if observation.error:
             return self._fill("error", error=observation.error)
         if observation.text:
             return self._fill("text", text=observation.text)
         times = ",".join(f"{_time_of(frame)}s" for frame in observation.frames)
-        return self._fill("observation", observation.frames, times=times)
+        label = "found_label" if "found_label" in self.prompts else "label"
+        return self._fill("observation", self._labelled(observation.frames, label), times=times)
 
     def _text(self, name: str, **fields: object) -> str:
         values = {field: str(value).replace("\x00", "") for field, value in fields.items()}
-        template = self.prompts.get(name, _UNLESS_GIVEN.get(name, ""))
+        template = self.prompts.get(name, _DEFAULT_PROMPTS.get(name, ""))
         return Template(template).substitute(values, frames=_FRAMES)
 
-    def _fill(
-        self, name: str, frames: Sequence[Frame] = (), **fields: object
-    ) -> tuple[str | Frame, ...]:
-        """The prompt `name`, with each frame and its label where `$frames` stands."""
+    def _fill(self, name: str, shown: Sequence[Part] = (), **fields: object) -> tuple[Part, ...]:
+        """The prompt `name`, with `shown` where `$frames` stands."""
         before, _, after = self._text(name, **fields).partition(_FRAMES)
-        shown = [part for frame in frames for part in self.labelled(frame, name == "observation")]
         return tuple(part for part in (before, *shown, after) if part)
 
 

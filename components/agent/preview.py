@@ -7,6 +7,7 @@ from typing import Literal
 from reelseek.components.agent.queries import descriptions, named_time_s
 from reelseek.components.types import Frame, Question
 from reelseek.components.video.library import Video
+from reelseek.components.video.timeline import evenly
 
 Opening = Literal["uniform", "retrieved", "located"]
 """Evenly spaced frames; the best matches for the question; or those, unless it names a time."""
@@ -23,25 +24,45 @@ def frame_overhead(duration_s: float) -> int:
 
 @dataclass(frozen=True)
 class Preview:
-    """Qwen2.5-VL's video budget, for frames that are sent as labelled images."""
+    """Qwen2.5-VL's video budget. Labelled images are held to it together with their labels."""
 
     max_frames: int
     fps: float | None = None
     tokens: int | None = None
     min_frame_tokens: int = 1
     opening: Opening = "uniform"
+    as_video: bool = False
+    """Whether the frames are one video input, in which each pair of them shares its tokens."""
 
     def count(self, duration_s: float) -> int:
         count = self.max_frames
         if self.fps:
             count = min(count, max(_FEWEST_FRAMES, int(duration_s * self.fps) // 2 * 2))
+        if not self.as_video:
+            return min(count, self._most_images(duration_s))
         if self.tokens:
-            smallest = math.ceil(1.05 * self.min_frame_tokens) + frame_overhead(duration_s)
-            count = min(count, max(1, self.tokens // smallest))
-        return count
+            count = min(count, 2 * max(1, int(self.tokens / (1.05 * self.min_frame_tokens))))
+        return count // 2 * 2 or count
+
+    def _most_images(self, duration_s: float) -> int:
+        smallest = math.ceil(1.05 * self.min_frame_tokens) + frame_overhead(duration_s)
+        return max(1, self.tokens // smallest) if self.tokens else self.max_frames
+
+    def stills(self, frames: tuple[Frame, ...], duration_s: float) -> tuple[Frame, ...]:
+        """The frames to show as labelled images: a video's are thinned to fit the same budget."""
+        if not self.as_video or len(frames) <= (most := self._most_images(duration_s)):
+            return frames
+        return tuple(frames[at] for at in evenly(len(frames), most))
+
+    def pair_tokens(self, count: int) -> tuple[int, float] | None:
+        """Fewest and most tokens for each pair of a video's `count` frames, under a budget."""
+        if not self.tokens:
+            return None
+        most = max(1, self.tokens / math.ceil(count / 2))
+        return min(self.min_frame_tokens, int(most)), most
 
     def frame_tokens(self, duration_s: float, count: int, held: int = 0) -> tuple[int, int] | None:
-        """Fewest and most tokens for each of `count` frames. None without a budget.
+        """Fewest and most tokens for each of `count` images. None without a budget.
 
         The labels of `held` of them are ranges, which take a second time.
         """

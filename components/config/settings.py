@@ -199,9 +199,9 @@ class Captions(Section):
 class Model(Section):
     name: str = Field(
         default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
-        description="The base model: a Hugging Face name, a folder, `tiny` (a small untrained "
-        "Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that are pretrained here, "
-        "once, for the `puzzles` and `scenes` tasks).",
+        description="The base model: a Hugging Face name, a folder, `tiny-2` or the older `tiny` "
+        "(a small untrained Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that "
+        "are pretrained here, once, for the `puzzles` and `scenes` tasks).",
     )
     frame_tokens: int = Field(default=16, ge=1, description="Most tokens that one frame may take.")
     lora_rank: int = Field(
@@ -234,6 +234,12 @@ class MethodConfig(Section):
     preview_frames: int = Field(
         default=4, ge=0, le=2048, description="Evenly spaced frames shown at the start."
     )
+    preview_as: Literal["images", "video"] = Field(
+        default="images",
+        description="`video` gives Qwen-VL the preview as one video at its true rate, in which two "
+        "frames share their tokens. Other models, and previews with captions or held frames, get "
+        "images, each after its time.",
+    )
     preview_fps: float | None = Field(
         default=None,
         gt=0,
@@ -242,8 +248,8 @@ class MethodConfig(Section):
     preview_tokens: int | None = Field(
         default=None,
         ge=64,
-        description="If set, the preview's frames shrink, then thin out, to fit this many tokens "
-        "with their time labels.",
+        description="If set, the preview's frames shrink, then thin out, to fit this many tokens. "
+        "Images' time labels count too.",
     )
     preview_min_tokens: int = Field(
         default=1,
@@ -547,7 +553,7 @@ class Compute(Section):
     )
     engine: Literal["transformers", "vllm"] = Field(
         default="transformers",
-        description="What generates a local model's replies. vLLM needs a GPU.",
+        description="What generates a local model's replies. vLLM needs a GPU, or its CPU build.",
     )
     vllm_memory_fraction: Annotated[float, RESOURCE] = Field(
         default=0.4, gt=0, lt=1, description="Share of each GPU that vLLM takes during RL."

@@ -28,7 +28,7 @@ prompts:
       <answer>...</answer>
     question: |-
       $frames
-      These frames preview a video that lasts $duration seconds. Each follows its time.
+      These frames preview a video that lasts $duration seconds.$timing
       $question
       Crop the stretch that holds the evidence, then answer in as few words as you can.
     found_label: ""

@@ -55,12 +55,12 @@ def build_agent(choice: MethodConfig) -> Agent:
     unused = 0 if preset.tools else choice.max_searches
 
     opening = "uniform" if isinstance(preset.preview, bool) else preset.preview
+    as_video = choice.preview_as == "video" and opening == "uniform" and not has_captions(choice)
 
     def preview(first: int, each: int) -> Preview:
         count = first + unused * each if preset.preview else 0
-        return Preview(
-            count, choice.preview_fps, choice.preview_tokens, choice.preview_min_tokens, opening
-        )
+        budget = choice.preview_fps, choice.preview_tokens, choice.preview_min_tokens
+        return Preview(count, *budget, opening, as_video)
 
     many, small = choice.long_video_frames, choice.long_video_frame_tokens
     after_s = choice.long_video_s

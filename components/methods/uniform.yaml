@@ -13,7 +13,7 @@ prompts:
   full:
     question: |-
       $frames
-      These frames are from a video that lasts $duration seconds. Each follows its time.
+      These frames are from a video that lasts $duration seconds.$timing
       $question
       Answer in as few words as you can.
     choices: "\n$options\nGive the letter of one option."

@@ -4,15 +4,15 @@ import hashlib
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import torch
 from PIL import Image
 
-from reelseek.components.models.families import FAMILIES, Family, Grid
-from reelseek.components.types import Conversation, Frame, FrameSource
+from reelseek.components.models.families import FAMILIES, Block, Family, Grid, QwenVl, in_pairs
+from reelseek.components.types import Clip, Conversation, Frame, FrameSource
 
 _SLOT = "\x00"
 _THINK = "<think>"
@@ -25,10 +25,22 @@ class Picture:
     frame: Frame
     grid: Grid
     key: str
+    second: Frame | None = None
+    """In a video input, the next frame, which shares these tokens."""
 
     @property
     def tokens(self) -> int:
         return self.grid[0] * self.grid[1]
+
+
+@dataclass(frozen=True)
+class VideoInput:
+    """A clip's place among a conversation's tokens."""
+
+    clip: Clip
+    patches: tuple[Picture, ...]
+    tokens: range
+    """Their offsets, markers and timestamps included."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +54,8 @@ class Encoded:
     """Rotary positions, shaped (axes, tokens)."""
     choices: tuple[tuple[int, ...], ...] = ()
     """If any, the reply must be one of these. Each ends with the end of the turn."""
+    videos: list[VideoInput] = field(default_factory=list)
+    """Their temporal patches are among `pictures`."""
 
     def allowed_after(self, reply: Sequence[int]) -> list[int]:
         """The tokens that keep an unfinished reply on the way to one of the choices."""
@@ -53,7 +67,9 @@ class Encoded:
         """The ids, except that placeholders name their picture. Equal prefixes compute alike."""
         keys: list[int | str] = list(self.ids)
         for start, picture in self.pictures.items():
-            keys[start : start + picture.tokens] = [picture.key] * picture.tokens
+            # The same pixels at another rate have other positions.
+            key = f"{picture.key}@{self.positions[0, start]}" if picture.second else picture.key
+            keys[start : start + picture.tokens] = [key] * picture.tokens
         return keys
 
 
@@ -71,9 +87,12 @@ class ChatEncoder:
         self.processor = processor
         self._tokenizer = processor.tokenizer
         self.family: Family = FAMILIES[config.model_type](config, processor)
+        self.video_family = self.family if isinstance(self.family, QwenVl) else None
+        """The family again, if it has a video input."""
         self._frames = frames
         self.frame_tokens = frame_tokens
         self._picture = lru_cache(maxsize=65_536)(self._look_up)
+        self._patches = lru_cache(maxsize=256)(self._look_up_patches)
         # An episode is encoded afresh at every turn, from pieces that recur.
         self._text_ids = lru_cache(maxsize=4096)(self._tokenize)
         self._template = lru_cache(maxsize=256)(self._render)
@@ -103,6 +122,8 @@ class ChatEncoder:
         ids: list[int] = []
         written: list[range] = []
         pictures: dict[int, Picture] = {}
+        blocks: list[Block] = []
+        videos: list[VideoInput] = []
         text = ""  # Plain text waits here, so that it is split into tokens as one run.
 
         def add(tokens: list[int]) -> None:
@@ -120,6 +141,25 @@ class ChatEncoder:
                 ):
                     add([self._controls[part]])  # Unless the reply has just ended its own turn.
 
+        def add_block(shown: Sequence[Picture], placeholder: int, times: Sequence[int]) -> None:
+            add(self.family.before_frame)
+            blocks.append((len(ids), shown[0].grid, times))
+            for picture in shown:
+                pictures[len(ids)] = picture
+                ids.extend([placeholder] * picture.tokens)
+            add(self.family.after_frame)
+
+        def add_video(clip: Clip, family: QwenVl) -> None:
+            add([])
+            patches = self._patches(clip.frames, *self._bounds(clip.frame_tokens))
+            start, done = len(ids), 0
+            for label, times in family.video_blocks(clip):
+                add(self.text_ids(label))
+                add_block(
+                    patches[done : (done := done + len(times))], family.placeholders[1], times
+                )
+            videos.append(VideoInput(clip, patches, range(start, len(ids))))
+
         for message, before in zip(conversation, between, strict=False):
             add_template(before)
             if message.role == "assistant":
@@ -132,15 +172,14 @@ class ChatEncoder:
                 add(reply)
                 written.append(range(len(ids) - len(reply), len(ids)))
                 continue
-            for part in message.parts:
+            for part in message.parts if self.video_family else message.still_parts:
                 if isinstance(part, str):
                     text += part
-                    continue
-                bounds = message.frame_tokens or (1, self.frame_tokens)
-                picture = self._picture(part, *(min(n, self.frame_tokens) for n in bounds))
-                add(self.family.before_frame)
-                pictures[len(ids)] = picture
-                add([self.family.placeholders[0]] * picture.tokens + self.family.after_frame)
+                elif isinstance(part, Frame):
+                    picture = self._picture(part, *self._bounds(message.frame_tokens))
+                    add_block([picture], self.family.placeholders[0], [0])
+                elif self.video_family:
+                    add_video(part, self.video_family)
         if not finished:
             add_template(between[-1])
             add([])
@@ -148,9 +187,13 @@ class ChatEncoder:
         loss_mask = [False] * len(ids)
         for span in written:
             loss_mask[span.start : span.stop] = [True] * len(span)
-        grids = [(start, picture.grid) for start, picture in pictures.items()]
         replies = () if self._opens_thought else tuple(map(self._reply_ids, choices))
-        return Encoded(ids, loss_mask, pictures, self.family.positions(len(ids), grids), replies)
+        positions = self.family.positions(len(ids), blocks)
+        return Encoded(ids, loss_mask, pictures, positions, replies, videos)
+
+    def _bounds(self, budget: tuple[int, float] | None) -> tuple[int, float]:
+        fewest, most = budget or (1, self.frame_tokens)
+        return min(fewest, self.frame_tokens), min(most, self.frame_tokens)
 
     def _reply_ids(self, text: str) -> tuple[int, ...]:
         before = self._template(("user", "assistant"), False)[-2]
@@ -158,6 +201,17 @@ class ChatEncoder:
 
     def image(self, picture: Picture) -> Image.Image:
         return self.family.resize(self._frames.image(picture.frame), picture.grid)
+
+    def images(self, picture: Picture) -> list[Image.Image]:
+        """The one or two frames of a picture, resized."""
+        frames = filter(None, (picture.frame, picture.second))
+        return [self.family.resize(self._frames.image(frame), picture.grid) for frame in frames]
+
+    def pixels(self, pictures: Sequence[Picture]) -> dict[str, torch.Tensor]:
+        """The vision tower's inputs for images, or for temporal patches, of one size."""
+        if self.video_family and pictures[0].second:
+            return self.video_family.pair_pixels(list(map(self.images, pictures)))
+        return self.family.pixels(list(map(self.image, pictures)))
 
     def text_ids(self, text: str) -> list[int]:
         return list(self._text_ids(text))
@@ -181,7 +235,18 @@ class ChatEncoder:
         )
         return rendered.split(_SLOT)
 
-    def _look_up(self, frame: Frame, min_tokens: int, max_tokens: int) -> Picture:
+    def _look_up(self, frame: Frame, min_tokens: int, max_tokens: float) -> Picture:
         jpeg = self._frames.jpeg(frame)
         grid = self.family.grid(Image.open(io.BytesIO(jpeg)).size, min_tokens, max_tokens)
         return Picture(frame, grid, f"{hashlib.sha256(jpeg).hexdigest()[:32]}-{grid[0]}x{grid[1]}")
+
+    def _look_up_patches(
+        self, frames: tuple[Frame, ...], min_tokens: int, max_tokens: float
+    ) -> tuple[Picture, ...]:
+        """A video's temporal patches, all of its first frame's size."""
+        rows, columns = grid = self._picture(frames[0], min_tokens, max_tokens).grid
+        patches = []
+        for one, two in in_pairs(frames):
+            digest = hashlib.sha256(self._frames.jpeg(one) + self._frames.jpeg(two)).hexdigest()
+            patches.append(Picture(one, grid, f"{digest[:32]}-2x{rows}x{columns}", two))
+        return tuple(patches)

@@ -36,14 +36,14 @@ class VisionFeatures:
 
     def load(self, pictures: Iterable[Picture]) -> dict[str, torch.Tensor]:
         found = {}
-        missing: dict[Grid, list[Picture]] = defaultdict(list)
+        missing: dict[tuple[Grid, bool], list[Picture]] = defaultdict(list)
         for key, picture in {picture.key: picture for picture in pictures}.items():
             if key in self._memory:
                 found[key] = self._memory[key]
             elif self._folder and (path := self._folder / f"{key}.safetensors").exists():
                 found[key] = load_file(path)["features"].to(self.model.device, copy=True)
             else:
-                missing[picture.grid].append(picture)
+                missing[picture.grid, bool(picture.second)].append(picture)
         for alike in missing.values():
             step = max(1, TOKENS_PER_PASS[self.model.device.type] // alike[0].tokens)
             for start in range(0, len(alike), step):
@@ -54,8 +54,7 @@ class VisionFeatures:
 
     @torch.no_grad()
     def _compute(self, pictures: list[Picture]) -> dict[str, torch.Tensor]:
-        images = list(map(self._encoder.image, pictures))
-        pixels = self._encoder.family.pixels(images)
+        pixels = self._encoder.pixels(pictures)
         pixels = {name: values.to(self.model.device) for name, values in pixels.items()}
         outputs = self.model.get_image_features(**pixels, return_dict=True)
         levels = [outputs.pooler_output, *getattr(outputs, "deepstack_features", ())]

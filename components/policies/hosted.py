@@ -62,7 +62,7 @@ class HostedPolicy:
             {"type": "text", "text": part}
             if isinstance(part, str)
             else {"type": "image_url", "image_url": self._image(part, message)}
-            for part in message.parts
+            for part in message.still_parts
         ]
         return {"role": role, "content": content}
 

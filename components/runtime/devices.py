@@ -19,12 +19,8 @@ def has_kernels(capability: tuple[int, int], built_for: Sequence[str]) -> bool:
     targets = [re.fullmatch(r"(sm|compute)_(\d+)(\d)([af]?)", name) for name in built_for]
     for kind, major, minor, suffix in (target.groups() for target in targets if target):
         built = int(major), int(minor)
-        if suffix == "a":
-            if built == capability:
-                return True
-        elif built <= capability and (
-            built[0] == capability[0] or (kind, suffix) == ("compute", "")
-        ):
+        portable = built[0] == capability[0] or (kind, suffix) == ("compute", "")
+        if built == capability or (built < capability and portable and suffix != "a"):
             return True
     return not any(targets)  # ROCm names its targets in another way.
 

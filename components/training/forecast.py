@@ -76,7 +76,8 @@ def teacher_tokens(
         scale = frame_scale(size, message)
         width, height = (max(1, round(side * scale)) for side in size)
         image = pricing.image_tokens(model, width, height, low_detail=scale < 1)
-        return sum(pricing.text_tokens(p) if isinstance(p, str) else image for p in message.parts)
+        parts = message.still_parts
+        return sum(pricing.text_tokens(part) if isinstance(part, str) else image for part in parts)
 
     requests = (replace(episode, turns=turns[:done]) for done in range(searches + 1))
     return sum(tokens(message) for r in requests for message in agent.conversation(question, r))

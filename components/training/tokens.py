@@ -1,5 +1,6 @@
 """The most tokens that one episode can take, known before anything is trained."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
@@ -10,6 +11,7 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.types import (
+    Clip,
     Completion,
     Episode,
     Frame,
@@ -65,6 +67,13 @@ def _worst(agent: Agent, encoder: ChatEncoder, question: Question, duration_s: f
     label, _, caption = agent.labelled(frame)
     extra = max(0, len(label + caption) + FRAME_MARKERS - frame_overhead(duration_s))
     preview = min(preview, opening.tokens or preview) + opening.max_frames * extra
+    if opening.as_video and opening.max_frames and encoder.video_family:
+        # Some videos still get labelled images, so this can only raise the bound.
+        clip = Clip((frame,) * opening.max_frames, duration_s, None, ())
+        labels = [label for label, _ in encoder.video_family.video_blocks(clip)]
+        markers = sum(len(encoder.text_ids(label)) + 2 for label in labels)
+        patches = math.ceil(opening.max_frames / 2) * size
+        preview = max(preview, min(patches, opening.tokens or patches) + markers)
     return WorstCase(
         prompt=encoded.loss_mask.index(True) + preview,
         episode=len(encoded.ids) + preview + len(episode.searched) * (size + FRAME_MARKERS),

@@ -42,6 +42,7 @@ def _new_settings(text: str, old: Mapping[str, Any]) -> dict[str, Any]:
     if profile := _PROFILE.search(text):
         with suppress(ReelseekError):  # The line is only a comment, and may have been edited.
             values |= profile_values(profile[1])
+    values["method.preview_as"] = "images"  # Their models were trained on these.
     if old["model.name"] != _OLD_DEFAULTS["model.name"]:
         values["untrained.model"] = None  # `ask` and `eval` go on using the model that they chose.
     return {name: value for name, value in values.items() if name not in _OLD_DEFAULTS}

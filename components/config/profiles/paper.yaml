@@ -11,6 +11,7 @@ model:
 method:
   prompt_style: full
   preview_frames: 768
+  preview_as: video
   preview_fps: 2.0
   preview_tokens: 10240
   preview_min_tokens: 12

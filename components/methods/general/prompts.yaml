@@ -25,7 +25,7 @@ full:
     <answer>...</answer>
   question: |-
     $frames
-    These frames preview a video that lasts $duration seconds. Each follows its time.
+    These frames preview a video that lasts $duration seconds.$timing
     $question
     Search until you have seen the evidence, then answer in as few words as you can.
   choices: "\n$options\nGive the letter of one option."

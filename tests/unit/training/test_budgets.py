@@ -66,8 +66,8 @@ def test_a_prompt_that_cannot_fit_is_refused_before_training():
 @pytest.mark.parametrize(
     ("duration_s", "count", "most"), [(1, 4, 2553), (60.7, 120, 77), (3600, 445, 13)]
 )
-def test_the_papers_preview(duration_s, count, most):
-    preview = build_agent(PAPER.method).preview
+def test_the_papers_preview_as_images(duration_s, count, most):
+    preview = build_agent(PAPER.method.model_copy(update={"preview_as": "images"})).preview
     assert preview.count(duration_s) == count
     assert preview.frame_tokens(duration_s, count) == (12, most)
 
@@ -78,6 +78,11 @@ def test_a_preview_and_its_labels_fit_the_budget(duration_s, frames, tokens, few
     count = preview.count(duration_s)
     low, high = preview.frame_tokens(duration_s, count)
     assert 1 <= low <= high and count * (high + frame_overhead(duration_s)) <= tokens
+    video = Preview(frames, 2, tokens, fewest, as_video=True)
+    count = video.count(duration_s)
+    low, high = video.pair_tokens(count)
+    assert 1 <= low <= high and (count + 1) // 2 * int(high) <= tokens
+    assert count <= frames and (count % 2 == 0 or count == 1)
 
 
 @pytest.mark.parametrize("budget", [None, 150])

@@ -38,6 +38,7 @@ shared:
     rl.checkpoint_steps: 30
     rl.learning_rate: 1.0e-4
   paper: &paper
+    method.preview_as: images
     method.preview_fps: null
     method.preview_tokens: null
     method.preview_min_tokens: 1
@@ -126,6 +127,7 @@ longvt:
     video.fps: 1.0
     video.max_frames: 14400
     method.preview_frames: 512
+    method.preview_as: video
     method.preview_fps: 1.0
     method.preview_tokens: 35000
     method.max_searches: 4
