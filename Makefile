@@ -5,7 +5,7 @@ ENVIRONMENT := .venv/.built
 # Without cached bytecode, every stage would spend most of a minute compiling its imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test pytest test-slow test-install lint environment settings
+.PHONY: run test pytest test-slow test-install test-vllm lint environment settings
 
 run: $(ENVIRONMENT)
 	@$(BIN)/reelseek run $(ARGS)
@@ -18,6 +18,10 @@ pytest: $(ENVIRONMENT)
 # The pipeline's tests with every process started afresh, as a user's are.
 test-slow: $(ENVIRONMENT)
 	$(BIN)/pytest --numprocesses=2 --no-preloading tests/pipeline $(ARGS)
+
+# Needs a vLLM that works, on a GPU or a CPU. BIN=DIR/bin names another environment that has one.
+test-vllm:
+	$(BIN)/pytest tests/engine $(ARGS)
 
 # A user's install takes the newest packages that the ranges allow, which .venv may not have.
 test-install: | .uv/bin/uv

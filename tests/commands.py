@@ -45,11 +45,11 @@ class Shell:
             time.sleep(0.002)
         return psutil.Process(int(record.readlink().name))
 
-    def run(self, *command, status=0):
+    def run(self, *command, status=0, timeout_s=900):
         """Both output streams, after checking the exit status and that there is no traceback."""
         with self.start(*command) as process:
             try:
-                output, _ = process.communicate(timeout=900)
+                output, _ = process.communicate(timeout=timeout_s)
             finally:
                 process.kill()
         assert process.returncode == status, output

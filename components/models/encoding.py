@@ -155,9 +155,8 @@ class ChatEncoder:
             start, done = len(ids), 0
             for label, times in family.video_blocks(clip):
                 add(self.text_ids(label))
-                add_block(
-                    patches[done : (done := done + len(times))], family.placeholders[1], times
-                )
+                add_block(patches[done : done + len(times)], family.placeholders[1], times)
+                done += len(times)
             videos.append(VideoInput(clip, patches, range(start, len(ids))))
 
         for message, before in zip(conversation, between, strict=False):

@@ -26,7 +26,8 @@ def load_policies(
         return partial(HostedPolicy, Client(reference.removeprefix(HOSTED), settings.api), frames)
 
     from reelseek.components.models.sampling import TokenGenerator
-    from reelseek.components.models.vllm_engine import VllmSampler, start_vllm
+    from reelseek.components.models.vllm_engine import start_vllm
+    from reelseek.components.models.vllm_sampling import VllmSampler
     from reelseek.components.models.vlm import load_vlm
     from reelseek.components.policies.local import LocalPolicy
 

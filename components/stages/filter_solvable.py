@@ -11,6 +11,7 @@ from reelseek.components.data.balance import is_negative, kept_negatives
 from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import LoadedAgent, load_teacher
 from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.models.toy.catalog import TINY_REVISIONS
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, filtering
 from reelseek.components.rewards.judge import load_judge
@@ -93,7 +94,7 @@ def _solve(
         else:
             dropped.append(Dropped(sample.id, stage, "unsolved", _miss(episode)))
     # The test model spends a token on each byte, so the template's plainest turn may not fit it.
-    exempt = teacher == TEMPLATE and settings.model.name == "tiny"
+    exempt = teacher == TEMPLATE and settings.model.name in TINY_REVISIONS
     if traces and purpose == "sft" and not exempt:
         too_long = _too_long(traces, settings, stage)
         traces = [trace for trace in traces if trace.id not in too_long]

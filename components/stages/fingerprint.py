@@ -22,5 +22,9 @@ def run(context: StageContext) -> None:
     # `dvc repro` comes here first, without the checks of `reelseek run`.
     check_method(context.settings)
     _check_judge(context.settings)
+    if context.settings.compute.engine == "vllm":
+        from reelseek.components.models.vllm_engine import check_model
+
+        check_model(context.settings)
     for path, fingerprint in fingerprints(context.settings, context.root).items():
         write_json(path, fingerprint)

@@ -24,7 +24,8 @@ from reelseek.components.config.settings import Rl
 from reelseek.components.models.decoder import extend_decoder
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
-from reelseek.components.models.vllm_engine import VllmSampler, colocated
+from reelseek.components.models.vllm_engine import colocated
+from reelseek.components.models.vllm_sampling import VllmSampler
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.policies.api import USAGE, usage
 from reelseek.components.policies.local import LocalPolicy
@@ -68,7 +69,8 @@ class SearchTrainer(GRPOTrainer):
         self._warned: set[str] = set()
         steps = step_count(settings, len(samples))
         order = job.order(len(samples), steps * settings.questions_per_step)
-        with colocated(vlm.encoder) if job.compute.engine == "vllm" else nullcontext():
+        engine = colocated(vlm.encoder, environment.library.settings)
+        with engine if job.compute.engine == "vllm" else nullcontext():
             super().__init__(
                 model=vlm.model,
                 args=_arguments(settings, job, steps, environment.agent.max_turn_tokens),

@@ -17,7 +17,10 @@ def test_a_workspace_joins_a_git_repository_that_would_keep_it_or_gets_its_own(
     root = tmp_path / folder
     assert Shell(root).run("git", "rev-parse", "--show-toplevel") == f"{tmp_path / top}\n"
     assert (tmp_path / "repo" / ".gitignore").read_text().splitlines()[0] == "scratch"
-    assert (load_settings(root).model.name, load_settings(root).method.name) == ("tiny", "uniform")
+    assert (load_settings(root).model.name, load_settings(root).method.name) == (
+        "tiny-2",
+        "uniform",
+    )
     Shell(root).run("dvc", "repro", "fingerprint")
     assert (root / "outputs" / "fingerprint" / "rl.json").exists()
     assert ".reelseek" not in Shell(tmp_path / "repo").run("git", "status", "--short", "-uall")

@@ -9,7 +9,7 @@ video:
 encoder:
   name: tiny
 model:
-  name: tiny
+  name: tiny-2
   frame_tokens: 4
   lora_rank: 0
 method:

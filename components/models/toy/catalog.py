@@ -2,19 +2,20 @@
 
 from reelseek.components.errors import ReelseekError
 
-TINY = "tiny"
+TINY = "tiny-2"
+TINY_REVISIONS = {"tiny": 1, TINY: 2}
 STUDY_MODELS = ("study", "study-scenes")
 
 
 def toy_folder(name: str) -> str | None:
     """The checkpoint of the toy model of that name, or None if there is no such toy model.
 
-    The tiny one is untrained, and takes a moment to write. A study model must be pretrained first.
+    A tiny one is untrained, and takes a moment to write. A study model must be pretrained first.
     """
-    if name == TINY:
+    if name in TINY_REVISIONS:
         from reelseek.components.models.toy.tiny import tiny_model_folder
 
-        return str(tiny_model_folder())
+        return str(tiny_model_folder(TINY_REVISIONS[name]))
     if name not in STUDY_MODELS:
         return None
     from reelseek.components.models.toy.recipe import study_model_folder

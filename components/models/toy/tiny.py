@@ -21,20 +21,24 @@ CONTROLS = [
     "<|video_pad|>",
 ]
 TAGS = [f"<{slash}{name}>" for name in ("think", "tool_call", "answer") for slash in ("", "/")]
+HEAD_SIZES = {1: 16, 2: 32}
+"""By revision. vLLM needs 32, and adapters that were trained on the first revision need 16."""
 
 
-def tiny_model_folder() -> Path:
-    folder = cache_root() / "models" / "tiny-qwen2.5-vl-1"
+def tiny_model_folder(revision: int) -> Path:
+    folder = cache_root() / "models" / f"tiny-qwen2.5-vl-{revision}"
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             scratch = Path(tempfile.mkdtemp(dir=folder.parent))
-            build_tiny_qwen(scratch)
+            build_tiny_qwen(scratch, head_size=HEAD_SIZES[revision])
             scratch.rename(folder)
     return folder
 
 
-def build_tiny_qwen(folder: Path, model_type: str = "qwen2_5_vl", shape: Any = None) -> None:
+def build_tiny_qwen(
+    folder: Path, model_type: str = "qwen2_5_vl", shape: Any = None, head_size: int = 32
+) -> None:
     """Saves a two-layer model with a byte-level tokenizer. Its weights are seeded.
 
     `shape` is a configuration whose sizes to take instead.
@@ -46,15 +50,16 @@ def build_tiny_qwen(folder: Path, model_type: str = "qwen2_5_vl", shape: Any = N
     tokenizer.add_special_tokens({"additional_special_tokens": CONTROLS, "eos_token": "<|im_end|>"})
     tokenizer.add_tokens(TAGS)
     token = dict(zip(CONTROLS, tokenizer.convert_tokens_to_ids(CONTROLS), strict=True))
+    axes = [head_size // 4, head_size // 8, head_size // 8]
     text = {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,
         "intermediate_size": 128,
         "num_hidden_layers": 2,
-        "num_attention_heads": 4,
-        "num_key_value_heads": 2,
-        "head_dim": 16,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [4, 2, 2]},
+        "num_attention_heads": 64 // head_size,
+        "num_key_value_heads": 32 // head_size,
+        "head_dim": head_size,
+        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": axes},
         "bos_token_id": None,
         "eos_token_id": token["<|im_end|>"],
     }

@@ -35,6 +35,9 @@ def upgraded(text):
 
 @pytest.mark.parametrize(("profile", "text"), [("cpu", earlier.DEFAULTS), ("tiny", PARAMS)])
 def test_untouched_files_become_those_of_a_new_workspace(profile, text):
+    # An upgrade keeps a value whose default has changed since.
+    text = text.replace("questions_per_video: 10", "questions_per_video: 7")
+    text = text.replace("name: tiny\n  # Most", "name: tiny-2\n  # Most")
     assert values(upgraded(text)) == values(params_text(profile))
     assert sorted(upgraded(text).splitlines()) == sorted(params_text(profile).splitlines())
     assert upgraded_graph(earlier.GRAPH, "dvc.yaml")[0] == graph_text()
@@ -42,6 +45,12 @@ def test_untouched_files_become_those_of_a_new_workspace(profile, text):
 
 def test_a_chosen_base_model_stays_the_one_that_answers_untrained():
     assert values(upgraded("model: {name: Qwen/Qwen2.5-VL-3B-Instruct}"))["untrained.model"] is None
+
+
+def test_a_paper_workspace_keeps_the_preview_that_it_was_trained_on():
+    text = earlier.DEFAULTS.replace("from the cpu profile", "from the paper profile")
+    assert values(params_text("paper"))["method.preview_as"] == "video"
+    assert text != earlier.DEFAULTS and values(upgraded(text))["method.preview_as"] == "images"
 
 
 def test_values_and_comments_stay_and_the_split_keeps_its_seed():

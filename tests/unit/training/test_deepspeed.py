@@ -23,7 +23,7 @@ def trained(tmp_path_factory):
     """One pair of ranks trains under each ZeRO stage in turn, as starting them takes longest."""
     folder, events = tmp_path_factory.mktemp("zero"), []
     scenes(folder)
-    tiny_model_folder()
+    tiny_model_folder(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(CHECKOUT))
         program = [sys.executable, str(PROGRAM), str(folder), *STAGES]

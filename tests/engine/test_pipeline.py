@@ -1,0 +1,63 @@
+"""The `tiny` pipeline on vLLM as a user runs it, and its registered model behind `vllm serve`."""
+
+import json
+import socket
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from mlflow.artifacts import download_artifacts
+
+from reelseek.components.tracking import runs
+from tests.commands import Shell, wait_until_gone
+
+
+@pytest.fixture(scope="module")
+def shell(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("workspace"))
+    shell.run("reelseek", "init", ".", "--profile", "tiny")
+    compute = "compute={engine: vllm, precision: float32}"
+    changes = ("--set", compute, "--set", "method.preview_as=video")
+    print(shell.run("reelseek", "run", *changes, timeout_s=3600))
+    return shell
+
+
+def test_every_stage_runs_and_rl_scores_what_vllm_sampled(shell):
+    metrics = json.loads((shell.folder / "outputs" / "metrics.json").read_text())
+    assert metrics.keys() == {"uniform", "retrieve", "sft", "rl"}
+    assert all(scores["coverage"] == 1 for scores in metrics.values())
+    assert metrics["rl"]["search_rate"] > 0
+    history = json.loads((shell.folder / "outputs" / "rl" / "training.json").read_text())["history"]
+    gaps = [step["logprob_gap"] for step in history]
+    print("logprob_gap:", gaps)
+    assert len(gaps) == 2 and max(gaps) < 1e-3
+
+
+def test_the_registered_model_answers_through_vllm_serve(shell):
+    stored = runs.client(shell.folder).get_model_version_download_uri("reelseek", "1")
+    folder = Path(download_artifacts(stored), "data", "model")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    options = f"--host 127.0.0.1 --port {port} --served-model-name mine --dtype float32"
+    options += " --max-model-len 4096 --enforce-eager --kv-cache-memory-bytes 1G"
+    loopback = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    api = {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "none"}
+    shell = Shell(shell.folder, variables=loopback | api)
+    video = min((shell.folder / "outputs" / "ingest" / "videos").glob("*.mp4"))
+    with shell.start("vllm", "serve", folder, *options.split()) as server:
+        try:
+            while socket.socket().connect_ex(("127.0.0.1", port)):
+                assert server.poll() is None, server.stdout.read()
+                time.sleep(0.5)
+            as_trained = ("--set", "method.prompt_style=brief", "--set", "model.frame_tokens=4")
+            question = ("ask", video, "What colour is the border around the cat?", "--json")
+            how = ("--model", "openai:mine", "--method", "timesearch-r", *as_trained)
+            printed = shell.run("reelseek", *question, *how)
+        finally:
+            family = psutil.Process(server.pid).children(recursive=True)
+            server.terminate()
+    wait_until_gone(family)
+    print(printed)
+    reply = json.loads(printed[printed.index("{") :])
+    assert reply["stop_reason"] == "answered" and reply["searched_s"]
