@@ -164,6 +164,13 @@ def span(value: Any) -> Span:
     return start_s, end_s
 
 
+def event_spans(value: Any) -> tuple[Span, ...]:
+    """Every span of an event, or none for a word such as `none`."""
+    if text(value).casefold().rstrip(".") in ("none", "never", "no"):
+        return ()
+    return tuple(map(span, span_items(value)))
+
+
 def frame_index(value: Any) -> int:
     if not re.fullmatch(r"\d{1,12}", written := text(value)):
         raise ValueError("write a frame number as a whole number from zero up")

@@ -92,8 +92,7 @@ def _with_events(sample: Sample, values: Mapping[str, Any], problems: list[Probl
         return sample
     key, window_s, duration_s = "events_s", None, None
     try:
-        never = cells.text(listed).casefold() in ("none", "never")
-        events_s = () if never else tuple(map(cells.span, cells.span_items(listed)))
+        events_s = cells.event_spans(listed)
         if cells.text(cell := cells.typed(values.get(key := "duration_s"))):
             duration_s = cells.seconds(cell) or None
         if cells.text(cell := cells.typed(values.get(key := "window_s"))):

@@ -18,6 +18,7 @@ from reelseek.components.metrics.temporal import (
 )
 from reelseek.components.report.thumbnails import Thumbnails, in_turn
 from reelseek.components.rewards.consistency import consistent
+from reelseek.components.rewards.events import MIN_IOU, match_spans
 from reelseek.components.rewards.matcher import extract, is_correct
 from reelseek.components.rewards.terms import REWARDS
 from reelseek.components.types import LETTERS, Episode, Frame, Sample, Span, ToolCall, Turn
@@ -46,6 +47,8 @@ class Run:
     """Those of them that a search must reach, as `evidence_recall` counts."""
     glimpse: tuple[Frame, ...]
     """The few frames that stand for the preview."""
+    found: tuple[tuple[float, float, str], ...] | None = None
+    """For an event question, each span that was stated, and "hit" or "miss"."""
 
     def hit(self, frame: Frame) -> bool:
         return any(reaches(frame.span_s, span) for span in self.needed)
@@ -61,19 +64,21 @@ def failed(episode: Episode) -> bool:
     return episode.stop_reason == "error" or episode.judge_error is not None
 
 
-def runs_of(samples: Sequence[Sample], episodes: Sequence[Episode], scored: bool) -> dict[str, Run]:
+def runs_of(
+    samples: Sequence[Sample], episodes: Sequence[Episode], scored: bool, min_iou: float = MIN_IOU
+) -> dict[str, Run]:
     """One model's episodes, by sample id. Consistency is left open unless they were `scored`."""
     by_id = {episode.id: episode for episode in episodes}
     pairs = [(sample, by_id[sample.id]) for sample in samples if sample.id in by_id]
     sound = [(sample, episode) for sample, episode in pairs if not failed(episode)]
     thinks = scored and any(turn.thought.strip() for _, episode in sound for turn in episode.turns)
     agrees = dict(zip((s.id for s, _ in sound), consistent(sound), strict=True)) if thinks else {}
-    return {sample.id: _run(sample, episode, agrees.get(sample.id)) for sample, episode in pairs}
+    return {s.id: _run(s, episode, agrees.get(s.id), min_iou) for s, episode in pairs}
 
 
-def _run(sample: Sample, episode: Episode, agrees: bool | None) -> Run:
+def _run(sample: Sample, episode: Episode, agrees: bool | None, min_iou: float) -> Run:
     def verdict(of: Literal["answer", "reanswer"], reply: str) -> bool | None:
-        if sample.answer is None or failed(episode):
+        if sample.label is None or failed(episode):
             return None
         return episode.verdicts[of] if of in episode.verdicts else is_correct(sample, reply)
 
@@ -81,8 +86,14 @@ def _run(sample: Sample, episode: Episode, agrees: bool | None) -> Run:
     evidence = tuple(sorted({*sample.evidence_s, *true_spans(sample, fps)}))
     right = verdict("answer", episode.answer or "")
     again = None if episode.reanswer is None else verdict("reanswer", episode.reanswer)
-    glimpse = _glimpse(episode.preview, evidence)
-    return Run(sample, episode, right, again, agrees, evidence, needed_spans(sample, fps), glimpse)
+    glimpse, needed = _glimpse(episode.preview, evidence), needed_spans(sample, fps)
+    found = None
+    if sample.events_s is not None and not failed(episode):
+        reply = prediction_of(episode)
+        right, spans = reply.is_right(sample), reply.spans(sample) or ()
+        hits = {match.found for match in match_spans(spans, sample.events_s, min_iou)}
+        found = tuple((s[0], s[1], "hit" if at in hits else "miss") for at, s in enumerate(spans))
+    return Run(sample, episode, right, again, agrees, evidence, needed, glimpse, found)
 
 
 def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame, ...]:
@@ -158,7 +169,7 @@ def _question_view(sample: Sample) -> dict[str, Any]:
         text=sample.question,
         facts=[sample.id, Path(sample.video).name, *tags],
         options=list(zip(LETTERS, sample.options, strict=False)),
-        answer=sample.answer,
+        answer=sample.label,
     )
 
 
@@ -215,6 +226,9 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
         length_s=episode.duration_s
         or max([1.0, *ends_s, *(frame.time_s for frame in (*episode.preview, *searched))]),
         evidence=run.evidence,
+        window_s=sample.window_s,
+        found=run.found,
+        true_events=None if run.found is None else len(sample.events_s or ()),
         glimpse=strip(run.glimpse),
         turns=turns,
     )

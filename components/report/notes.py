@@ -6,9 +6,11 @@ from itertools import pairwise
 from reelseek.components.data.authorship import WRITER_TAG, is_unverified, is_written
 from reelseek.components.methods.presets import BASELINES
 from reelseek.components.metrics.paired import PairedResults
-from reelseek.components.metrics.text import points, points_interval
+from reelseek.components.metrics.text import percent, points, points_interval
 from reelseek.components.teacher.template import TEMPLATE
 from reelseek.components.types import Episode, Sample
+
+_LOPSIDED = 0.2
 
 
 def run_notes(
@@ -20,6 +22,7 @@ def run_notes(
     """`curves` holds each model's training steps, and `traces` what the teacher wrote for SFT."""
     notes = _comparisons(held_out)
     notes += [f"On {name}, {note}" for name, set_ in sets.items() for note in _comparisons(set_)]
+    notes += _majority_notes(held_out)
     if "rft" in curves and not curves["rft"]:
         notes.append("No rollout of RL qualified for RFT, so rft is the same model as rl.")
     templated = sum(trace.policy == TEMPLATE for trace in traces)
@@ -41,6 +44,18 @@ def verification_notes(held_out: Sequence[Sample]) -> list[str]:
     return [
         f"{len(written):,} of the {len(held_out):,} held-out questions were written by {writers}, "
         f"and a person has verified {verified:,} of those.{doubt}"
+    ]
+
+
+def _majority_notes(results: PairedResults) -> list[str]:
+    """Where one answer is far commoner than chance, a high accuracy may mean nothing."""
+    model, scores = list(results.metrics.items())[-1]
+    majority = scores.get("majority") or 0
+    if majority <= (scores.get("chance") or 0) + _LOPSIDED or scores["accuracy"] > majority:
+        return []
+    return [
+        f"{model} scores {percent(scores['accuracy'])}, which is no more than the "
+        f"{percent(majority)} of always giving the commonest answer."
     ]
 
 

@@ -15,6 +15,7 @@ from reelseek.components.report.episode_view import Run, page_records, runs_of, 
 from reelseek.components.report.funnel_view import duration, funnel_view
 from reelseek.components.report.score_tables import score_tables
 from reelseek.components.review import STATIC
+from reelseek.components.rewards.events import MIN_IOU
 from reelseek.components.runtime.files import atomic
 from reelseek.components.types import Episode, FrameSource, Sample
 
@@ -39,7 +40,9 @@ def write_report(
     `metrics`, `episodes` and `curves` are keyed by model, baselines first, and `sets` by the
     set's name. `rewards` holds the weight of each reward term.
     """
-    runs = {name: runs_of(samples, found, name in metrics) for name, found in episodes.items()}
+    overlaps = (scores["events"]["min_iou"] for scores in metrics.values() if "events" in scores)
+    min_iou = next(overlaps, MIN_IOU)
+    runs = {name: runs_of(samples, run, name in metrics, min_iou) for name, run in episodes.items()}
     every = [run for model in runs.values() for run in model.values()]
     pictures = thumbnails.make_thumbnails(frames, map(telling_frames, every))
     records = page_records(samples, runs, pictures, rewards)
@@ -64,6 +67,7 @@ def write_report(
             models=list(runs),
             episode_count=len(every),
             has_evidence=any(run.evidence for run in every),
+            has_events=any(run.found is not None for run in every),
             records=records,
             thumbnails=pictures,
             limits=thumbnails,

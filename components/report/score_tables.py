@@ -9,7 +9,16 @@ from typing import Any
 from reelseek.components.methods.presets import BASELINES
 from reelseek.components.metrics.aggregation import groups_of
 from reelseek.components.metrics.paired import PairedResults
-from reelseek.components.metrics.text import Scores, chance_of, interval, number, percent
+from reelseek.components.metrics.text import (
+    Scores,
+    chance_of,
+    event_basis,
+    event_cells,
+    interval,
+    majority_of,
+    number,
+    percent,
+)
 from reelseek.components.types import Sample
 
 _MOST_PAIRED_GROUPS = 50
@@ -98,6 +107,8 @@ def score_tables(results: PairedResults) -> dict[str, Any]:
     return {
         "metrics": metrics,
         "chance": chance_of(metrics),
+        "majority": majority_of(metrics),
+        "events": _events(metrics),
         "differences": {
             model: {against: results.difference(model, against) for against in models[:at]}
             for at, model in enumerate(models)
@@ -109,6 +120,21 @@ def score_tables(results: PairedResults) -> dict[str, Any]:
         "conditions": [(names, line, partial) for (line, partial), names in conditions.items()],
         "scored_by": "; ".join(dict.fromkeys(map(_scored_by, metrics.values()))) + ".",
     }
+
+
+def _events(metrics: Mapping[str, Scores]) -> dict[str, Any] | None:
+    """Each model's figures on the event questions, in all and by tag, and what they rest on."""
+    timed = {name: scores for name, scores in metrics.items() if "events" in scores}
+    if not timed:
+        return None
+    groups: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    for name, scores in timed.items():
+        for tag, values in scores["events_by"].items():
+            for value, counts in values.items():
+                groups[f"{tag}: {value}"][name] = counts
+    widest = max((scores["events"] for scores in timed.values()), key=lambda e: e["questions"])
+    cells = {name: event_cells(scores["events"]) for name, scores in timed.items()}
+    return {"cells": cells, "groups": groups, "basis": event_basis(widest)}
 
 
 def _at(scores: Scores, key: str) -> Any:

@@ -63,7 +63,7 @@ def report(questions: Questions, log: DecisionLog) -> dict[str, Any]:
         if isinstance(result, Problem):
             removed[result.reason] += 1
         elif result is not None:
-            totals.update(kept=1, corrected=int(result != sample.answer))
+            totals.update(kept=1, corrected=int(result != sample.label))
         opinions = {}
         for who, history in sorted(histories.items()):
             names.setdefault(who, history.entries[0].reviewer)

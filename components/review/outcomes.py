@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +13,10 @@ from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.samples import read_text
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.decisions import FLAGS, DecisionLog, History
+from reelseek.components.rewards.events import all_matched
 from reelseek.components.rewards.matcher import is_correct
 from reelseek.components.runtime.files import write_jsonl
-from reelseek.components.types import LETTERS, Sample
+from reelseek.components.types import LETTERS, Sample, write_spans
 
 DECISIONS = Path("reviews/decisions.jsonl")
 PENDING = Path("reviews/pending.jsonl")
@@ -35,7 +37,8 @@ class Reviewed:
 
 def content_hash(sample: Sample, video_id: str) -> str:
     """Stored in every decision, so what it covers can change only with a new format."""
-    content = json.dumps([video_id, sample.question, sample.options, sample.answer])
+    event = [] if sample.events_s is None else [sample.window_s]
+    content = json.dumps([video_id, sample.question, sample.options, sample.label, *event])
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
@@ -59,11 +62,19 @@ def apply_reviews(rows: Iterable[Row], video_ids: Mapping[str, str], root: Path)
             reviewed.rejected.append((row, result))
         else:
             sample = as_verified(sample)
-            if sample.specification and not same_words(result, sample.answer, sample):
+            if sample.specification and not same_words(result, sample.label, sample):
                 reviewed.warned.append((row, _STALE))
                 sample = replace(sample, specification=None)
-            reviewed.kept.append(replace(row, sample=replace(sample, answer=result)))
+            reviewed.kept.append(replace(row, sample=_relabelled(sample, result)))
     return reviewed
+
+
+def _relabelled(sample: Sample, label: str) -> Sample:
+    if label == sample.label:
+        return sample
+    if sample.events_s is None:
+        return replace(sample, answer=label)
+    return replace(sample, events_s=cells.event_spans(label))
 
 
 def write_pending(rows: Sequence[Row], video_ids: Mapping[str, str], root: Path) -> None:
@@ -94,9 +105,25 @@ def write_pending(rows: Sequence[Row], video_ids: Mapping[str, str], root: Path)
 
 
 def as_label(answer: str | None, sample: Sample) -> str | None:
-    """An answer as labels are written. None if the sample has options and it names none."""
+    """An answer as labels are written. None if it names no option, or no spans that could be."""
     answer = cells.text(answer)
+    if sample.events_s is not None:
+        return _spans_label(answer, sample)
     return cells.option_letter(answer, sample.options) if sample.options else answer
+
+
+def _spans_label(answer: str, sample: Sample) -> str | None:
+    if answer == sample.label:
+        return answer
+    try:
+        spans = sorted(set(cells.event_spans(answer)))
+    except ValueError:
+        return None
+    first_s, last_s = sample.window_s or (0, math.inf)
+    if not answer or any(start < first_s or end > last_s for start, end in spans):
+        return None
+    unchanged = write_spans(spans) == write_spans(sorted(sample.events_s or ()))
+    return sample.label if unchanged else write_spans(spans)
 
 
 def _wording(answer: str | None) -> str:
@@ -112,7 +139,7 @@ def agrees(answer: str | None, sample: Sample) -> bool:
     label = as_label(answer, sample)
     if sample.options and label:
         return label == sample.answer
-    return _wording(label) == _wording(sample.answer) or is_correct(sample, answer or "")
+    return _wording(label) == _wording(sample.label) or is_correct(sample, answer or "")
 
 
 def corrections(sample: Sample, histories: Iterable[History]) -> list[str]:
@@ -126,8 +153,20 @@ def matched_label(answer: str | None, sample: Sample, corrected: Sequence[str]) 
     """The label that an answer agrees with: the sample's, one of its corrections, or none."""
     # "Dark red" agrees with the label "red" too, so a correction in the very words comes first.
     exact = [label for label in corrected if same_words(answer, label, sample)]
-    labels = (*exact, sample.answer, *corrected)
-    return next((one for one in labels if agrees(answer, replace(sample, answer=one))), None)
+    labels = filter(None, (*exact, sample.label, *corrected))
+    return next((one for one in labels if agrees(answer, _relabelled(sample, one))), None)
+
+
+def _shared_spans(sample: Sample, labels: Collection[str]) -> str | None:
+    """Reviewers who mark the same occurrences agree, though their edges differ a little.
+
+    The label is then the last reviewer's who moved an edge.
+    """
+    if not labels:
+        return None
+    chosen = [sample.label, *(label for label in labels if label != sample.label)][-1]
+    spans = cells.event_spans(chosen)
+    return chosen if all(all_matched(cells.event_spans(each), spans) for each in labels) else None
 
 
 def outcome(sample: Sample, histories: Collection[History]) -> str | Problem | None:
@@ -136,7 +175,7 @@ def outcome(sample: Sample, histories: Collection[History]) -> str | Problem | N
     for history in histories:
         if not (decision := history.standing):
             continue
-        who, answer = cells.shown(decision.reviewer), sample.answer
+        who, answer = cells.shown(decision.reviewer), sample.label
         if decision.verdict in FLAGS:
             return Problem(f"review_{decision.verdict}", f"{who} found it {decision.verdict}")
         if decision.verdict == "corrected":
@@ -153,12 +192,15 @@ def outcome(sample: Sample, histories: Collection[History]) -> str | Problem | N
                     "equivalent or corrected",
                 )
         if answer is None:
+            wanted = "one of its options" if sample.options else "a list of its spans, or none"
             raise ReelseekError(
                 f"{DECISIONS}: {who} corrected {cells.shown(sample.id)} to "
-                f"{cells.shown(decision.corrected_answer)}, which is not one of its options. "
-                "Append a decision that names an option."
+                f"{cells.shown(decision.corrected_answer)}, which is not {wanted}. "
+                "Append a decision that is."
             )
         answers[who] = answer
+    if sample.events_s is not None and (shared := _shared_spans(sample, answers.values())):
+        return shared
     if len(set(map(_wording, answers.values()))) > 1:
         views = ", ".join(f"{who} has {cells.shown(answer)}" for who, answer in answers.items())
         return Problem("reviewers_differ", views)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
+from reelseek.components.data import cells
 from reelseek.components.data.rows import Problem
 from reelseek.components.review.agreement import report
 from reelseek.components.review.decisions import DecisionLog, Verdict, person
@@ -160,7 +161,18 @@ class ReviewQueue:
             "subtitles": bool(sample.subtitles),
             "verdict": history.standing and history.standing.verdict,
         }
-        if first := history.first_answer:
+        if sample.events_s is not None:
+            # Spans cannot be guessed, and finding them again would take a whole viewing.
+            correction = history.standing and history.standing.corrected_answer
+            spans = cells.event_spans(correction) if correction else sample.events_s
+            result = outcome(sample, self._log.about(item.content_hash).values())
+            view["evidence_s"] = sorted(sample.events_s)
+            view["events"] = {
+                "spans_s": sorted(spans),
+                "window_s": sample.window_s,
+                "removed": isinstance(result, Problem),
+            }
+        elif first := history.first_answer:
             histories = self._log.about(item.content_hash).values()
             others = [other for other in histories if other is not history]
             matched = matched_label(first.answer, sample, corrections(sample, others))

@@ -10,10 +10,28 @@ from reelseek.components.review.decisions import FLAGS, Decision, History, Verdi
 from reelseek.components.review.outcomes import as_label, same_words
 from reelseek.components.review.questions import Item
 from reelseek.components.runtime.files import first_fault
+from reelseek.components.types import Sample
 
 
 class Refused(ReelseekError):
     """A decision that cannot be recorded. The message never holds a label."""
+
+
+def event_decision(
+    sample: Sample, verdict: Verdict, answer: str, corrected_answer: str
+) -> tuple[Verdict, str, str]:
+    """The verdict, answer and correction to record for the spans that a reviewer gave.
+
+    An event's spans are in view from the start, so whatever is given confirms or replaces them.
+    """
+    given = corrected_answer or (sample.label if verdict == "equivalent" else answer)
+    if (label := as_label(given, sample)) is None:
+        stretch = " between {:g} and {:g} s".format(*sample.window_s) if sample.window_s else ""
+        raise Refused(
+            f"{cells.shown(given)} is not a list of spans{stretch}; write each start before its "
+            "end, as in 0:12-0:16; 1:40-1:44, or write none"
+        )
+    return ("equivalent", label, "") if label == sample.label else ("corrected", label, label)
 
 
 def make_decision(
@@ -29,6 +47,11 @@ def make_decision(
     answer, corrected_answer = cells.text(answer), cells.text(corrected_answer)
     if verdict in (*FLAGS, "undo"):
         answer = ""
+    elif sample.events_s is not None:
+        verdict, answer, corrected_answer = event_decision(
+            sample, verdict, answer, corrected_answer
+        )
+        label_seen = True
     elif first:
         if answer and not same_words(answer, first.answer, sample):
             raise Refused(

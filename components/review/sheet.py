@@ -14,10 +14,17 @@ from reelseek.components.data.fields import within
 from reelseek.components.data.importers.table_files import Record, read_records
 from reelseek.components.data.rows import WrongFormat
 from reelseek.components.errors import ReelseekError
-from reelseek.components.review.decisions import Decision, DecisionLog, History, Verdict, person
+from reelseek.components.review.decisions import (
+    FLAGS,
+    Decision,
+    DecisionLog,
+    History,
+    Verdict,
+    person,
+)
 from reelseek.components.review.outcomes import DECISIONS, same_words
 from reelseek.components.review.questions import Item, Questions
-from reelseek.components.review.rules import Refused, make_decision
+from reelseek.components.review.rules import Refused, event_decision, make_decision
 from reelseek.components.runtime.outputs import writing_file
 from reelseek.components.types import LETTERS, Sample
 
@@ -96,11 +103,12 @@ def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[di
     for content, item in questions.items.items():
         sample = item.sample
         spans = [*sample.evidence_s, *((time_s, time_s) for time_s in sample.key_times_s)]
+        spans += sample.events_s or ()
         asked = {
             "id": sample.id,
             "video": within(sample.video, root),
             "question": sample.question,
-            "options": "\n".join(map("{}. {}".format, LETTERS, sample.options)),
+            "options": "\n".join(map("{}. {}".format, LETTERS, sample.options)) or _hint(sample),
             "evidence_s": "; ".join(f"{start:g} to {end:g}" for start, end in spans),
             "key": f"q{content}-{exported}",
         }
@@ -118,6 +126,12 @@ def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[di
                 }
         elif selection == "all" or not decided:
             yield asked
+
+
+def _hint(sample: Sample) -> str:
+    """What an event question's answer must look like."""
+    stretch = " from {:g} to {:g} s".format(*sample.window_s) if sample.window_s else ""
+    return "" if sample.events_s is None else f"Every span{stretch}, as in 12-16; 40-44, or none"
 
 
 def _write_csv(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -250,6 +264,10 @@ def _new_decision(
     known = filter(None, [history.standing]) if shows_latest else history.entries
     first = history.first_answer
     replaces = answer and first and not same_words(answer, first.answer, item.sample)
+    if item.sample.events_s is not None and verdict not in FLAGS:
+        if replaces and verdict != "answered":
+            raise Refused("its answer was changed; put the new spans in corrected_answer")
+        replaces, (verdict, answer, fix) = None, event_decision(item.sample, verdict, answer, fix)
     repeats = not replaces and _among(verdict, fix, known, item.sample)
     if not (repeats or shows_latest or _is_newer(sheet_ms, history)):
         raise _Outdated(

@@ -21,7 +21,9 @@ const searchesOf = (run) => run.turns.flatMap((turn) => turn.calls).filter((call
 function episodeTimeline(run) {
   const lanes = searchesOf(run).map(({ text: title, window, frames }, index, all) =>
     ({ label: all.length > 1 && String(index + 1), title, window, frames }));
-  return timeline({ length_s: run.length_s, preview: report.previews[run.preview], evidence: run.evidence, lanes });
+  if (run.found) lanes.push({ title: "Found", spans: run.found });
+  const [from_s, length_s] = run.window_s ?? [0, run.length_s];
+  return timeline({ from_s, length_s, preview: report.previews[run.preview], evidence: run.evidence, lanes });
 }
 
 function thumbnail([seconds, hit, number, caption]) {
@@ -90,12 +92,17 @@ function evidenceText(reached, needed) {
   return reached ? `evidence missed (reached ${reached} of ${needed})` : "evidence missed";
 }
 
+function eventsText({ found, true_events }) {
+  const hits = found.filter((span) => span[2] === "hit").length;
+  return [true_events > 0 && `found ${hits} of ${true_events}`, found.length > hits && counted(found.length - hits, "false alarm")];
+}
+
 function episodeRow(run, open) {
   const searches = searchesOf(run);
   const facts = run.frames > 0 && [
     searches.length ? counted(searches.length, "search", "searches") : "no search",
     counted(run.frames, "frame"),
-    run.reached && evidenceText(...run.reached),
+    ...(run.found ? eventsText(run) : [run.reached && evidenceText(...run.reached)]),
   ].filter((fact) => fact).join(" · ");
   const name = report.models[run.model];
   const row = html("details", { class: `episode ${run.flags.join(" ")}`, "data-model": name },

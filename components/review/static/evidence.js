@@ -4,7 +4,7 @@ import * as player from "./player.js";
 
 const SPEEDS = [1, 2, 4, 0.5];
 let question = null;
-let [evidence, cues, hits] = [[], [], []];
+let [evidence, cues, hits, spanLanes] = [[], [], [], []];
 let [evidenceAt, hitAt, speedAt] = [-1, -1, 0];
 
 export async function show(next) {
@@ -12,7 +12,7 @@ export async function show(next) {
   question = next;
   player.pause();
   if (!next) return;
-  [evidence, cues, evidenceAt] = [next.evidence_s, [], -1];
+  [evidence, cues, evidenceAt, spanLanes] = [next.evidence_s, [], -1, []];
   player.load(next.media);
   $("query").value = "";
   showHits([], "");
@@ -71,8 +71,15 @@ export async function search() {
   }
 }
 
+// The spans as the reviewer has them now, in a lane over those of the label.
+export function showSpans(spans, window) {
+  spanLanes = [{ title: "Your spans", window, spans }];
+  drawMarks();
+}
+
 function drawMarks() {
-  player.draw({ evidence, lanes: hits.length ? [{ frames: hits.map((hit) => [hit.time_s]) }] : [] });
+  const searched = hits.length ? [{ frames: hits.map((hit) => [hit.time_s]) }] : [];
+  player.draw({ evidence, lanes: [...spanLanes, ...searched] });
   $("evidence").disabled = !evidence.length;
 }
 

@@ -50,6 +50,12 @@ function onPlainKey(event, { onEscape, onStrayText }) {
     return onEscape();
   }
   if (target === $("query") || (target === $("answer") && target.value)) return false;
+  // A time's box takes any key, and Enter only leaves it. A handle takes the arrows.
+  if (target.matches("#spans [type=text]")) {
+    if (key === "Enter" && target.reportValidity()) target.blur();
+    return key === "Enter";
+  }
+  if (target.matches("#spans [type=range]") && key.startsWith("Arrow")) return false;
   if (target.tagName === "BUTTON" && (key === "Enter" || key === " ")) return false;
   if (key === "Enter") {
     [$("submit"), $("again")].find(shown)?.click();

@@ -4,6 +4,7 @@ import * as evidence from "./evidence.js";
 import { focusAnswer, listen, MODIFIER } from "./keyboard.js";
 import { chosenOption, showOptions } from "./options.js";
 import { reportNodes } from "./report.js";
+import * as spans from "./spans.js";
 
 let reviewer =
   sessionStorage.reviewer ?? new URLSearchParams(location.search).get("reviewer") ?? localStorage.reviewer;
@@ -44,7 +45,10 @@ const next = () => open({ after: question?.key });
 
 async function decide(verdict, answer = "") {
   const view = await request("api/decide", { reviewer, key: question.key, verdict, answer });
-  const { revealed } = view.question;
+  const { revealed, events } = view.question;
+  if (events && verdict === "answered") {
+    return leave(view.question.verdict === "corrected" ? "Spans corrected" : "Spans confirmed", events.removed);
+  }
   if (verdict === "answered" && !revealed.agrees && !question.revealed) return render(view);
   const matches = `Your answer matches ${revealed?.with_correction ? "another reviewer’s correction" : "the label"}`;
   const said = {
@@ -87,19 +91,22 @@ async function render(view) {
 }
 
 function renderQuestion() {
-  const { options, revealed } = question;
+  const { options, revealed, events } = question;
   $("origin").textContent = question.origin;
   $("question").textContent = question.text;
   showOptions(options);
   Object.assign($("answer"), {
-    hidden: options.length > 0,
+    hidden: options.length > 0 || Boolean(events),
     value: "",
     placeholder: correcting ? "The right answer" : "Your answer",
   });
   $("submit-text").textContent = correcting ? "Save as the label" : "Answer";
   $("hint").textContent = correcting
     ? "Esc cancels."
-    : "The label stays hidden until you answer.";
+    : events
+      ? "Drag an edge, type a time, or move the nearest span’s edge to where the video is."
+      : "The label stays hidden until you answer.";
+  spans.show(events);
   $("answering").hidden = Boolean(revealed) && !correcting;
   [$("revealed").hidden, $("choices").hidden] = [!revealed, correcting];
   [$("first-answer").textContent, $("label").textContent] = [revealed?.answer ?? "", revealed?.label ?? ""];
@@ -130,7 +137,7 @@ function renderChoices({ agrees, with_correction, correction }) {
 
 function submit(event) {
   event.preventDefault();
-  const answer = chosenOption() ?? $("answer").value.trim();
+  const answer = question.events ? spans.written() : (chosenOption() ?? $("answer").value.trim());
   if (answer !== "") act(() => decide(correcting ? "corrected" : "answered", answer));
   else if (question.options.length) notify("Choose an option first, by its letter or its words.");
   else focusAnswer();
@@ -149,7 +156,8 @@ function askName() {
 
 listen({
   onEscape: () => correcting && setCorrecting(false),
-  onStrayText: () => question && notify(`Choose a button. To type a correction, press ${MODIFIER}+X.`),
+  onStrayText: () =>
+    question && !question.events && notify(`Choose a button. To type a correction, press ${MODIFIER}+X.`),
 });
 $("answering").onsubmit = submit;
 $("search").onsubmit = (event) => {

@@ -19,15 +19,17 @@ function svg(tag, attributes, ...children) {
 // The top row is the whole video, with the `preview`'s times. True `evidence` spans lie behind every
 // row. Each of `lanes` adds a row: { label, title, window: [start, end], frames: [[time, isHit]],
 // spans: [[start, end, className]] }. A mark's `data-time` is where a click on it should lead.
-export function timeline({ length_s, preview = [], evidence = [], lanes = [] }, lane_px = 14) {
+// With `from_s`, it shows only the stretch from there to `length_s`.
+export function timeline({ length_s, from_s = 0, preview = [], evidence = [], lanes = [] }, lane_px = 14) {
   const [height, bar, middle] = [lane_px * (1 + lanes.length), lane_px * 10 / 14, lane_px / 2];
-  const place = (seconds) => 100 * Math.min(Math.max(seconds / length_s, 0), 1);
+  const place = (seconds) => 100 * Math.min(Math.max((seconds - from_s) / (length_s - from_s), 0), 1);
   const at = (seconds) => `${+place(seconds).toFixed(2)}%`;
   const across = ([start, end]) =>
     ({ x: at(start), width: `${+Math.max(place(end) - place(start), 0.4).toFixed(2)}%`, "data-time": start });
   const between = ([start, end]) => start === end ? clock(start, 1) : `${clock(start, 1)} to ${clock(end, 1)}`;
-  const step = TICK_STEPS_S.find((seconds) => length_s / seconds <= 7) ?? length_s / 7;
-  const ticks = Array.from({ length: Math.floor(length_s / step) + 1 }, (_, index) => index * step);
+  const step = TICK_STEPS_S.find((seconds) => (length_s - from_s) / seconds <= 7) ?? (length_s - from_s) / 7;
+  const ticks = Array.from({ length: Math.floor(length_s / step) + 1 }, (_, index) => index * step)
+    .filter((seconds) => seconds >= from_s);
 
   function row({ label, title = "Search", window, frames = [], spans = [] }, index) {
     const y = lane_px * (index + 1.5);

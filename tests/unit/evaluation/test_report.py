@@ -91,6 +91,16 @@ def listed(page):
     return [facts.split()[0] for facts in words(page, ".question header .quiet")]
 
 
+def test_true_and_found_spans_share_a_timeline_of_the_stretch_asked_about(show):
+    sample = Sample("q", "v.mp4", "a fall", events_s=((110, 120), (170, 180)), window_s=(100, 200))
+    page = show({"rl": [episode("112-120 s, 150-155 s", found_s=(115,))]}, samples=[sample])
+    marks = {".evidence": ["10%", "70%"], ".span.hit": ["12%"], ".span.miss": ["50%"]}
+    for selector, places in marks.items():
+        assert [m.get_attribute("x") for m in page.locator(f".timeline {selector}").all()] == places
+    assert words(page, ".events tbody td")[0] == "1 of 2"
+    assert "found 1 of 2 · 1 false alarm" in words(page, ".outcome")[0]
+
+
 def test_an_episode_shows_its_timeline_steps_and_reward_terms(show):
     weights = {"format": 1, "accuracy": 2, "completeness": 0.5, "ungated_completeness": 0}
     page = show({"rl": [episode(found_s=(55, 120), reanswer="blue")]}, rewards=weights)
