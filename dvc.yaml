@@ -62,7 +62,7 @@ stages:
       - outputs/ingest
       - outputs/index
     params: [
-      model.name, model.frame_tokens, filter.guess_frames, judge, filter.min_samples,
+      model.name, model.quantization, model.frame_tokens, filter.guess_frames, judge, filter.min_samples,
       compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels]
     outs:
@@ -76,7 +76,7 @@ stages:
       - outputs/ingest
       - outputs/filter_guessable
     params: [
-      seed, search, model.name, model.frame_tokens, method, filter.teacher, filter.rl_teacher,
+      seed, search, model.name, model.quantization, model.frame_tokens, method, filter.teacher, filter.rl_teacher,
       rl.fidelity, judge, filter.min_samples, compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
@@ -108,7 +108,7 @@ stages:
     params: [
       seed, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      model.name, model.frame_tokens, model.lora_rank,
+      model.name, model.quantization, model.frame_tokens, model.lora_rank,
       baseline.epochs, baseline.min_steps, baseline.learning_rate, baseline.batch_size,
       baseline.keep_best, baseline.train]
     outs:
@@ -126,7 +126,7 @@ stages:
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
-      model.name, model.frame_tokens, model.lora_rank,
+      model.name, model.quantization, model.frame_tokens, model.lora_rank,
       baseline.epochs, baseline.min_steps, baseline.learning_rate, baseline.batch_size,
       baseline.keep_best, baseline.train]
     outs:
@@ -144,7 +144,7 @@ stages:
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
-      model.name, model.frame_tokens, model.lora_rank,
+      model.name, model.quantization, model.frame_tokens, model.lora_rank,
       sft.epochs, sft.min_steps, sft.learning_rate, sft.batch_size, sft.keep_best, sft.train,
       sft.merged_lora_rank, sft.direct_answers, sft.rehearsal, sft.max_traces]
     outs:
@@ -162,12 +162,12 @@ stages:
       seed, search, method, judge, compute.precision, compute.engine, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
-      model.name, model.frame_tokens, model.lora_rank,
+      model.name, model.quantization, model.frame_tokens, model.lora_rank,
       rl.algorithm, rl.steps, rl.epochs, rl.questions_per_step, rl.group_size, rl.drop_agreed,
       rl.updates_per_step, rl.learning_rate, rl.schedule, rl.warmup_steps, rl.temperature,
       rl.kl_beta, rl.clip, rl.clip_high, rl.entropy_weight, rl.scale_advantages, rl.reward_weights,
       rl.rewards, rl.gate_completeness, rl.fidelity, rl.replay, rl.replay_size,
-      rl.max_episode_tokens]
+      rl.max_episode_tokens, rl.rollouts_per_generation]
     outs:
       - outputs/rl
 
@@ -184,7 +184,7 @@ stages:
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
-      model.name, model.frame_tokens, model.lora_rank,
+      model.name, model.quantization, model.frame_tokens, model.lora_rank,
       rft.epochs, rft.min_steps, rft.learning_rate, rft.batch_size, rft.keep_best, rft.min_iou,
       rft.max_traces]
     outs:
@@ -209,7 +209,7 @@ stages:
       seed, search, method, sft.train, evaluation, judge, compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
       encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
-      model.name, model.frame_tokens, model.lora_rank]
+      model.name, model.quantization, model.frame_tokens, model.lora_rank]
     outs:
       - outputs/evaluate
       - outputs/report.html

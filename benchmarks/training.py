@@ -114,7 +114,7 @@ class Ours(SearchTrainer):
         return TokenGenerator(self._vlm, 1.0, seed)
 
     def _sample(self, samples, seed):
-        encoder, environment = self._vlm.encoder, self._environment
+        encoder, environment = self._vlm.encoder, self._collector
         policy = LocalPolicy("benchmark", encoder, self.sampler(seed))
         self.model.eval()
         rollouts = environment.roll_out(

@@ -207,6 +207,11 @@ class Model(Section):
     lora_rank: int = Field(
         default=8, ge=0, description="Rank of the LoRA adapter. 0 trains the whole language model."
     )
+    quantization: Literal["none", "nf4"] = Field(
+        default="none",
+        description="`nf4` holds the language model's frozen weights in 4 bits, as in QLoRA. It "
+        "needs the `quantization` extra.",
+    )
     cache_features: Annotated[bool, RESOURCE] = Field(
         default=True,
         description="Keep the frozen vision tower's outputs on disk, for later stages.",
@@ -422,6 +427,12 @@ class Rl(Section):
         ge=1,
         description="Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.",
     )
+    rollouts_per_generation: int | None = Field(
+        default=None,
+        ge=1,
+        description="If set, the most rollouts that a process samples together, which bounds the "
+        "memory of their attention states. vLLM bounds its own.",
+    )
     rollouts_per_pass: Annotated[int, RESOURCE] = Field(
         default=4, ge=1, description="Most rollouts in one forward pass. Lower it to save memory."
     )
@@ -564,14 +575,10 @@ class Compute(Section):
     processes: int | None = Field(
         default=None,
         ge=1,
-        le=64,
-        description="Under DeepSpeed, processes on each host. Default: one for each GPU, or "
-        "two without any.",
+        le=4096,
+        description="Under DeepSpeed, how many processes train, unless torchrun or srun started "
+        "them. Default: one for each GPU, or two without any.",
     )
-    hosts: tuple[Annotated[str, Field(pattern=r"^\w[\w.@-]*$")], ...] = Field(
-        default=(), max_length=1024, description="Under DeepSpeed, the machines. Default: this one."
-    )
-    launcher: Literal["ssh", "srun"] = Field(default="ssh", description="How `hosts` are reached.")
     ray: str | None = Field(
         default=None,
         pattern=r"^(auto|\w[\w.-]*:\d{1,5})$",

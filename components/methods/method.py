@@ -181,6 +181,14 @@ def check_method(settings: Settings) -> None:
         "sft.merged_lora_rank gives whole weights, so set model.lora_rank to 0.": (
             settings.sft.merged_lora_rank and settings.model.lora_rank
         ),
+        "4-bit weights can only train an adapter, in one process and without vLLM. Set "
+        "model.quantization to none, or change model.lora_rank, compute.deepspeed or "
+        "compute.engine.": settings.model.quantization != "none"
+        and not (
+            settings.model.lora_rank
+            and settings.compute.deepspeed == "none"
+            and settings.compute.engine == "transformers"
+        ),
     }
     if found := [problem for problem, holds in problems.items() if holds]:
         raise ReelseekError(found[0])

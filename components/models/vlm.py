@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib.util
 import inspect
 import json
 import os
@@ -45,8 +46,13 @@ class Vlm:
     def has_adapter(self) -> bool:
         return hasattr(self.model, "peft_config")
 
+    @property
+    def is_quantized(self) -> bool:
+        return bool(getattr(self.model, "is_quantized", False))
+
     def merge_adapter(self) -> None:
-        if self.has_adapter:
+        """Leaves it apart from 4-bit weights, whose rounding would erase it."""
+        if self.has_adapter and not self.is_quantized:
             self.model = self.model.merge_and_unload()
 
     def logits(
@@ -128,8 +134,31 @@ def load_encoder(source: str, frame_tokens: int, frames: FrameSource) -> ChatEnc
     return ChatEncoder(config, processor, frames, frame_tokens)
 
 
-def load_vlm(reference: str, settings: Settings, frames: FrameSource) -> Vlm:
-    """Loads a Hugging Face name, a checkpoint folder, or a folder that a stage wrote."""
+def _quantization(settings: Settings, family: Family) -> dict[str, Any]:
+    """Arguments of `from_pretrained`. The tower and the output head keep their precision."""
+    if settings.model.quantization == "none":
+        return {}
+    if not importlib.util.find_spec("bitsandbytes"):
+        raise ReelseekError(
+            "model.quantization is nf4. Install reelseek's `quantization` extra, or set it to none."
+        )
+    config = transformers.BitsAndBytesConfig(
+        load_in_4bit=True,
+        bnb_4bit_quant_type="nf4",
+        bnb_4bit_use_double_quant=True,
+        bnb_4bit_compute_dtype=dtype_of(settings.compute),
+        llm_int8_skip_modules=[rf"(?!.*\b{family.language_model}\.).*"],
+    )
+    return {"quantization_config": config, "device_map": {"": "cuda" if has_gpu() else "cpu"}}
+
+
+def load_vlm(
+    reference: str, settings: Settings, frames: FrameSource, dequantized: bool = False
+) -> Vlm:
+    """Loads a Hugging Face name, a checkpoint folder, or a folder that a stage wrote.
+
+    With `dequantized`, 4-bit weights are widened again, to the values that an adapter learned on.
+    """
     source, adapter = weights_of(reference)
     encoder = load_encoder(source, settings.model.frame_tokens, frames)
     with _loading(source):
@@ -138,7 +167,10 @@ def load_vlm(reference: str, settings: Settings, frames: FrameSource) -> Vlm:
             dtype=dtype_of(settings.compute),
             attn_implementation="sdpa",
             use_safetensors=True,
+            **_quantization(settings, encoder.family),
         )
+    if dequantized and settings.model.quantization != "none":
+        model.dequantize(dtype_of(settings.compute))
     model.requires_grad_(False)
     use_onednn(model)
     processor, family = encoder.processor, encoder.family
@@ -155,7 +187,7 @@ def load_vlm(reference: str, settings: Settings, frames: FrameSource) -> Vlm:
 
 def export(reference: str, settings: Settings, frames: FrameSource, folder: Path) -> None:
     """Writes a plain checkpoint: adapter merged, and a processor that sizes frames as trained."""
-    vlm = load_vlm(reference, settings, frames)
+    vlm = load_vlm(reference, settings, frames, dequantized=True)
     vlm.merge_adapter()
     for name, value in vlm.family.processor_options(settings.model.frame_tokens).items():
         owner = vlm.processor if hasattr(vlm.processor, name) else vlm.processor.image_processor
@@ -170,5 +202,5 @@ def _features_folder(model: Any, processor: Any, family: Family) -> Path:
     digest = hashlib.blake2b(json.dumps([images.image_mean, images.image_std]).encode())
     for name, weight in model.base_model.named_parameters():
         if not name.startswith(family.language_model):
-            digest.update(weight.detach().flatten().view(torch.uint8).numpy().data)
+            digest.update(weight.detach().cpu().flatten().view(torch.uint8).numpy().data)
     return cache_root() / "features" / digest.hexdigest()[:32]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.mixing import shares
+from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent
 from reelseek.components.models.vlm import Vlm, load_vlm, weights_of
 from reelseek.components.pipeline.context import StageContext, track
@@ -23,6 +24,7 @@ from reelseek.components.training import ranks
 from reelseek.components.training.loop import Job, Log
 from reelseek.components.training.tokens import WorstCase, longest_question, worst_case
 from reelseek.components.training.weights import make_trainable, save_trained
+from reelseek.components.training.zero import world_size
 from reelseek.components.types import Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -31,6 +33,11 @@ logger = logging.getLogger(__name__)
 
 def run_training(context: StageContext, train: Callable[[StageContext, Log], None]) -> None:
     compute = context.settings.compute
+    if compute.deepspeed == "none" and (started := ranks.rank_count(compute)) > 1:
+        raise ReelseekError(
+            f"The launcher started {started} processes, and compute.deepspeed is none. "
+            "Set it to zero2 or zero3."
+        )
     with track(context) as run:
         if compute.deepspeed == "none":
             train(context, run.log_metrics)
@@ -41,7 +48,7 @@ def run_training(context: StageContext, train: Callable[[StageContext, Log], Non
 
 def _launch_ranks(context: StageContext, log: Callable[..., None]) -> None:
     compute = context.settings.compute
-    logger.info("Starting %d processes under %s.", ranks.rank_count(compute), compute.deepspeed)
+    logger.info("Training in %d processes under %s.", ranks.rank_count(compute), compute.deepspeed)
     weights_of(context.settings.model.name)  # Only a lone process can build the tiny model.
     write_records(job := context.progress / "job.jsonl", [context])
     program = [sys.executable, "-P", "-m", __name__, str(job)]
@@ -64,7 +71,7 @@ def prepare(
     vlm = load_vlm(start, settings, library)
     make_trainable(vlm, settings, merged_rank)
     # ZeRO's checkpoints open only with as many processes as wrote them.
-    checkpoints = context.progress / f"checkpoints-{ranks.rank_count(settings.compute)}"
+    checkpoints = context.progress / f"checkpoints-{world_size()}"
     save = partial(save_trained, vlm, settings, context.out)
     mix = shares(ids, context.root / "outputs")
     return vlm, Job(context.name, checkpoints, settings.seed, settings.compute, log, save, mix)

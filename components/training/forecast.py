@@ -1,19 +1,29 @@
 """What a run would ask of the machine and of a hosted teacher, in words."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from textwrap import indent
+from typing import Any
+
+import torch
+from tabulate import tabulate
 
 from reelseek.components.agent.agent import Agent
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, evaluation_choice
 from reelseek.components.methods.presets import phases_of
-from reelseek.components.models.published import PAPER_MODEL, paper_config
+from reelseek.components.models.encoding import ChatEncoder
+from reelseek.components.models.published import SHAPES
+from reelseek.components.models.toy.tiny import build_tiny_qwen
 from reelseek.components.models.vlm import load_encoder, weights_of
 from reelseek.components.policies import pricing
 from reelseek.components.policies.hosted import frame_scale
 from reelseek.components.policies.references import HOSTED
-from reelseek.components.training.memory import estimate_bytes
+from reelseek.components.runtime.devices import has_gpu
+from reelseek.components.training.memory import LEVERS, Uses, estimate_bytes
 from reelseek.components.training.ranks import rank_count
 from reelseek.components.training.tokens import check_room, longest_question, worst_case
 from reelseek.components.types import (
@@ -84,12 +94,9 @@ def teacher_tokens(
 
 
 def _tokens_and_memory(settings: Settings, question: Question, is_longest: bool) -> list[str]:
-    name = settings.model.name
-    # The tiny model has the paper's template, and spends a token on each byte: an upper bound.
-    stand_in = name == PAPER_MODEL
-    source = weights_of("tiny" if stand_in else name)[0]
+    shape = SHAPES.get(settings.model.name)
     try:
-        encoder = load_encoder(source, settings.model.frame_tokens, VideoLibrary(settings))
+        config, encoder = _config_and_encoder(settings)
     except ReelseekError as error:
         return [f"There is no estimate of tokens or memory. {error}"]
     training, evaluation = (
@@ -99,20 +106,48 @@ def _tokens_and_memory(settings: Settings, question: Question, is_longest: bool)
     lines = [
         "Worst-case tokens per sample, for "
         + ("the longest question" if is_longest else f"a question of {_ASSUMED_WORDS} words")
-        + (", at one token a byte of text:" if stand_in else ":"),
+        + (", at one token a byte of text:" if shape else ":"),
         f"  training    {training.episode:7,} (prompt {training.prompt:,})",
         f"  evaluation  {evaluation.episode:7,} (prompt {evaluation.prompt:,})",
     ]
-    if "rl" not in phases_of(settings):
-        return lines
-    check_room(training, settings)
-    if training.episode > (limit := settings.rl.max_episode_tokens):
-        lines.append(f"  RL ends an episode early at rl.max_episode_tokens, {limit:,}.")
-    compute, ranks = settings.compute, rank_count(settings.compute)
-    uses = estimate_bytes(paper_config() if stand_in else encoder.config, settings, training, ranks)
+    if "rl" in phases_of(settings):
+        check_room(training, settings)
+        if training.episode > (limit := settings.rl.max_episode_tokens):
+            lines.append(f"  RL ends an episode early at rl.max_episode_tokens, {limit:,}.")
+    ranks = rank_count(settings.compute)
+    phases = estimate_bytes(config, settings, training, evaluation, ranks)
+    return [*lines, "", *_memory_table(phases, settings.compute, ranks)]
+
+
+def _config_and_encoder(settings: Settings) -> tuple[Any, ChatEncoder]:
+    """For a published shape, a stand-in spends a token on each byte, which is an upper bound."""
+    name, frame_tokens = settings.model.name, settings.model.frame_tokens
+    if name not in SHAPES:
+        encoder = load_encoder(weights_of(name)[0], frame_tokens, VideoLibrary(settings))
+        return encoder.config, encoder
+    config = SHAPES[name]()
+    with TemporaryDirectory() as folder:
+        build_tiny_qwen(Path(folder), config.model_type)
+        return config, load_encoder(folder, frame_tokens, VideoLibrary(settings))
+
+
+def _memory_table(phases: Mapping[str, Uses], compute: Compute, ranks: int) -> list[str]:
+    totals = {phase: sum(uses.values()) for phase, uses in phases.items()}
+    names = dict.fromkeys(use for uses in phases.values() for use in uses)
+    rows = [[use, *(uses[use] / 1e9 or None for uses in phases.values())] for use in names]
+    rows = [*(row for row in rows if any(row[1:])), ["total", *(n / 1e9 for n in totals.values())]]
     where = f" in each of {ranks} processes" if ranks > 1 else ""
-    lines += ["", f"Memory estimate for RL{where}: {sum(uses.values()) / 1e9:.1f} GB"]
-    lines += [f"  {use:15}{amount / 1e9:6.1f} GB" for use, amount in uses.items()]
+    lines = [f"Worst-case memory{where}, estimated in GB:"]
+    lines += indent(tabulate(rows, ["", *phases], "plain", floatfmt=".1f"), "  ").splitlines()
     if compute.engine == "vllm":
-        lines.append(f"  vLLM takes {compute.vllm_memory_fraction:.0%} of each GPU besides.")
+        lines.append(f"  In RL, vLLM takes {compute.vllm_memory_fraction:.0%} of each GPU besides.")
+    if has_gpu():
+        card = torch.cuda.get_device_properties(0)
+        lines.append(f"  This machine's {card.name} has {card.total_memory / 1e9:.1f} GB.")
+        beside = compute.vllm_memory_fraction * card.total_memory * (compute.engine == "vllm")
+        lines += [
+            f"  {phase} may not fit. Lower {LEVERS[phase]}."
+            for phase, total in totals.items()
+            if total + beside * phase.startswith("rl") > card.total_memory
+        ]
     return lines

@@ -1,4 +1,4 @@
-"""GRPO, RLOO and GSPO through TRL's loss, over our own multi-turn rollouts.
+"""GRPO, RLOO and GSPO through TRL's loss, over our multi-turn rollouts.
 
 TRL's `rollout_func` hands token ids to the loss but no frames, so on its own it would train
 blind. This module is the only one that overrides TRL's private methods to mend that, and the
@@ -21,6 +21,7 @@ from trl.models import unwrap_model_for_generation
 from trl.trainer.utils import split_tensor_dict
 
 from reelseek.components.config.settings import Rl
+from reelseek.components.errors import ReelseekError
 from reelseek.components.models.decoder import extend_decoder
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
@@ -54,26 +55,26 @@ class SearchTrainer(GRPOTrainer):
         self,
         vlm: Vlm,
         samples: Sequence[Sample],
-        environment: RolloutCollector,
+        collector: RolloutCollector,
         settings: Rl,
         job: Job,
-        harvest: RolloutStore | None = None,
+        store: RolloutStore | None = None,
     ) -> None:
-        self._harvest = harvest
+        self._store = store
         self._vlm = vlm
         self._samples = samples
-        self._environment = environment
+        self._collector = collector
         self._settings = settings
         self._rollouts: list[Rollout] = []  # The rows that TRL is asking about at the moment.
         self._replay = ReplayBuffer(settings)
         self._warned: set[str] = set()
         steps = step_count(settings, len(samples))
         order = job.order(len(samples), steps * settings.questions_per_step)
-        engine = colocated(vlm.encoder, environment.library.settings)
+        engine = colocated(vlm.encoder, collector.library.settings)
         with engine if job.compute.engine == "vllm" else nullcontext():
             super().__init__(
                 model=vlm.model,
-                args=_arguments(settings, job, steps, environment.agent.max_turn_tokens),
+                args=_arguments(settings, job, steps, collector.agent.max_turn_tokens),
                 processing_class=vlm.processor,
                 # TRL passes `rollout_func` only the prompt, so the prompt names the sample.
                 train_dataset=Dataset.from_dict({"prompt": list(map(str, order))}),
@@ -83,21 +84,22 @@ class SearchTrainer(GRPOTrainer):
         if self.ref_model is not None:
             extend_decoder(self.accelerator.unwrap_model(self.ref_model), vlm.family)
         if (last := last_checkpoint(job)) and settings.replay != "none":
-            self._replay.kept += environment.load(self._replay_file(last), samples, vlm.encoder)
+            self._replay.kept += collector.load(self._replay_file(last), samples, vlm.encoder)
 
     def _sample(self, samples: Sequence[Sample], seed: int) -> list[Rollout]:
         encoder, limit = self._vlm.encoder, self._settings.max_episode_tokens
         if self.use_vllm:  # TRL has just sent it the current weights.
             engine = VllmSampler(self.vllm_generation.llm, encoder, self.temperature, seed)
             policy = LocalPolicy("rl", encoder, engine, limit)
-            return self._environment.roll_out(samples, policy, encoder)
+            return self._collector.roll_out(samples, policy, encoder)
         # With its weights gathered, each rank takes as many turns as it likes.
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
             self.model.eval()
-            policy = LocalPolicy(
-                "rl", encoder, TokenGenerator(self._vlm, self.temperature, seed), limit
-            )
-            rollouts = self._environment.roll_out(samples, policy, encoder)
+            size, rollouts = self._settings.rollouts_per_generation or len(samples), []
+            for start in range(0, len(samples), size):
+                generator = TokenGenerator(self._vlm, self.temperature, seed + start)
+                policy = LocalPolicy("rl", encoder, generator, limit)
+                rollouts += self._collector.roll_out(samples[start : start + size], policy, encoder)
             self.model.train()
         return rollouts
 
@@ -106,17 +108,25 @@ class SearchTrainer(GRPOTrainer):
         rank = self.args.process_index
         rng = random.Random(f"{self.args.seed}/{self.state.global_step}/{rank}")
         spent = usage()
-        fresh = self._sample([self._samples[int(p)] for p in prompts], rng.getrandbits(63))
-        for name in USAGE if self._environment.judge else ():
+        try:
+            fresh = self._sample([self._samples[int(p)] for p in prompts], rng.getrandbits(63))
+        except torch.OutOfMemoryError as error:
+            lever = (
+                "compute.vllm_memory_fraction" if self.use_vllm else "rl.rollouts_per_generation"
+            )
+            raise ReelseekError(
+                f"rl ran out of GPU memory as it sampled. Lower {lever}."
+            ) from error
+        for name in USAGE if self._collector.judge else ():
             # TRL averages a metric over ranks.
             self._log_metric(name, (usage().get(name, 0) - spent.get(name, 0)) * world_size())
-        if self._harvest:
-            self._harvest.add(self.state.global_step, rank, fresh)
-        self._rewards = [self._environment.total(rollout) for rollout in fresh]
+        if self._store:
+            self._store.add(self.state.global_step, rank, fresh)
+        self._rewards = [self._collector.total(rollout) for rollout in fresh]
         # A group may span ranks.
         rewards = self.accelerator.gather(torch.tensor(self._rewards).to(self.accelerator.device))
-        own = advantages(rewards.tolist(), self._settings)[rank * len(fresh) :]
-        fresh = [replace(r, advantage=value) for r, value in zip(fresh, own, strict=False)]
+        values = advantages(rewards.tolist(), self._settings)[rank * len(fresh) :]
+        fresh = [replace(r, advantage=value) for r, value in zip(fresh, values, strict=False)]
         self._rollouts = self._replay.refill(fresh, rng)
         replayed = sum(rollout.replayed for rollout in self._rollouts) / len(fresh)
         for name, value in (behaviour(fresh) | {"replay_rate": replayed}).items():
@@ -168,8 +178,8 @@ class SearchTrainer(GRPOTrainer):
                 rows = rows or [start]
             rollouts = [self._rollouts[row] for row in rows]
             for row, rollout in zip(rows, rollouts, strict=True):
-                own = rollout.encoded.loss_mask[rollout.prompt_length :]
-                trained[row, : len(own)] = torch.tensor(own)
+                mask = rollout.encoded.loss_mask[rollout.prompt_length :]
+                trained[row, : len(mask)] = torch.tensor(mask)
             if rollouts:
                 scores += self._score(model, rollouts)
         trained = trained.to(input_ids.device)
@@ -212,7 +222,7 @@ class SearchTrainer(GRPOTrainer):
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         super()._save_checkpoint(model, trial)
         folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
-        self._environment.save(self._replay_file(folder), self._replay.kept)
+        self._collector.save(self._replay_file(folder), self._replay.kept)
 
 
 def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConfig:

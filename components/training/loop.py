@@ -18,6 +18,7 @@ from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.progress import progress
 from reelseek.components.training import zero
 from reelseek.components.training.plan import schedule
+from reelseek.components.training.weights import widen_trained
 
 Log = Callable[[dict[str, float], int], None]
 """Receives the metrics of each update."""
@@ -80,6 +81,7 @@ def train(trainer: Any, vlm: Vlm, job: Job, shown: str) -> None:
     # transformers saves Qwen's weights under older names, which its Trainer skips on resuming.
     base = vlm.features.model
     base.save_pretrained = partial(base.save_pretrained, save_original_format=False)
+    widen_trained(vlm, job.compute)  # TRL narrows the adapter of a 4-bit model.
     last = last_checkpoint(job)
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(_Watcher(job, shown, trainer.accelerator.wait_for_everyone))

@@ -1,15 +1,14 @@
-"""Starts one process for each rank, here or on other hosts, and joins them into a group.
+"""Starts the training processes of this host, and joins them into a group.
 
-torchrun would listen on every interface, and its workers outlive a `kill -9`. These ranks meet
-through a file in the workspace, which hosts must share in any case, and each exits when its
-standard input closes. They report on standard output, so only the launcher talks to MLflow.
+Run by itself, reelseek starts one for each GPU. Under torchrun or srun, each of the launcher's
+processes starts one. The ranks meet through a file in the workspace, so that on one host nothing
+listens beyond loopback. Each exits when its standard input closes, even after a `kill -9` of its
+parent. They report on standard output, so only rank 0's parent talks to MLflow.
 """
 
 import importlib.util
 import json
 import os
-import re
-import shlex
 import subprocess
 import sys
 import threading
@@ -26,28 +25,26 @@ import torch
 
 from reelseek.components.config.settings import Compute
 from reelseek.components.errors import ReelseekError
-from reelseek.components.runtime import telemetry
 from reelseek.components.runtime.devices import has_gpu
+from reelseek.components.training import launchers
+from reelseek.components.training.launchers import Placement
 
 Report = Callable[[dict[str, Any]], None]
 _MARK = b"\x1ereelseek "
-_PASSED_ON = re.compile(
-    r"(PYTHON|LD_LIBRARY_)?PATH|CUDA_HOME|OPENAI_BASE_URL"
-    r"|(REELSEEK|NCCL|GLOO|OMP|HF|(PY)?TORCH|VLLM)_\w+"
-)
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|URI")
 _GRACE_S = 10
 _SLOWEST_RANK = timedelta(hours=2)
 
 
-def processes_per_host(compute: Compute) -> int:
-    return compute.processes or torch.cuda.device_count() or 2
+def gpu_count() -> int:
+    return torch.cuda.device_count() if has_gpu() else 0
 
 
 def rank_count(compute: Compute) -> int:
+    if launchers.current:
+        return launchers.current.place.world_size
     if compute.deepspeed == "none":
         return 1
-    return max(len(compute.hosts), 1) * processes_per_host(compute)
+    return compute.processes or gpu_count() or 2
 
 
 def check_deepspeed() -> None:
@@ -57,38 +54,51 @@ def check_deepspeed() -> None:
         )
 
 
-def _command(rank: int, program: Sequence[str], compute: Compute, meeting: Path) -> list[str]:
-    per_host = processes_per_host(compute)
-    variables = {
-        "OMP_NUM_THREADS": max(1, (os.cpu_count() or 1) // per_host),
-        **({} if compute.hosts else {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}),
-        **{
-            k: v for k, v in os.environ.items() if _PASSED_ON.fullmatch(k) and not _SECRET.search(k)
-        },
-        **{name: os.environ[name] for name in telemetry.SWITCHES if name in os.environ},
-        "RANK": rank,
-        "LOCAL_RANK": rank % per_host,
-        "WORLD_SIZE": rank_count(compute),
-        "LOCAL_WORLD_SIZE": per_host,
-        "MASTER_ADDR": "127.0.0.1",  # accelerate insists on one, though nothing connects to it.
-        "REELSEEK_RENDEZVOUS": meeting,
-    }
-    local = ["env", *(f"{name}={value}" for name, value in variables.items()), *program]
-    if not compute.hosts:
-        return local
-    host = compute.hosts[rank // per_host]
-    script = f"cd {shlex.quote(str(Path.cwd()))} && exec {shlex.join(local)}"
-    if compute.launcher == "ssh":
-        return ["ssh", "-T", "-o", "BatchMode=yes", host, script]
-    step = ["--overlap", "--whole", "--unbuffered", "--nodes=1", "--ntasks=1", f"--nodelist={host}"]
-    return ["srun", *step, "sh", "-c", script]
-
-
 def launch(program: Sequence[str], compute: Compute, folder: Path, receive: Report) -> None:
-    """Returns when every rank has finished. The first failure stops them all."""
+    """Runs `program` as every rank, and returns when all have finished."""
     check_deepspeed()
     folder.mkdir(parents=True, exist_ok=True)
     meeting, world = folder / f"rendezvous-{uuid4().hex}", rank_count(compute)
+    if launched := launchers.current:
+        launched.announce(json.dumps([program, str(meeting)]))
+        _run_ranks(program, [launched.place], meeting, receive)
+        launched.leave()
+    else:
+        _run_ranks(program, [Placement(n, n, world) for n in range(world)], meeting, receive)
+
+
+def follow(launched: launchers.Launch) -> None:
+    """For a launcher's processes other than rank 0: trains whatever that one announces."""
+    if message := launched.await_message():
+        program, meeting = json.loads(message)
+        _run_ranks(program, [launched.place], Path(meeting), lambda _: None)
+
+
+def _variables(place: Placement, siblings: int, meeting: Path) -> dict[str, str]:
+    """A rank's environment. `siblings` counts the ranks that this process starts."""
+    defaults = {}
+    if siblings == place.world_size:  # No other host takes part.
+        threads = max(1, (os.cpu_count() or 1) // siblings)
+        defaults = {"OMP_NUM_THREADS": str(threads)}
+        defaults |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+    return {
+        **defaults,
+        **os.environ,
+        "RANK": str(place.rank),
+        # With --gpus-per-task, srun shows each process only its own GPU.
+        "LOCAL_RANK": str(0 if siblings == 1 and gpu_count() == 1 else place.local_rank),
+        "WORLD_SIZE": str(place.world_size),
+        "LOCAL_WORLD_SIZE": str(siblings),
+        "MASTER_ADDR": "127.0.0.1",  # accelerate insists on one, though nothing connects to it.
+        "REELSEEK_RENDEZVOUS": str(meeting),
+    }
+
+
+def _run_ranks(
+    program: Sequence[str], places: Sequence[Placement], meeting: Path, receive: Report
+) -> None:
+    """The first failure stops them all. Their logs go beside `meeting`."""
+    folder, unfinished = meeting.parent, len(places)
     events: SimpleQueue[tuple[int, dict[str, Any]]] = SimpleQueue()
 
     def listen(rank: int, process: "subprocess.Popen[bytes]", log: IO[bytes]) -> None:
@@ -102,29 +112,24 @@ def launch(program: Sequence[str], compute: Compute, folder: Path, receive: Repo
         events.put((rank, {"status": process.wait()}))
 
     with ExitStack() as running:
-        for rank in range(world):
-            command = _command(rank, program, compute, meeting)
-            log = (folder / f"rank-{rank}.log").open("ab", buffering=0)
-            try:
-                process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=log if rank else None,
-                )
-            except FileNotFoundError:
-                raise ReelseekError(
-                    f"{command[0]} is not installed. Change compute.launcher or compute.hosts."
-                ) from None
+        for place in places:
+            log = (folder / f"rank-{place.rank}.log").open("ab", buffering=0)
+            process = subprocess.Popen(
+                program,
+                env=_variables(place, len(places), meeting),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log if place.rank else None,
+            )
             running.callback(_stop, process)
-            threading.Thread(target=listen, args=(rank, process, log), daemon=True).start()
-        while world:
+            threading.Thread(target=listen, args=(place.rank, process, log), daemon=True).start()
+        while unfinished:
             rank, event = events.get()
             if "error" in event or event.get("status"):
                 cause = event.get("error") or f"its process ended with status {event['status']}."
                 raise ReelseekError(f"Rank {rank}: {cause}\nThe ranks' logs are in {folder}.")
             if "status" in event:
-                world -= 1
+                unfinished -= 1
             else:
                 receive(event)
 
@@ -141,14 +146,14 @@ def _report(message: dict[str, Any]) -> None:
     os.write(1, _MARK + json.dumps(message).encode() + b"\n")
 
 
-def _exit_with_launcher() -> None:
+def _exit_with_parent() -> None:
     os.read(0, 1)
     os._exit(1)
 
 
 def serve(work: Callable[[Report], None]) -> None:
     """A rank's whole life."""
-    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         _join()
         work(_report)

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from peft import LoraConfig, get_peft_model
 
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.models.manifest import TRAINING_SUMMARY
 from reelseek.components.models.vlm import Vlm
@@ -24,8 +24,13 @@ def make_trainable(vlm: Vlm, settings: Settings, merged_rank: int | None = None)
     trained = ("lora_",) if vlm.has_adapter else (f".{language_model}.", "lm_head")
     for name, weight in vlm.model.named_parameters():
         weight.requires_grad_(any(mark in name for mark in trained))
-        # bfloat16 would round small updates away. DeepSpeed keeps float32 copies of its own.
-        if weight.requires_grad and settings.compute.deepspeed == "none":
+    widen_trained(vlm, settings.compute)
+
+
+def widen_trained(vlm: Vlm, compute: Compute) -> None:
+    """bfloat16 would round small updates away. DeepSpeed keeps float32 copies of its own."""
+    for weight in vlm.model.parameters() if compute.deepspeed == "none" else ():
+        if weight.requires_grad:
             weight.data = weight.data.float()
 
 

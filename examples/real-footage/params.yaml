@@ -93,6 +93,9 @@ model:
   frame_tokens: 64
   # Rank of the LoRA adapter. 0 trains the whole language model.
   lora_rank: 8
+  # `nf4` holds the language model's frozen weights in 4 bits, as in QLoRA. It needs the
+  # `quantization` extra.
+  quantization: none
   # Keep the frozen vision tower's outputs on disk, for later stages.
   cache_features: true
   # Episodes generated together.
@@ -237,6 +240,9 @@ rl:
   drop_agreed: null
   # Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.
   updates_per_step: 1
+  # If set, the most rollouts that a process samples together, which bounds the memory of their
+  # attention states. vLLM bounds its own.
+  rollouts_per_generation: null
   # Most rollouts in one forward pass. Lower it to save memory.
   rollouts_per_pass: 4
   # Learning rate.
@@ -344,12 +350,9 @@ compute:
   vllm_memory_fraction: 0.4
   # Train in several processes, under this ZeRO stage.
   deepspeed: none
-  # Under DeepSpeed, processes on each host. Default: one for each GPU, or two without any.
+  # Under DeepSpeed, how many processes train, unless torchrun or srun started them. Default: one
+  # for each GPU, or two without any.
   processes: null
-  # Under DeepSpeed, the machines. Default: this one.
-  hosts: []
-  # How `hosts` are reached.
-  launcher: ssh
   # `auto` or HOST:PORT of a Ray cluster that indexes, filters and evaluates.
   ray: null
   # Default: one for each GPU of that cluster, or without any, for each node.

@@ -1,6 +1,7 @@
 """`init`, `run`, `stage` and `upgrade`."""
 
 import argparse
+import logging
 import os
 import shlex
 from contextlib import nullcontext
@@ -21,6 +22,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="cpu (default): pretrained models on a laptop; tiny: untrained ones, for tests; "
         "footage: real pictures from `reelseek splice`, on a CPU; "
         "study: a small model that learns on a CPU, to compare methods and rewards; "
+        "gpu: Qwen3-VL-2B with LoRA, on one card of 24 GB; "
         "paper: the published model and settings, on GPUs",
     )
     init.add_argument(
@@ -56,7 +58,8 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "stage",
         help="execute one stage, as dvc.yaml does",
         description="Executes one stage, whether or not it is stale. dvc.yaml calls this; "
-        "`reelseek run STAGE` also runs what the stage needs and records the result.",
+        "`reelseek run STAGE` also runs what the stage needs and records the result. Under "
+        "torchrun or srun, the processes train as one job.",
     )
     stage.add_argument("name", metavar="NAME", help="a stage of dvc.yaml")
     stage.set_defaults(handler=_stage)
@@ -88,6 +91,7 @@ def _run(args: argparse.Namespace) -> int:
     prepare(root, args.overrides)  # A mistake is refused without waiting for imports or the lock.
 
     from reelseek.components.pipeline.fingerprint import fingerprints
+    from reelseek.components.training import launchers
     from reelseek.tasks import locks
     from reelseek.tasks.dvc import stages
     from reelseek.tasks.prefect import prefect_server, servers
@@ -101,6 +105,12 @@ def _run(args: argparse.Namespace) -> int:
         os.chdir(root)  # Paths in settings are relative to the workspace.
         print(dry_run(root, names, prepare(root, args.overrides)))
         return 0
+    if launchers.placement():
+        logging.getLogger(__name__).warning(
+            "Several copies of `reelseek run` were started, and each runs alone. To train as "
+            "ranks, give the launcher `reelseek stage NAME` instead."
+        )
+        launchers.forget_placement()
     servers.join_served(root)
     servers.check_store(root)
     stages.link_command(root)
@@ -125,6 +135,7 @@ def _run(args: argparse.Namespace) -> int:
 
 def _stage(args: argparse.Namespace) -> int:
     from reelseek.components.config.workspace import refuse_unfinished_upgrade, require_workspace
+    from reelseek.components.training import launchers
     from reelseek.tasks.dvc.execution import execute
     from reelseek.tasks.processes import interruptible
 
@@ -132,8 +143,15 @@ def _stage(args: argparse.Namespace) -> int:
     if args.name == "fingerprint":  # `dvc repro` starts here. The upgrade itself runs the others.
         refuse_unfinished_upgrade(root)
     os.chdir(root)  # Paths in settings are relative to the workspace, as they are under DVC.
-    with interruptible():
-        execute(root, args.name)
+    place = launchers.placement()
+    joined = launchers.joined(root, args.name, place) if place else nullcontext()
+    with interruptible(), joined as launch:
+        if launch and launch.place.rank:
+            from reelseek.components.training.ranks import follow
+
+            follow(launch)
+        else:
+            execute(root, args.name)
     return 0
 
 

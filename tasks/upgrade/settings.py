@@ -15,6 +15,7 @@ from reelseek.tasks.upgrade.yaml_editor import YamlEditor
 
 _PROFILE = re.compile(r"^# Settings, from the (\w+) profile", re.MULTILINE)
 _OLD_DEFAULTS = params.flatten(params.parse(earlier.DEFAULTS, "The earlier defaults"))
+_REMOVED = ("compute.hosts", "compute.launcher")
 
 
 def by_setting(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -54,7 +55,7 @@ def upgraded_settings(text: str, origin: str) -> tuple[str, list[str]]:
     old = _OLD_DEFAULTS | written
     wanted = _new_settings(text, old) | upgraded_values(old) | {"format": WORKSPACE_FORMAT}
     changed = [name for name in written if wanted[name] != written[name]]
-    added = [name for name in wanted if name not in written]
+    added = [name for name in wanted if name not in (*written, *_REMOVED)]
     notes = [f"{n}: {as_yaml(written[n])} -> {as_yaml(wanted[n])}" for n in changed]
     notes += [f"added {n}: {as_yaml(wanted[n])}" for n in added if n not in _OLD_DEFAULTS]
     if left_out := [name for name in added if name in _OLD_DEFAULTS]:
@@ -74,8 +75,25 @@ def upgraded_settings(text: str, origin: str) -> tuple[str, list[str]]:
     for name, description in _descriptions(earlier.DEFAULTS):
         if description and name in described:
             text = text.replace(f"\n{description}{_key(name)}", f"\n{described[name]}{_key(name)}")
+    text = _without_removed(text)
+    notes += [f"removed {n}: {as_yaml(written[n])}" for n in _REMOVED if n in written]
+    if old["compute.hosts"]:
+        notes.append(
+            "training now runs on this host alone. To use several again, put srun or torchrun "
+            "before `reelseek stage` in dvc.yaml, as docs/cluster.md shows"
+        )
     params.validate(params.parse(text, origin), origin)
     return text, notes
+
+
+def _without_removed(text: str) -> str:
+    """Without the settings that no longer exist, and reelseek's comments on them."""
+    for name, description in _descriptions(earlier.DEFAULTS):
+        if name in _REMOVED:
+            editor = YamlEditor(text.replace(f"\n{description}{_key(name)}", f"\n{_key(name)}"))
+            editor.remove(name)
+            text = editor.text()
+    return text
 
 
 def _descriptions(generated: str) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Edits YAML as text. A round trip would put a new key below the comment of the next section."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -7,6 +8,8 @@ from ruamel.yaml import YAML, MappingNode, ScalarNode
 
 from reelseek.components.config import params
 from reelseek.components.pipeline.defaults import as_yaml
+
+_COMMA = re.compile(r"\s*,? *")
 
 
 def _end(node: Any) -> int:
@@ -43,6 +46,18 @@ class YamlEditor:
         node, _ = self._deepest(name)
         start, end = node.start_mark.index, node.end_mark.index
         self._edits.append((start, 0, end, " " * (start == end) + value))
+
+    def remove(self, name: str) -> None:
+        """Removes a setting of a section. The comments above it stay."""
+        section, _ = self._deepest(name.rpartition(".")[0])
+        for key, value in (p for p in section.value if p[0].value == name.rpartition(".")[2]):
+            start, end = key.start_mark.index, max(_end(key), _end(value)) + 1
+            if section.flow_style:
+                end += len(_COMMA.findall(self._text, end)[0])
+            else:
+                start = self._text.rfind("\n", 0, start) + 1
+                end = self._text.index("\n", end - 1) + 1
+            self._edits.append((start, 1, end, ""))
 
     def add(self, name: str, lines: str) -> None:
         """Adds the unindented `lines` that set a dotted name to the section that should hold it."""

@@ -35,7 +35,7 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
     names = params.flatten(Settings().model_dump())
     unread = {name for name in names if not any(stage.reads(name) for stage in stages)}
     # A job may move to other machines, or get a larger budget, without losing its results.
-    machines = ("processes", "hosts", "launcher", "ray", "ray_workers")
+    machines = ("processes", "ray", "ray_workers")
     outside = ("api.", "promotion.", "reevaluation.", "untrained.")
     others = {name for name in names if name.startswith(outside)}
     assert unread - RESOURCES == {"format", *others, *(f"compute.{name}" for name in machines)}
@@ -49,7 +49,7 @@ def test_a_profile_replaces_its_own_settings_and_no_others(profile):
     assert written == Settings.model_validate(params.read(profile))
 
 
-@pytest.mark.parametrize("profile", ["cpu", "tiny", "study", "paper"])
+@pytest.mark.parametrize("profile", ["cpu", "tiny", "study", "gpu", "paper"])
 @pytest.mark.parametrize("method", method_names())
 def test_every_method_can_run_in_every_profile(root, profile, method):
     (root / "params.yaml").write_text(params_text(profile, method))

@@ -29,7 +29,10 @@ def test_a_section_that_dvc_yaml_spells_out_lacks_no_other_setting():
         for name in ("video", "encoder", "model", "baseline", "sft", "rl", "rft"):
             keys = {f"{name}.{key}" for key in SECTIONS[name].model_fields} - RESOURCES
             listed = set(filter(stage.reads, keys))
-            assert len(listed) <= 2 or listed == keys, f"{stage.name} lacks {keys - listed}"
+            untrained = keys - {"model.lora_rank"} if stage.name.startswith("filter") else keys
+            assert len(listed) <= 2 or listed in (keys, untrained), (
+                f"{stage.name} lacks {keys - listed}"
+            )
 
 
 def test_the_advice_on_memory_names_only_such_settings():

@@ -29,6 +29,10 @@ def values(text):
     return by_setting(params.parse(text, "params.yaml"))
 
 
+def still_settings(text):
+    return {k: v for k, v in values(text).items() if k not in ("compute.hosts", "compute.launcher")}
+
+
 def upgraded(text):
     return upgraded_settings(text, "params.yaml")[0]
 
@@ -62,7 +66,7 @@ def test_values_and_comments_stay_and_the_split_keeps_its_seed():
     )
     new, notes = upgraded_settings(text, "params.yaml")
     assert {"format: 1 -> 2", "data.seed: null -> 7"} <= set(notes)
-    assert values(new).items() >= (values(text) | {"format": 2, "data.seed": 7}).items()
+    assert values(new).items() >= (still_settings(text) | {"format": 2, "data.seed": 7}).items()
     lost = [line[2:] for line in difflib.ndiff(text.split("\n"), new.split("\n")) if line[0] == "-"]
     assert set(lost) - set(PARAMS.split("\n")) == {"  seed:   # ask Ada"}
     assert "  seed: 7   # ask Ada" in new and "# Our team's store.\ntracking:" in new
@@ -79,15 +83,28 @@ def test_values_and_comments_stay_and_the_split_keeps_its_seed():
     ],
 )
 def test_a_trimmed_file_in_any_style_keeps_what_it_meant(text):
-    meant = values(earlier.DEFAULTS) | values(text) | {"format": 2, "data.seed": 3}
+    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | {"format": 2, "data.seed": 3}
     assert values(upgraded(text)).items() >= meant.items()
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        "compute: {hosts: [a, b], launcher: srun, processes: 8}",
+        "compute:\n  processes: 8\n  hosts:\n    - a\n    - b\n  launcher: srun  # here\n",
+    ],
+)
+def test_hosts_are_removed_with_the_step_to_take(compute):
+    new, notes = upgraded_settings(f"{compute}\n# Mine.\nseed: 3", "params.yaml")
+    assert values(new)["compute.processes"] == 8 and "# Mine.\nseed: 3" in new
+    assert 'removed compute.hosts: ["a", "b"]' in notes and "srun or torchrun" in notes[-1]
 
 
 @settings(max_examples=3)
 @given(st.sets(st.sampled_from([n for n, line in enumerate(PARAMS.split("\n")) if ": " in line])))
 def test_a_deleted_setting_had_its_default(deleted):
     text = "\n".join(line for n, line in enumerate(PARAMS.split("\n")) if n not in deleted)
-    meant = values(earlier.DEFAULTS) | values(text) | {"format": 2, "data.seed": 0}
+    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | {"format": 2, "data.seed": 0}
     assert values(upgraded(text)).items() >= meant.items()
 
 

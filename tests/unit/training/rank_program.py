@@ -9,6 +9,7 @@ import torch
 from accelerate.state import AcceleratorState
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
+from reelseek.components.models import logprobs
 from reelseek.components.runtime.process import tune_process
 from reelseek.components.training import ranks
 from reelseek.components.types import Sample
@@ -17,6 +18,7 @@ from tests.gym import COLOURS, Dice, TrainingHarness
 
 def work(report):
     gc.freeze()  # DeepSpeed collects garbage many times a run, and would scan every import.
+    logprobs.LOGITS_PER_CHUNK = 1000  # Three tokens, so the ranks have unequal numbers of chunks.
     for stage in sys.argv[2:]:
         train_under(stage, Path(sys.argv[1]), report)
 

@@ -1,14 +1,18 @@
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import AutoModelForImageTextToText
 
 from reelseek.components.agent.preview import Preview, frame_overhead
 from reelseek.components.config import params
+from reelseek.components.config.overrides import overridden
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, check_method, evaluation_choice
-from reelseek.components.models.published import paper_config
+from reelseek.components.models.published import SHAPES, paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
 from reelseek.components.pipeline.defaults import params_text
+from reelseek.components.training.forecast import forecast
 from reelseek.components.training.memory import estimate_bytes
 from reelseek.components.training.plan import rollouts_per_rank
 from reelseek.components.training.tokens import check_room, worst_case
@@ -51,11 +55,33 @@ def test_the_paper_profiles_worst_case_fits_the_published_limits_and_the_model()
 
 
 def test_the_paper_profile_is_estimated_to_fit_eight_80_gb_gpus_beside_vllm():
-    uses = estimate_bytes(paper_config(), PAPER, worst_for(PAPER.method), ranks=8)
+    worst = worst_for(PAPER.method)
+    uses = estimate_bytes(paper_config(), PAPER, worst, worst, ranks=8)["rl update"]
     # Of Qwen2.5-VL-7B's 8.29 billion parameters, 7.62 billion are the language model's.
     assert uses["optimizer"] == pytest.approx(7.62e9 * 16 / 8, rel=0.002)
     assert uses["KL reference"] == pytest.approx(8.29e9 * 2 / 8, rel=0.002)
     assert sum(uses.values()) < 80e9 * (1 - PAPER.compute.vllm_memory_fraction)
+
+
+@pytest.mark.parametrize(
+    ("method", "changes"),
+    [
+        *((method, {}) for method in ("timesearch-r", "vseek", "framethinker", "longvt")),
+        (None, {"model.name": "Qwen/Qwen3-VL-4B-Instruct", "model.quantization": "nf4"}),
+    ],
+)
+def test_the_gpu_profile_is_estimated_to_fit_24_gb(method, changes):
+    profile = params.validate(params.parse(params_text("gpu", method), "gpu"), "gpu")
+    lines = forecast(overridden(profile, list(changes.items())), [])
+    (totals,) = (line.split()[1:] for line in lines if line.startswith("  total"))
+    assert len(totals) == 4 and all(5 < float(total) < 24 for total in totals)
+
+
+@pytest.mark.parametrize(("size", "count"), [("2B", 2_127_532_032), ("4B", 4_437_815_808)])
+def test_the_shapes_have_the_published_numbers_of_parameters(size, count):
+    with torch.device("meta"):
+        model = AutoModelForImageTextToText.from_config(SHAPES[f"Qwen/Qwen3-VL-{size}-Instruct"]())
+    assert model.num_parameters() == count
 
 
 def test_a_prompt_that_cannot_fit_is_refused_before_training():

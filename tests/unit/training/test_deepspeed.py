@@ -1,4 +1,4 @@
-"""ZeRO on two real CPU ranks. tests/pipeline covers the stages, other hosts and `kill -9`."""
+"""ZeRO on two real CPU ranks. tests/pipeline covers the stages, torchrun and `kill -9`."""
 
 import sys
 from pathlib import Path
@@ -73,25 +73,3 @@ def test_one_ranks_failure_is_named_and_stops_the_other(tmp_path):
             print,
         )
     assert (tmp_path / "stopped").exists()
-
-
-@pytest.mark.parametrize(
-    ("launcher", "stand_in"),
-    [
-        ("ssh", 'shift 3; export HOST="$1"; cd /; exec sh -c "$2"'),
-        ("srun", 'shift 5; export HOST="${1#--nodelist=}"; shift; cd /; exec "$@"'),
-    ],
-)
-def test_each_host_gets_its_ranks_and_no_secret(tmp_path, monkeypatch, launcher, stand_in):
-    folder = tmp_path / "it's $here"
-    folder.mkdir()
-    (tmp_path / launcher).write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/calls\n{stand_in}\n')
-    (tmp_path / launcher).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    monkeypatch.setenv("HF_TOKEN", "hush")
-    monkeypatch.chdir(folder)
-    compute = Compute(deepspeed="zero3", processes=2, hosts=["a", "b"], launcher=launcher)
-    launch(["sh", "-c", 'touch "$HOST-$RANK-$LOCAL_RANK-of-$WORLD_SIZE"'], compute, tmp_path, print)
-    started = sorted(path.name for path in folder.iterdir())
-    assert started == ["a-0-0-of-4", "a-1-1-of-4", "b-2-0-of-4", "b-3-1-of-4"]
-    assert "hush" not in (tmp_path / "calls").read_text()

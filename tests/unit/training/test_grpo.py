@@ -185,6 +185,13 @@ def test_bfloat16_trains_full_weights_with_updates_too_small_for_it(gym):
     assert (before[name] != run.saved[name]).float().mean() > 0.9
 
 
+def test_rollouts_sampled_a_few_at_a_time_still_differ_and_form_whole_groups(gym):
+    run = gym(rl={"steps": 1, "questions_per_step": 1, "rollouts_per_generation": 1})
+    trainer = one_batch(run)
+    assert list(map(len, run.asked)) == [1] * 4
+    assert len({tuple(rollout.encoded.ids) for rollout in trainer._rollouts}) == 4
+
+
 def test_a_judges_outage_stops_rl_and_its_refusal_costs_one_rollout_its_score(gym, server):
     sections = {"judge": {"model": "openai:j"}, "api": {"retries": 0}, "rl": {"steps": 1}}
     server.script = lambda _: 500

@@ -17,6 +17,9 @@ shared:
     data.sample_set.questions_per_video: 5
     method.frames_per_search: 4
     method.max_turn_tokens: 160
+  gpu: &gpu
+    data.sample_set.task: scenes
+    data.sample_set.duration_s: 64
   study: &study
     data.sample_set.task: scenes
     data.sample_set.videos: 60
@@ -50,6 +53,11 @@ shared:
     evaluation.max_turn_tokens: null
 
 vseek:
+  gpu:
+    <<: *gpu
+    # Each frame comes with its subtitle.
+    method.preview_frames: 8
+    model.batch_size: 4
   cpu:
     <<: *cpu
     method.frames_per_search: 8
@@ -85,6 +93,7 @@ vseek:
     evaluation.temperature: 0.5
 
 framethinker:
+  gpu: *gpu
   cpu: *cpu
   tiny: *tiny
   study: *study
@@ -111,6 +120,7 @@ framethinker:
     evaluation.temperature: 0.6
 
 longvt:
+  gpu: *gpu
   cpu: *cpu
   tiny: *tiny
   study:
