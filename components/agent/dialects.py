@@ -83,7 +83,7 @@ class SearchTags:
         exact = thinks and _is_all(action, tag)
         if tag == "answer":
             return Turn(completion, thought, (), body, exact)
-        mode = next(mode for mode, own in _SEARCH_TAGS.items() if own == tag)
+        mode = next(mode for mode, name in _SEARCH_TAGS.items() if name == tag)
         query = {} if mode == "summary" else {"query": body}
         call = ToolCall(VIDEO_SEARCH.name, {"mode": mode, **query})
         return Turn(completion, thought, (call,), None, exact)

@@ -6,6 +6,7 @@ and a training set that loses its negatives, or is swamped by them, teaches one 
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 
 from reelseek.components.rewards.wording import key_words
 from reelseek.components.runtime.hashing import digest
@@ -55,7 +56,8 @@ def spared(samples: Sequence[Sample], guessed: Collection[str]) -> set[str]:
 
 def kept_negatives(samples: Sequence[Sample], lost: Collection[str]) -> set[str]:
     """As large a share of the negatives as is left of the positives, those not `lost` first."""
-    negatives, positives = (list(filter(test, samples)) for test in (is_negative, is_positive))
+    negatives, others = list(filter(is_negative, samples)), list(filterfalse(is_negative, samples))
+    positives = list(filter(is_positive, samples)) or others
     share = sum(s.id not in lost for s in positives) / len(positives) if positives else 1.0
     count = max(round(share * len(negatives)), share > 0)
     return {sample.id for sample in drawn(negatives, count, last=lost)}

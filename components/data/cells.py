@@ -12,7 +12,7 @@ from reelseek.components.data.literals import literal as literal
 from reelseek.components.data.rows import Side
 from reelseek.components.types import LETTERS, Span
 
-_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e\+?\d{1,2})?"
+_NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?"
 _SECONDS = re.compile(rf"({_NUMBER})\s*(?:s|secs?|seconds?)?", re.IGNORECASE)
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]\d(?:[.,]\d+)?)")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")

@@ -53,7 +53,9 @@ class Picture:
         self.pixels: Pixels = np.asarray(image, np.float32) / np.float32(255)
         self.means = _local_means(self.pixels)
         squares = _local_means(self.pixels**2)
-        self.variances = [own - mean**2 for own, mean in zip(squares, self.means, strict=True)]
+        self.variances = [
+            square - mean**2 for square, mean in zip(squares, self.means, strict=True)
+        ]
 
 
 def ssim(one: Picture, other: Picture) -> list[float]:

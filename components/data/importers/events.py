@@ -8,7 +8,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from difflib import SequenceMatcher
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ EVENTS = Schema(
 )
 MAX_QUESTIONS = 1_000_000
 _MANY_EVENTS = 50
+_ALIKE = 0.9
 _CONTEXT_S = 10.0
 """Whoever timed an event saw at least this much on either side of it."""
 _EMPTY = {"", "-", "none", "na", "n/a", "nan", "null", "no event", "nothing"}
@@ -122,7 +124,7 @@ def read_events(
             )
     used = {"", *(names[at] for names, layout in layouts.items() for at in layout.values())}
     unused = [column for column in header if column not in used]
-    return Table(rows, unused, _notes(listed.values(), len(events), stretch_s))
+    return Table(rows, unused, _notes(list(listed.values()), list(events.values()), stretch_s))
 
 
 def _text(cell: Any) -> str:
@@ -241,8 +243,8 @@ def _stretches(part: Span, spans: Iterable[Span], stretch_s: float) -> Iterable[
     return pairwise([part[0], *sorted(c for c in cuts if part[0] < c < part[1] - SLACK_S), part[1]])
 
 
-def _notes(videos: Iterable[_Video], events: int, stretch_s: float) -> list[str]:
-    videos, notes = list(videos), []
+def _notes(videos: Sequence[_Video], events: Sequence[str], stretch_s: float) -> list[str]:
+    notes = []
     uncut = [
         video
         for video in videos
@@ -259,9 +261,16 @@ def _notes(videos: Iterable[_Video], events: int, stretch_s: float) -> list[str]
             f"{len(unused)} videos have no event and were not watched in full, so they make no "
             f"question. The first is at {unused[0].origin}"
         )
-    if events > _MANY_EVENTS:
+    if len(events) > _MANY_EVENTS:
         notes.append(
-            f"it names {events} different events, and each counts as absent from every video that "
-            "has no row for it. If they are captions, add a `watched` column that says no"
+            f"it names {len(events)} different events, and each counts as absent from every video "
+            "that has no row for it. If they are captions, add a `watched` column that says no"
         )
+    else:
+        notes += [
+            f"{cells.shown(one)} and {cells.shown(other)} count as two events, each absent where "
+            "only the other is listed. If they are one, spell them alike"
+            for one, other in combinations(events, 2)
+            if SequenceMatcher(None, one[:200], other[:200]).ratio() >= _ALIKE
+        ]
     return notes

@@ -67,11 +67,11 @@ class Operation:
 
     def __str__(self) -> str:
         """The canonical form: quoted atoms, operators in words, and no needless parentheses."""
-        own, last = _binding(self), len(self.operands) - 1
+        binding, last = _binding(self), len(self.operands) - 1
         parts = []
         for at, operand in enumerate(self.operands):
             chains = at == last and self.operator not in ("AND", "OR")
-            parts.append(str(operand) if _binding(operand) + chains > own else f"({operand})")
+            parts.append(str(operand) if _binding(operand) + chains > binding else f"({operand})")
         return f" {self.operator} ".join(parts) if last else f"{self.operator} {parts[0]}"
 
 

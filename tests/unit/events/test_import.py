@@ -96,6 +96,13 @@ def test_a_table_in_the_wrong_format_or_without_a_video_is_refused(tmp_path):
         read(tmp_path, "a.mp4,,,")
 
 
+def test_a_misspelt_event_is_pointed_out(tmp_path, caplog):
+    rows = read(tmp_path, "a.mp4,a person falls,4E-01,1", "b.mp4,a person fals,0,1")
+    assert rows[0].sample.events_s == ((0.4, 1),)
+    read_questions(tmp_path / "events.csv")
+    assert "'a person falls' and 'a person fals' count as two events" in caplog.text
+
+
 def test_an_event_past_the_end_is_reported_and_never_becomes_a_negative():
     cut, problem = within_video(Sample("1", "v", "fall", events_s=((8, 20), (30, 40))), 10)
     assert (cut.events_s, problem.reason) == (((8, 10), (30, 40)), "past_the_end")

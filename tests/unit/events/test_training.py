@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from reelseek.components.data.balance import class_weights, spared
+from reelseek.components.data.balance import class_weights, kept_negatives, spared
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.inference import loading
 from reelseek.components.methods.rewarding import reward_terms, reward_weights
@@ -73,6 +73,11 @@ def test_each_class_loses_the_same_share_to_guessing():
         "2",
         "3",
     }
+
+
+def test_negatives_are_not_all_that_a_teacher_leaves():
+    samples = [Sample("1", "v", "?", answer="Nothing"), Sample("2", "v", "?", answer="A cup")]
+    assert (kept_negatives(samples, set()), kept_negatives(samples, {"2"})) == ({"1"}, set())
 
 
 def test_both_filters_keep_negatives_in_proportion(video, tmp_path, monkeypatch):
