@@ -50,7 +50,8 @@ stages:
     params: [
       speech, captions,
       video.decoder, video.fps, video.max_frames, video.max_pixels, video.timeout_s,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder]
     outs:
       - outputs/index
 
@@ -79,7 +80,8 @@ stages:
       seed, search, model.name, model.quantization, model.frame_tokens, method, filter.teacher, filter.rl_teacher,
       rl.fidelity, judge, filter.min_samples, compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder]
     outs:
       - outputs/filter_solvable
 
@@ -93,7 +95,8 @@ stages:
     params: [
       method, specs, rl.reward_weights, rl.rewards,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder]
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder]
     outs:
       - outputs/specs
 
@@ -125,7 +128,8 @@ stages:
     params: [
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder,
       model.name, model.quantization, model.frame_tokens, model.lora_rank,
       baseline.epochs, baseline.min_steps, baseline.learning_rate, baseline.batch_size,
       baseline.keep_best, baseline.train]
@@ -143,7 +147,8 @@ stages:
     params: [
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder,
       model.name, model.quantization, model.frame_tokens, model.lora_rank,
       sft.epochs, sft.min_steps, sft.learning_rate, sft.batch_size, sft.keep_best, sft.train,
       sft.merged_lora_rank, sft.direct_answers, sft.rehearsal, sft.max_traces]
@@ -161,7 +166,8 @@ stages:
     params: [
       seed, search, method, judge, compute.precision, compute.engine, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder,
       model.name, model.quantization, model.frame_tokens, model.lora_rank,
       rl.algorithm, rl.steps, rl.epochs, rl.questions_per_step, rl.group_size, rl.drop_agreed,
       rl.updates_per_step, rl.learning_rate, rl.schedule, rl.warmup_steps, rl.temperature,
@@ -183,7 +189,8 @@ stages:
     params: [
       seed, search, method, compute.precision, compute.deepspeed,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder,
       model.name, model.quantization, model.frame_tokens, model.lora_rank,
       rft.epochs, rft.min_steps, rft.learning_rate, rft.batch_size, rft.keep_best, rft.min_iou,
       rft.max_traces]
@@ -208,7 +215,8 @@ stages:
     params: [
       seed, search, method, sft.train, evaluation, judge, compute.precision, compute.engine,
       video.decoder, video.fps, video.max_frames, video.max_pixels,
-      encoder.name, encoder.reuse_duplicates, encoder.clip_encoder,
+      encoder.name, encoder.reuse_duplicates, encoder.coarse_to_fine, encoder.quantize,
+      encoder.clip_encoder,
       model.name, model.quantization, model.frame_tokens, model.lora_rank]
     outs:
       - outputs/evaluate

@@ -98,6 +98,8 @@ class Frame:
     """In an episode with `method.captions`, the subtitle that is up at that time."""
     until_s: float | None = field(default=None, compare=False, repr=False)
     """When the frame leaves the screen, if it is held there for over a second, as a slide is."""
+    score: float | None = field(default=None, compare=False, repr=False, metadata={"exclude": True})
+    """From a search, the cosine of the frame with the query. Episodes are stored without it."""
 
     @property
     def span_s(self) -> Span:

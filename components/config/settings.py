@@ -110,11 +110,12 @@ class Video(Section):
         default="pyav", description="The library that decodes."
     )
     fps: float = Field(default=2.0, gt=0, le=120, description="Rate of the search grid.")
-    max_frames: int = Field(
-        default=2048,
+    max_frames: int | None = Field(
+        default=None,
         ge=2,
         le=1_000_000,
-        description="Cap on the grid; longer videos are thinned evenly.",
+        description="Cap on the grid, past which a video is thinned evenly and brief events can "
+        "be missed. Default: the full rate at any length.",
     )
     max_pixels: int = Field(
         default=200_704,
@@ -136,13 +137,29 @@ class Encoder(Section):
         default=16, ge=1, description="Frames embedded at a time."
     )
     reuse_duplicates: bool = Field(
-        default=True, description="Near-identical frames share an embedding."
+        default=True,
+        description="Near-identical frames share an embedding. `false` embeds every frame.",
+    )
+    coarse_to_fine: bool = Field(
+        default=True,
+        description="Embed each sudden change and a frame in every 2 s of motion, and the rest "
+        "only when a narrow window is searched. `false` embeds every change at once.",
+    )
+    quantize: bool = Field(
+        default=True,
+        description="On a CPU, run a SigLIP encoder in 8 bits, which is over twice as fast.",
     )
     clip_encoder: str | None = Field(
         default=None,
         description="An installed video encoder for 8 s clips. Default: a clip's embedding is "
         "the mean of its frames'.",
     )
+
+
+EXHAUSTIVE_SEARCH: dict[str, Any] = {"coarse_to_fine": False, "quantize": False}
+"""The encoder's settings in a workspace, model or evaluation from before these two existed."""
+PUBLISHED_ENCODER, PUBLISHED_CAP = "google/siglip-so400m-patch14-384", 2048
+"""The `paper` profile's. That cap was once every profile's default, and only `paper` keeps it."""
 
 
 class Search(Section):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import EXHAUSTIVE_SEARCH, Encoder, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_json
 
@@ -49,8 +49,10 @@ def read_provenance(folder: Path) -> Provenance:
 
 
 def differences(one: dict[str, Any], other: dict[str, Any]) -> dict[str, list[Any]]:
-    """Both values of each setting that differs. One that a record omits has its default."""
+    """Both values of each setting that differs. One that a record omits is off, or default."""
     one, other = params.flatten(one), params.flatten(other)
-    defaults = params.flatten(Settings().model_dump(mode="json"))
+    defaults = params.flatten(
+        Settings(encoder=Encoder(**EXHAUSTIVE_SEARCH)).model_dump(mode="json")
+    )
     pairs = {n: [side.get(n, defaults.get(n)) for side in (one, other)] for n in one | other}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

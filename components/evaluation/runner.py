@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.config import params
+from reelseek.components.config.settings import EXHAUSTIVE_SEARCH
 from reelseek.components.errors import Failure, ReelseekError
 from reelseek.components.evaluation.answering import Candidate, answer, latency
 from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
@@ -82,6 +83,8 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     answering["method"]["prompts"] = digest(candidate.agent.prompts)
     if added := ingredients(settings.method):
         answering["method"]["definition"] = digest(added)
+    # Recorded only where they are on, so that earlier evaluations stay comparable.
+    answering["encoder"] |= {n: True for n in EXHAUSTIVE_SEARCH if getattr(settings.encoder, n)}
     if name := settings.encoder.clip_encoder:
         answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
     weights = _weights(candidate.reference)

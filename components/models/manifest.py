@@ -9,6 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from reelseek.components.config.resources import with_resources_of
 from reelseek.components.config.settings import (
+    EXHAUSTIVE_SEARCH,
+    PUBLISHED_CAP,
+    PUBLISHED_ENCODER,
     Encoder,
     MethodConfig,
     Model,
@@ -56,6 +59,14 @@ class Manifest(BaseModel):
         write_json(folder / MANIFEST, self.model_dump(mode="json"))
 
 
+def _from_first_release(manifest: Manifest) -> Manifest:
+    """It searches as it was trained to, but the cap that was then the default thins no video."""
+    video, encoder = manifest.video, manifest.encoder.model_copy(update=EXHAUSTIVE_SEARCH)
+    if video.max_frames == PUBLISHED_CAP and encoder.name != PUBLISHED_ENCODER:
+        video = video.model_copy(update={"max_frames": None})
+    return manifest.model_copy(update={"video": video, "encoder": encoder})
+
+
 def read_manifest(folder: Path) -> Manifest | None:
     """None for a folder that reelseek did not write, such as a plain checkpoint."""
     path = folder / MANIFEST
@@ -69,6 +80,8 @@ def read_manifest(folder: Path) -> Manifest | None:
             f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. "
             "If a newer reelseek wrote this model, upgrade."
         ) from error
+    if not EXHAUSTIVE_SEARCH.keys() & manifest.encoder.model_fields_set:
+        manifest = _from_first_release(manifest)
     return manifest.with_encoder(manifest.encoder.name.replace(OWN_FOLDER, str(folder.absolute())))
 
 

@@ -4,6 +4,7 @@ videos/ID/source.json        where the video was found; its mtime is the last us
 videos/ID/GRID/              one grid for each choice of video settings (see grid.py)
 videos/ID/GRID/ENCODER/      that grid's embeddings (see embeddings.py and clip_encoders.py)
 queries/ENCODER/             embeddings of search queries and subtitles
+encoders/ENCODER/            its towers in 8 bits (see quantized_encoder.py)
 registry/KEY/                models downloaded from an MLflow server
 features/MODEL/              a vision-language model's features of single frames
 models/                      the study base models, which are slow to make and are never pruned
@@ -32,6 +33,7 @@ CACHE_FORMAT = 1
 _KINDS = {
     "videos": "source.json",
     "queries": "*.npy",
+    "encoders": "*.onnx",
     "features": "*.safetensors",
     "registry": "MLmodel",
 }

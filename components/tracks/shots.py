@@ -72,12 +72,14 @@ def _cuts_and_changes_s(grid: Grid) -> tuple[list[float], list[float]]:
 
     cut_detector = AdaptiveDetector(_CUT_RATIO, min_scene_len=2, window_width=1)
     change_detector, cuts, changes = ChangeDetector(), [], []
+    stored = set(grid.distinct.tolist())
     with progress(f"Finding shots in {grid.path.name}", len(grid.indices), "frames") as bar:
         for position, index in enumerate(grid.indices.tolist()):
-            picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
-            if change_detector.is_new(picture) and position:
-                changes.append(position)
-            bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
+            if position in stored:  # The others repeat the picture before them.
+                picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
+                if change_detector.is_new(picture) and position:
+                    changes.append(position)
+                bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
             found = cut_detector.process_frame(FrameTimecode(position, 1.0), bgr)
             cuts += (cut.frame_num for cut in found)
             bar.update()

@@ -2,11 +2,15 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.cache import cache_key
@@ -49,6 +53,28 @@ def locate(name: str) -> Checkpoint:
     folder = folder if folder.is_dir() else _download(name)
     _check_siglip(name, folder / "config.json")
     return Checkpoint(name, "siglip", _content_key(folder, _SIGLIP_FILES), str(folder))
+
+
+@contextmanager
+def loading(checkpoint: Checkpoint) -> Iterator[None]:
+    """Turns whatever a library raises about a checkpoint's files into a message."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise ReelseekError(
+            f"The encoder {checkpoint.name} did not load: {cause}\n{NAMES}"
+        ) from error
+
+
+def checked_units(checkpoint: Checkpoint, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The encoder's normalised outputs, unless they show that its weights are damaged."""
+    if not (np.abs(np.linalg.norm(vectors, axis=1) - 1) < 1e-3).all():
+        raise ReelseekError(
+            f"The encoder {checkpoint.name} gave vectors that are zero or not finite. "
+            "Download its weights again, or choose another encoder.name."
+        )
+    return vectors
 
 
 def local_files(name: str, root: Path = Path()) -> str | None:

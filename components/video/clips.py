@@ -30,7 +30,7 @@ def search_subtitles(video: Video, query: str, clips: int, count: int) -> tuple[
 
     def ranked() -> Iterable[list[int]]:
         under = list(lines.values())
-        vectors = video.library.clip_texts.lines(list(lines))
+        vectors = video.library.clip_texts.lines(list(lines), video.id)
         return (under[line] for line in _order(video, vectors, query))
 
     return _search(video, query, clips, count, ranked)
@@ -79,4 +79,4 @@ def _search(
     if not chosen:
         return ()
     found = np.unique(np.concatenate([positions[number] for number in chosen]))
-    return grid.frames(grid.indices[found[evenly(len(found), count)]])
+    return grid.frames_on_grid(found[evenly(len(found), count)])

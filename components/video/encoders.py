@@ -1,6 +1,7 @@
 """Turns pictures and queries into unit vectors with an open_clip model."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -17,12 +18,14 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
 from reelseek.components.video import siglip
-from reelseek.components.video.checkpoints import NAMES, Checkpoint
+from reelseek.components.video.checkpoints import Checkpoint, checked_units, loading
 from reelseek.components.video.selection import Vectors
 
 logger = logging.getLogger(__name__)
 Tower = tuple[Callable[[Tensor], Tensor], Callable[[Any], Tensor]]
 """A network, and the function that prepares one input for it."""
+_LOADING = threading.Lock()
+"""torch's random generator is shared by all threads."""
 _TINY_WIDTH = 32
 _TINY_CONTEXT = 64
 
@@ -60,12 +63,7 @@ class Encoder:
             raise ReelseekError(
                 "The encoder ran out of memory. Lower encoder.batch_size."
             ) from error
-        if not ((vectors.norm(dim=-1) - 1).abs() < 1e-3).all():
-            raise ReelseekError(
-                f"The encoder {self._checkpoint.name} gave vectors that are zero or not finite. "
-                "Download its weights again, or choose another encoder.name."
-            )
-        return vectors.numpy()
+        return checked_units(self._checkpoint, vectors.numpy())
 
     @cached_property
     def _image_tower(self) -> Tower:
@@ -104,16 +102,11 @@ class Encoder:
 
     @contextmanager
     def _loading(self, tower: str) -> Iterator[None]:
-        name = self._checkpoint.name
-        logger.info("Loading the %s tower of %s", tower, name)
-        try:
-            # Whether a tower loads depends on the cache, which must not alter a seeded run.
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(0)
-                yield
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
-            raise ReelseekError(f"The encoder {name} did not load: {cause}\n{NAMES}") from error
+        logger.info("Loading the %s tower of %s", tower, self._checkpoint.name)
+        # Whether a tower loads depends on the cache, which must not alter a seeded run.
+        with loading(self._checkpoint), _LOADING, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            yield
 
 
 def _tiny_image_tower() -> tuple[nn.Module, Callable[[Image.Image], Tensor]]:

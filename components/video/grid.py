@@ -1,27 +1,33 @@
 """One video's cached frames: the search grid, and exact frames off it.
 
 scan.bin        every native frame's time, the video's length, and the damage that the scan found
-frames.bin      the grid's JPEGs, as records
+frames.bin      the grid's JPEGs, as records; in a sparse grid, empty where the picture repeats
 grid.npy        their frame numbers and offsets; written last, so it marks a finished grid
 exact/          JPEGs decoded on demand
 damaged/        an empty file, named by frame number, for each second where decoding found damage
 
-Unless the frames are those of a sound first track, all but scan.bin lie in a subfolder.
+A long video's grid is sparse: it keeps only the frames that differ from the last one kept, so that
+its size follows how much the picture changes. The others are decoded when they are asked for.
+
+Unless the frames are those of a short, sound first track, all but scan.bin lie in a subfolder.
 """
 
+import io
 import json
 import logging
 import math
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from reelseek.components.config import settings
 from reelseek.components.errors import VideoError
@@ -31,10 +37,12 @@ from reelseek.components.runtime.hashing import content_id
 from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Frame
 from reelseek.components.video import record_files, timeline, watchdog
-from reelseek.components.video.timeline import HELD_S, TOLERANCE_S, Indices, Scan, Times
+from reelseek.components.video.duplicates import ChangeDetector
+from reelseek.components.video.timeline import HELD_S, NO_PTS, TOLERANCE_S, Indices, Scan, Times
 
 logger = logging.getLogger(__name__)
 _GRID_RULES = {"pyav": timeline.clock_grid, "decord": timeline.published_grid}
+_MAX_SHORT_FRAMES = 2048
 _FRAMES_A_FETCH = 512
 _PLACES_NAMED = 5
 
@@ -59,9 +67,15 @@ class _FrameMissing(Exception):
 class Grid:
     """Builds the grid unless the cache has it. It holds arrays, and no open file."""
 
-    def __init__(self, root: Path, video_id: str, path: Path, config: settings.Video) -> None:
+    def __init__(
+        self, root: Path, video_id: str, path: Path, config: settings.Video, keep_all: bool = False
+    ) -> None:
+        """With `keep_all`, the grid is never sparse."""
         self.root, self.video_id, self.path, self._config = root, video_id, path, config
-        key = cache_key(config.decoder, config.fps, config.max_frames, config.max_pixels)
+        self._keep_all = keep_all
+        # A short video has the same grid under the published cap as under none.
+        cap = config.max_frames or _MAX_SHORT_FRAMES
+        key = cache_key(config.decoder, config.fps, cap, config.max_pixels)
         self._scan_file = root / "videos" / video_id / key / "scan.bin"
         self._source = root / "videos" / video_id / "source.json"
         if not self._load():
@@ -78,7 +92,17 @@ class Grid:
         self._scan, self.folder = scan, self._scan_file.parent
         if scan.track or scan.damaged:
             self.folder /= cache_key(scan.track, scan.decoded, len(scan.timeline))
+        config, self.is_sparse = self._config, False
+        if config.max_frames is None and scan.duration_s * config.fps + 2 > _MAX_SHORT_FRAMES:
+            seeks = config.decoder == "pyav" and scan.timeline["pts"][0] != NO_PTS
+            self.is_sparse = bool(seeks and not self._keep_all)
+            self.folder /= "sparse" if self.is_sparse else "long"
         self._frames = self.folder / "frames.bin"
+
+    @property
+    def is_cached(self) -> bool:
+        """False once the video has been pruned from the cache, or forgotten."""
+        return (self.folder / "grid.npy").exists()
 
     def _load(self) -> bool:
         if (data := record_files.read(self._scan_file, 0)) is None:
@@ -87,13 +111,20 @@ class Grid:
         table = load_array(self.folder / "grid.npy")
         if table is None or record_files.read(self._frames, table[1, -1]) is None:
             return False
-        self._offsets = table[1]
+        self._use_offsets(table[1])
         self.indices: Indices = table[0]
         return True
 
+    def _use_offsets(self, offsets: Indices) -> None:
+        self._offsets = offsets
+        self.distinct: Indices = record_files.nonempty(self._frames, offsets)
+        """The grid positions of the frames that are stored: all, unless the grid is sparse."""
+
     def _choose(self) -> tuple[Indices, bool]:
         config, times_s = self._config, self._scan.timeline["time_s"]
-        return _GRID_RULES[config.decoder](times_s, config.fps, config.max_frames)
+        return _GRID_RULES[config.decoder](
+            times_s, config.fps, config.max_frames or len(times_s) + 1
+        )
 
     def _build(self) -> None:
         try:
@@ -118,16 +149,32 @@ class Grid:
         waiting = self.indices[len(offsets) :]
         jpegs = self._decode(waiting, self._config.max_pixels, strict=not scan.decoded)
         try:
-            offsets += record_files.append(self._frames, jpegs)
+            kept = self._without_repeats(jpegs, offsets) if self.is_sparse else jpegs
+            offsets += record_files.append(self._frames, kept)
         finally:
             jpegs.close()
             # However the work ended, frames of another video must not be left to resume from.
             if self._changed():
                 self._frames.unlink()
-        self._offsets = np.array(offsets)
+        self._use_offsets(np.array(offsets))
         with files.atomic(self._scan_file) as scratch:
             record_files.append(scratch, [scan.to_bytes()])
         save_array(self.folder / "grid.npy", np.stack([self.indices, self._offsets]))
+
+    def _without_repeats(self, jpegs: Iterable[bytes], earlier: list[int]) -> Iterator[bytes]:
+        """Empties each JPEG that repeats the last one kept. `earlier` are the records so far."""
+        detector, previous = ChangeDetector(ignore_flicker=True), b""
+        times_s = self._scan.timeline["time_s"][self.indices]
+        stored = (record_files.read(self._frames, offset) or b"" for offset in earlier)
+        for position, jpeg in enumerate(chain(stored, jpegs)):
+            is_new = False
+            if jpeg and jpeg != previous:
+                picture = Image.open(io.BytesIO(jpeg))
+                picture.draft("RGB", (112, 112))  # Decodes at a half or a quarter of the size.
+                is_new = detector.is_new(picture, times_s[position])
+                previous = jpeg if is_new else previous
+            if position >= len(earlier):
+                yield jpeg if is_new else b""
 
     @cached_property
     def is_even(self) -> bool:
@@ -148,17 +195,22 @@ class Grid:
             for index, time_s, until_s in zip(*(c.tolist() for c in columns), strict=True)
         )
 
+    def frames_on_grid(self, positions: Indices) -> tuple[Frame, ...]:
+        """The frames at these grid positions. Any that are not stored are decoded in one pass."""
+        if self.is_sparse:
+            self.fetch(self.indices[np.setdiff1d(positions, self.distinct)])
+        return self.frames(self.indices[positions])
+
     def warn_if_thinned(self) -> None:
-        config = self._config
-        if self.duration_s * config.fps + 2 > config.max_frames and self._choose()[1]:
+        config, cap = self._config, self._config.max_frames
+        if cap and self.duration_s * config.fps + 2 > cap and self._choose()[1]:
             logger.warning(
                 "%s: video.max_frames (%d) thins the search grid from %g to %.2g frames a second, "
-                "so brief events can be missed. Raise it to %d to keep the full rate.",
+                "so brief events can be missed. Set it to null to keep the full rate.",
                 self.path,
-                config.max_frames,
+                cap,
                 config.fps,
                 len(self.indices) / self.duration_s,
-                self.duration_s * config.fps + 2,
             )
 
     def warn_if_damaged(self) -> None:

@@ -4,12 +4,16 @@ import copy
 import io
 import logging
 import math
+import os
 import random
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, TTLCache, cached
 from PIL import Image
 
 from reelseek.components.config.settings import Settings
@@ -21,11 +25,13 @@ from reelseek.components.video.clip_encoders import ClipEmbedder
 from reelseek.components.video.clip_index import ClipIndex, cut, mean_vectors
 from reelseek.components.video.embeddings import Embedder, Embeddings
 from reelseek.components.video.grid import Grid
-from reelseek.components.video.selection import Candidates, select
+from reelseek.components.video.selection import Candidates, Vectors, select
 from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.components.video.timeline import (
     MAX_SIDE,
     TOLERANCE_S,
+    Indices,
+    Times,
     evenly,
     evenly_in_time,
     is_even,
@@ -35,14 +41,42 @@ from reelseek.components.video.timeline import (
 logger = logging.getLogger(__name__)
 MAX_COUNT = 4096
 _VIDEOS_IN_MEMORY = 64
+_FRAMES_WEIGHING_A_VIDEO = 100_000
+"""A long video's list of frames takes memory, so it counts as several."""
+_MAX_FINE_RUNS = 32
+"""A window with no more distinct pictures than this has them all embedded."""
 
 
 class EmptyWindow(ReelseekError):
     """The times asked for lie outside the video, or end before they start."""
 
 
+@dataclass(frozen=True)
+class Scores:
+    """How well each grid frame of a window matches a query, in time order."""
+
+    indices: Indices
+    """Native frame numbers."""
+    times_s: Times
+    cosines: Vectors
+    rows: Indices
+    """Each frame's row of `vectors`. They start at 0, and like frames in a row share one."""
+    vectors: Vectors
+    embedded: Indices
+    """For each row, the place in these arrays of the frame that was embedded, or the nearest."""
+
+
+def _memoized(load: Any, weigh: Callable[[Any], int] | None = None) -> Any:
+    """Threads that ask for the same value wait for one load, and hold up no others."""
+    return cached(LRUCache(_VIDEOS_IN_MEMORY, weigh), condition=threading.Condition())(load)
+
+
+def _weight(grid: Grid) -> int:
+    return min(1 + len(grid.native_times_s) // _FRAMES_WEIGHING_A_VIDEO, _VIDEOS_IN_MEMORY)
+
+
 class VideoLibrary:
-    """A `FrameSource` for every video that it has opened."""
+    """A `FrameSource` for every video that it has opened. Threads may share it, and its videos."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -53,33 +87,31 @@ class VideoLibrary:
         self.clip_texts = self._plugin or self.embedder
         """Embeds text in the space of the clips."""
         self._paths: dict[str, Path] = {}
-        self._failures: dict[tuple[str, Path], str] = {}
-        self._grids = lru_cache(_VIDEOS_IN_MEMORY)(self._load_grid)
-        self._embeddings = lru_cache(_VIDEOS_IN_MEMORY)(self._load_embeddings)
-        self._clips = lru_cache(_VIDEOS_IN_MEMORY)(self._load_clips)
-        self._cues = lru_cache(_VIDEOS_IN_MEMORY)(self._load_cues)
-        self._unreadable: set[str] = set()
+        self._failures: TTLCache[tuple[str, Path], str] = TTLCache(
+            4096, ttl=2 * settings.video.timeout_s
+        )
+        self._failures_lock = threading.Lock()
+        self._grids: Callable[[str, Path], Grid] = _memoized(self._load_grid, _weight)
+        self._embeddings: Callable[[str], Embeddings] = _memoized(self._load_embeddings)
+        self._clips: Callable[[str], ClipIndex] = _memoized(self._load_clips)
+        self._cues: Callable[[str, int, float, float], tuple[Cue, ...]] = _memoized(self._load_cues)
+        self._unreadable: set[tuple[str, int]] = set()
 
     def open(
         self, path: str | Path, subtitles: str | None = None, subtitle_offset_s: float = 0.0
     ) -> "Video":
         """Builds the video's grid, or finds it in the cache. A bad video raises `VideoError`."""
         video_id, path = content_id(path), Path(path).absolute()
-        # Each question about a video that stalls the decoder would otherwise wait out the limit.
-        if failure := self._failures.get((video_id, path)):
-            raise VideoError(failure)
-        try:
-            grid = self._grids(video_id, path)
-        except VideoError as error:
-            self._failures[video_id, path] = str(error)
-            raise
+        grid = self._grids(video_id, path)
         if video_id not in self._paths:
             grid.warn_if_damaged()
             grid.warn_if_thinned()
         self._paths[video_id] = path
         video = Video(self, video_id, path, grid.duration_s, len(grid.native_times_s))
-        if subtitles and subtitles not in self._unreadable:
-            video.cues = self._cues(subtitles, subtitle_offset_s, grid.duration_s)
+        if subtitles:
+            changed = Path(subtitles).stat().st_ctime_ns if os.access(subtitles, os.F_OK) else 0
+            if (subtitles, changed) not in self._unreadable:
+                video.cues = self._cues(subtitles, changed, subtitle_offset_s, grid.duration_s)
         return video
 
     def jpeg(self, frame: Frame, full_size: bool = False) -> bytes:
@@ -96,31 +128,50 @@ class VideoLibrary:
         return self._grids(video_id, self._paths[video_id])
 
     def embeddings(self, video_id: str) -> Embeddings:
+        """The first pass over the whole video, which no search alters."""
         return self._embeddings(video_id)
 
     def clips(self, video_id: str) -> ClipIndex:
         return self._clips(video_id)
 
     def _load_grid(self, video_id: str, path: Path) -> Grid:
-        return Grid(self._root, video_id, path, self.settings.video)
+        # Each question about a video that stalls the decoder would otherwise wait out the limit.
+        # A stall may be the disk's fault, so the video is tried again after a while.
+        with self._failures_lock:
+            if failure := self._failures.get((video_id, path)):
+                raise VideoError(failure)
+        encoder = self.settings.encoder
+        keep_all = not encoder.reuse_duplicates or bool(encoder.clip_encoder)
+        try:
+            return Grid(self._root, video_id, path, self.settings.video, keep_all)
+        except VideoError as error:
+            with self._failures_lock:
+                self._failures[video_id, path] = str(error)
+            raise
+
+    def _cached_grid(self, video_id: str) -> Grid:
+        """Rebuilds the grid, in one pass, if it was pruned since it was opened."""
+        grid = self.grid(video_id)
+        return grid if grid.is_cached else self._load_grid(video_id, grid.path)
 
     def _load_embeddings(self, video_id: str) -> Embeddings:
-        # Read afresh, which rebuilds the grid in one pass if it was pruned since it was opened.
-        return self.embedder.frames(self._load_grid(video_id, self._paths[video_id]))
+        return self.embedder.frames(self._cached_grid(video_id))
 
     def _load_clips(self, video_id: str) -> ClipIndex:
         clips = cut(self.grid(video_id))
         if self._plugin:
-            vectors = self._plugin.clips(self._load_grid(video_id, self._paths[video_id]))
+            vectors = self._plugin.clips(self._cached_grid(video_id))
         else:
             vectors = mean_vectors(clips, self.embeddings(video_id))
         return ClipIndex(np.array(list(clips)), vectors)
 
-    def _load_cues(self, path: str, offset_s: float, duration_s: float) -> tuple[Cue, ...]:
+    def _load_cues(
+        self, path: str, changed: int, offset_s: float, duration_s: float
+    ) -> tuple[Cue, ...]:
         try:
             return tuple(cue for cue in read_subtitles(path, offset_s) if cue.start_s < duration_s)
         except ReelseekError as error:
-            self._unreadable.add(path)
+            self._unreadable.add((path, changed))
             logger.warning("%s Going on without them.", error)
             return ()
 
@@ -188,7 +239,11 @@ class Video:
             chosen = indices[evenly(len(indices), count)]
         else:
             chosen = indices[evenly_in_time(grid.native_times_s[indices], start_s, end_s, count)]
-        return grid.frames(chosen) if on_grid else self.frames(chosen)
+        return (
+            grid.frames_on_grid(grid.indices.searchsorted(chosen))
+            if on_grid
+            else self.frames(chosen)
+        )
 
     def search(
         self,
@@ -197,7 +252,7 @@ class Video:
         end_s: float | None = None,
         count: int = 8,
     ) -> tuple[Frame, ...]:
-        """Up to `count` distinct grid frames that match the query, in time order.
+        """Up to `count` distinct grid frames that match the query, in time order, with scores.
 
         Of several queries, it takes the one that some frame in the window matches best.
         """
@@ -213,19 +268,58 @@ class Video:
             # A thinned grid can lack a held frame, and its neighbours may be minutes away.
             if grid.frames(on_screen(grid.native_times_s, np.array([start_s])))[0].until_s:
                 return self.uniform(count, start_s, end_s)
-            window = slice(max(window.start - 1, 0), window.stop + 1)
+            window = _widened(window)
         if selector == "random":
             # Seeded by the request, so that no result depends on the order of the searches.
             rng = random.Random(f"{self.library.settings.seed} {self.id} {query} {window}")
-            indices = grid.indices[window].tolist()
-            return grid.frames(np.sort(rng.sample(indices, min(count, len(indices)))))
-        embeddings = self.library.embeddings(self.id)
-        rows = embeddings.rows[window]
-        vectors = embeddings.vectors[rows[0] : rows[-1] + 1]
-        candidates = Candidates(grid.times_s[window], vectors, rows - rows[0])
+            positions = range(len(grid.indices))[window]
+            return grid.frames_on_grid(np.sort(rng.sample(positions, min(count, len(positions)))))
+        embeddings = self._embeddings(window, at_least=count)
+        vectors, exact = embeddings.vectors, np.flatnonzero(embeddings.is_exact)
+        # A frame at the window's edge may take its vector from one outside it.
+        rows = embeddings.rows[exact]
+        vectors, rows = vectors[rows[0] : rows[-1] + 1], rows - rows[0]
+        candidates = Candidates(grid.times_s[window][exact], vectors, rows)
         best = max(map(self.library.embedder.query, queries), key=lambda q: (vectors @ q).max())
         chosen = select(selector, candidates, best, count)
-        return grid.frames(grid.indices[window][chosen])
+        frames = grid.frames_on_grid(window.start + exact[chosen])
+        cosines = _cosines(vectors[rows[chosen]], best).tolist()
+        return tuple(replace(f, score=round(c, 6)) for f, c in zip(frames, cosines, strict=True))
+
+    def scores(
+        self,
+        query: str | Sequence[str],
+        start_s: float = 0.0,
+        end_s: float | None = None,
+        fine: bool = False,
+    ) -> Scores:
+        """Every grid frame's cosine with the query, or the highest with any of several.
+
+        A frame that the first pass skipped has the score of a neighbour under 2 s away, unless
+        the window is narrow or `fine` is set, in which case it is embedded.
+        """
+        grid = self.library.grid(self.id)
+        window = _shown(grid, *self._checked(start_s, end_s, 0))
+        window = _widened(window) if window.start == window.stop else window
+        embeddings = self._embeddings(window, at_least=len(grid.indices) if fine else 0)
+        rows, queries = embeddings.rows, [query] if isinstance(query, str) else query
+        texts = map(self.library.embedder.query, queries)
+        cosines = np.max([_cosines(embeddings.vectors, text) for text in texts], axis=0)[rows]
+        embedded = np.clip(embeddings.positions - window.start, 0, len(rows) - 1)
+        indices, times_s = grid.indices[window], grid.times_s[window]
+        return Scores(indices, times_s, cosines, rows, embeddings.vectors, embedded)
+
+    def _embeddings(self, window: slice, at_least: int) -> Embeddings:
+        """The window's, with every run embedded if they are few or too few frames are exact.
+
+        The choice rests on the first pass alone, so no result depends on earlier searches.
+        """
+        coarse = self.library.embeddings(self.id).within(window)
+        exact = np.count_nonzero(coarse.is_exact)
+        runs = 1 + np.count_nonzero(np.diff(coarse.runs))
+        if exact < len(coarse.rows) and (runs <= _MAX_FINE_RUNS or exact < at_least):
+            return self.library.embedder.refined(self.library.grid(self.id), coarse)
+        return coarse
 
     def frames(self, indices: Iterable[int]) -> tuple[Frame, ...]:
         """The frames with these native numbers, on the grid or off it, in the order given."""
@@ -270,6 +364,17 @@ def _shown(grid: Grid, start_s: float, end_s: float, native: bool = False) -> sl
         before = np.array([first - 1]) if native else grid.indices[first - 1 : first]
         first -= bool(grid.held_until_s(before)[0] > start_s + TOLERANCE_S)
     return slice(first, stop)
+
+
+def _widened(empty: slice) -> slice:
+    """The grid positions on either side of a window that holds none."""
+    return slice(max(empty.start - 1, 0), empty.stop + 1)
+
+
+def _cosines(vectors: Vectors, query: Vectors) -> Vectors:
+    """Under `einsum`, unlike BLAS, a row's product does not depend on the rows beside it."""
+    cosines: Vectors = np.einsum("ij,j->i", vectors, query)
+    return cosines
 
 
 def _check_index(grid: Grid, index: int) -> None:

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import xxhash
+from numpy.typing import NDArray
 
 _HEADER = struct.Struct("<IQ")
 _MAX_BYTES = 1 << 29
@@ -42,6 +44,11 @@ def append(path: Path, records: Iterable[bytes]) -> list[int]:
             file.flush()
         os.fsync(file.fileno())
     return offsets
+
+
+def nonempty(path: Path, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The numbers of the records that hold any data, given the offsets of all."""
+    return np.flatnonzero(np.diff(offsets, append=path.stat().st_size) > _HEADER.size)
 
 
 def read(path: Path, offset: int) -> bytes | None:

@@ -1,5 +1,6 @@
 """Embeddings of queries and of subtitles' lines, cached on disk under the encoder's key."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from reelseek.components.config import settings
-from reelseek.components.runtime.cache import cache_key
+from reelseek.components.runtime.cache import cache_key, note_derived
 from reelseek.components.video.grid import load_array, save_array
 from reelseek.components.video.selection import Vectors
 
@@ -24,6 +25,8 @@ class TextEmbedder(ABC):
         self._root, self._config = root, config
         self._queries = lru_cache(maxsize=4096)(self._query)
         self._tracks = lru_cache(maxsize=64)(self._lines)
+        self._turn = threading.Lock()
+        """Tokenizers and plug-in encoders are not safe to share among threads."""
 
     @property
     @abstractmethod
@@ -35,21 +38,28 @@ class TextEmbedder(ABC):
     def query(self, text: str) -> Vectors:
         return self._queries(_tidied(text))
 
-    def lines(self, texts: Sequence[str]) -> Vectors:
-        """One row for each of at least one line. They share a file."""
-        return self._tracks(tuple(texts))
+    def lines(self, texts: Sequence[str], video_id: str | None = None) -> Vectors:
+        """One row for each of at least one line. They share a file, forgotten with the video."""
+        return self._tracks(tuple(texts), video_id)
 
     def _query(self, text: str) -> Vectors:
         if (vector := load_array(path := self._path(text))) is None:
-            _keep(path, vector := self._encode([text])[0])
+            keep_if_writable(path, vector := self._encode_in_turn([text])[0])
         return vector
 
-    def _lines(self, texts: tuple[str, ...]) -> Vectors:
+    def _lines(self, texts: tuple[str, ...], video_id: str | None) -> Vectors:
         if (vectors := load_array(path := self._path(texts))) is None:
             tidy, size = [_tidied(text) for text in texts], self._config.batch_size
-            batches = [self._encode(tidy[at : at + size]) for at in range(0, len(tidy), size)]
-            _keep(path, vectors := np.concatenate(batches))
+            batches = (tidy[at : at + size] for at in range(0, len(tidy), size))
+            vectors = np.concatenate(list(map(self._encode_in_turn, batches)))
+            keep_if_writable(path, vectors)
+            if video_id and path.exists():
+                note_derived(video_id, path)
         return vectors
+
+    def _encode_in_turn(self, texts: Sequence[str]) -> Vectors:
+        with self._turn:
+            return self._encode(texts)
 
     def _path(self, content: object) -> Path:
         return self._root / "queries" / self.key / f"{cache_key(content)}.npy"
@@ -60,6 +70,6 @@ def _tidied(text: str) -> str:
     return " ".join(text[:_MAX_CHARACTERS].encode(errors="replace").decode().split())
 
 
-def _keep(path: Path, vectors: Vectors) -> None:
+def keep_if_writable(path: Path, vectors: Vectors) -> None:
     with suppress(OSError):  # A finished index may be shared read-only.
         save_array(path, vectors)

@@ -27,7 +27,8 @@ REORDERED_FRAMES = 16
 """The furthest that a codec moves a frame from its place in presentation order."""
 AUDIO_RATE = 16_000
 """Samples a second of decoded sound, which is what speech models take."""
-MAX_DURATION_S = 24 * 3600
+MAX_DURATION_S = 26 * 3600
+"""A day's recording overruns a little, and by an hour when the clocks go back."""
 MAX_NATIVE_FRAMES = 6_000_000
 MAX_SIDE = 8192
 MAX_ASPECT = 200

@@ -1,7 +1,8 @@
 """Keeps native decoders in a child process, which can be killed when one spins or crashes.
 
-One child serves every video. It is a fresh interpreter rather than a `multiprocessing` worker,
-which would either inherit a model's memory and threads or run the user's script again.
+Each request takes an idle child, or starts one, so a slow video holds up no other. A child is a
+fresh interpreter rather than a `multiprocessing` worker, which would either inherit a model's
+memory and threads or run the user's script again.
 """
 
 import atexit
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,8 @@ from reelseek.components.video.timeline import Indices, OnDamage, Scan, Timeline
 
 BEAT, DAMAGE, DATA, DONE, FAILED = b".", b"?", b"+", b"=", b"!"
 _START_TIMEOUT_S = 300
+_MAX_CHILDREN = 16
+"""Requests beyond this many at once wait their turn."""
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[2:]; "
     "from reelseek.components.video.worker import serve; serve(int(sys.argv[1]))"
@@ -63,20 +67,32 @@ class _Child:
 
 class _Watchdog:
     def __init__(self) -> None:
-        self._child: _Child | None = None
-        self._turn = threading.Lock()
+        self._children: set[_Child] = set()
+        self._idle: list[_Child] = []
+        self._slots = threading.Semaphore(_MAX_CHILDREN)
 
     def stop(self) -> None:
-        if self._child:
-            self._child.stop()
-            self._child = None
+        for child in list(self._children):
+            self._stop(child)
 
     def disown(self) -> None:
-        """After a fork, the child and any request in flight belong to the other process."""
-        if self._child:
-            self._child.pipe.close()
-            self._child.process.returncode = 0
-        self._child, self._turn = None, threading.Lock()
+        """After a fork, the children and any requests in flight belong to the other process."""
+        for child in self._children:
+            child.pipe.close()
+            child.process.returncode = 0
+        self._children, self._idle, self._slots = set(), [], threading.Semaphore(_MAX_CHILDREN)
+
+    def _stop(self, child: _Child) -> None:
+        self._children.discard(child)
+        child.stop()
+
+    def _take_child(self) -> _Child:
+        with suppress(IndexError):
+            while (child := self._idle.pop()).process.poll() is not None:
+                self._stop(child)
+            return child
+        self._children.add(child := _Child())
+        return child
 
     def ask(
         self,
@@ -87,11 +103,8 @@ class _Watchdog:
         **request: Any,
     ) -> Generator[bytes, None, None]:
         request |= {"path": str(path.absolute()), "timeout_s": timeout_s, "arrays": len(arrays)}
-        with self._turn:
-            if self._child is None or self._child.process.poll() is not None:
-                self.stop()
-                self._child = _Child()
-            child, kind = self._child, BEAT
+        with self._slots:
+            child, kind = self._take_child(), BEAT
             try:
                 for message in [json.dumps(request).encode(), *arrays]:
                     child.pipe.send_bytes(message)
@@ -115,9 +128,10 @@ class _Watchdog:
                     "re-encode the video."
                 ) from None
             finally:
-                # Replies left in the pipe would be taken for the next video's frames.
-                if kind not in (DONE, FAILED):
-                    self.stop()
+                if kind in (DONE, FAILED):
+                    self._idle.append(child)
+                else:  # Replies left in the pipe would be taken for the next video's frames.
+                    self._stop(child)
 
 
 _watchdog = _Watchdog()
@@ -138,7 +152,7 @@ def read_subtitle_track(path: Path, timeout_s: float) -> list[tuple[int, int, st
 
 
 def read_sound(path: Path, timeout_s: float) -> Generator[bytes, None, None]:
-    """The parts of `audio.sound`. Exhaust or close it before asking again."""
+    """The parts of `audio.sound`. It holds a child until exhausted or closed."""
     return _watchdog.ask(path, timeout_s, job="sound")
 
 
@@ -151,7 +165,7 @@ def read_jpegs(
     timeout_s: float,
     on_damage: OnDamage | None = None,
 ) -> Generator[bytes, None, None]:
-    """One JPEG for each of the rising frame numbers. Exhaust or close it before asking again."""
+    """One JPEG for each of the rising frame numbers. It holds a child until exhausted or closed."""
     arrays = [timeline.tobytes(), indices.astype(np.int64).tobytes()]
     request = {"job": "frames", "decoder": decoder, "pixels": pixels}
     return _watchdog.ask(path, timeout_s, arrays, on_damage, **request)

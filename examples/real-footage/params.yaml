@@ -36,8 +36,9 @@ video:
   decoder: pyav
   # Rate of the search grid.
   fps: 0.5
-  # Cap on the grid; longer videos are thinned evenly.
-  max_frames: 2048
+  # Cap on the grid, past which a video is thinned evenly and brief events can be missed. Default:
+  # the full rate at any length.
+  max_frames: null
   # Largest area of a cached frame. 720p becomes 588 x 336.
   max_pixels: 200704
   # A decoder that makes no progress for this long is stopped.
@@ -49,8 +50,13 @@ encoder:
   name: google/siglip-base-patch16-224
   # Frames embedded at a time.
   batch_size: 16
-  # Near-identical frames share an embedding.
+  # Near-identical frames share an embedding. `false` embeds every frame.
   reuse_duplicates: true
+  # Embed each sudden change and a frame in every 2 s of motion, and the rest only when a narrow
+  # window is searched. `false` embeds every change at once.
+  coarse_to_fine: false
+  # On a CPU, run a SigLIP encoder in 8 bits, which is over twice as fast.
+  quantize: false
   # An installed video encoder for 8 s clips. Default: a clip's embedding is the mean of its
   # frames'.
   clip_encoder: null

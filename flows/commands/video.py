@@ -114,19 +114,34 @@ def _search(args: argparse.Namespace) -> int:
     library = _library(args)
     frames = library.open(args.video).search(args.query, args.start, args.end, args.k)
     rows: list[dict[str, Any]] = [{"time_s": f.time_s, "index": f.index} for f in frames]
+    best = _best(frames)
     for row, frame in zip(rows, frames, strict=True):
         if frame.until_s:
             row["until_s"] = frame.until_s
+        if frame.score is not None:
+            row |= {"score": frame.score, "best": frame is best}
     if args.save:
         for row, path in zip(rows, _save(library, frames, args.save), strict=True):
             row["path"] = str(path)
     if args.json:
         print(json.dumps({"frames": rows}))
     else:
-        for row in rows:
-            line = f"{row['time_s']:9.2f} s  frame {row['index']:<7} {row.get('path', '')}".rstrip()
-            print(f"{line}  (on screen until {row['until_s']:.2f} s)" if "until_s" in row else line)
+        print("\n".join(map(_line, rows)))
     return 0
+
+
+def _best(frames: Sequence["Frame"]) -> "Frame | None":
+    """The earliest of those that score highest, if they have scores."""
+    scored = [frame for frame in frames if frame.score is not None]
+    return max(scored, key=lambda frame: frame.score or 0, default=None)
+
+
+def _line(row: dict[str, Any]) -> str:
+    line = f"{row['time_s']:9.2f} s  frame {row['index']:<7} "
+    if "score" in row:
+        line += f"score {row['score']:6.3f} {'best' if row['best'] else '':<5} "
+    line = f"{line}{row.get('path', '')}".rstrip()
+    return f"{line}  (on screen until {row['until_s']:.2f} s)" if "until_s" in row else line
 
 
 def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> list[Path]:
@@ -134,7 +149,11 @@ def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> l
     from reelseek.components.video.contact_sheet import contact_sheet
 
     paths = [folder / f"frame-{frame.time_s:09.3f}s.jpg" for frame in frames]
-    sheet = contact_sheet(map(library.image, frames), [f"{f.time_s:.2f} s" for f in frames])
+    best, labels = _best(frames), []
+    for frame in frames:
+        score = "" if frame.score is None else f"   score {frame.score:.3f}"
+        labels.append(f"{frame.time_s:.2f} s{score}{'   best' if frame is best else ''}")
+    sheet = contact_sheet(map(library.image, frames), labels)
     with writing_folder(folder, "saved frames") as scratch:
         for frame, path in zip(frames, paths, strict=True):
             (scratch / path.name).write_bytes(library.jpeg(frame))

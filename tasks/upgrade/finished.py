@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import Data
+from reelseek.components.config.settings import PUBLISHED_CAP, Data
 from reelseek.components.config.workspace import load_settings
 from reelseek.components.methods.presets import ingredients, phases_of, pinned
 from reelseek.components.pipeline import fingerprint
@@ -160,7 +160,13 @@ class FinishedStages:
     def _edited_settings(self, stage: Declaration) -> Iterator[str]:
         locked = by_setting(self._then[stage.name].get("params", {}).get("params.yaml", {}))
         for name, value in upgraded_values(locked).items():
-            if stage.reads(name) and self._values.get(name) != value:
+            # Lifting the cap matters only to long videos, and then the traces show it.
+            lifted = (name, value, self._values.get(name)) == (
+                "video.max_frames",
+                PUBLISHED_CAP,
+                None,
+            )
+            if stage.reads(name) and self._values.get(name) != value and not lifted:
                 yield name
         for listed in set(stage.settings) - set(self._shipped[stage.name]["params"]):
             if not any(f"{name}.".startswith(f"{listed}.") for name in locked):

@@ -7,7 +7,13 @@ from contextlib import suppress
 from typing import Any
 
 from reelseek.components.config import params
-from reelseek.components.config.settings import WORKSPACE_FORMAT, Settings
+from reelseek.components.config.settings import (
+    EXHAUSTIVE_SEARCH,
+    PUBLISHED_CAP,
+    PUBLISHED_ENCODER,
+    WORKSPACE_FORMAT,
+    Settings,
+)
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.defaults import as_yaml, params_text, profile_values
 from reelseek.tasks.upgrade import earlier
@@ -49,11 +55,24 @@ def _new_settings(text: str, old: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in _OLD_DEFAULTS}
 
 
-def upgraded_settings(text: str, origin: str) -> tuple[str, list[str]]:
-    """The new text, and what changed in words."""
+def _lifted_cap(text: str, old: Mapping[str, Any]) -> dict[str, Any]:
+    """The earlier default thinned long videos. `paper`'s cap stays, as does one the user chose."""
+    profile = _PROFILE.search(text)
+    paper = (profile and profile[1] == "paper") or old["encoder.name"] == PUBLISHED_ENCODER
+    return {} if paper or old["video.max_frames"] != PUBLISHED_CAP else {"video.max_frames": None}
+
+
+def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[str, list[str]]:
+    """The new text, and what changed in words.
+
+    A workspace that `has_run` keeps searching every frame in float32, so its training stays valid.
+    """
     written = by_setting(params.parse(text, origin))
     old = _OLD_DEFAULTS | written
     wanted = _new_settings(text, old) | upgraded_values(old) | {"format": WORKSPACE_FORMAT}
+    wanted |= _lifted_cap(text, old)
+    if has_run:
+        wanted |= params.flatten({"encoder": EXHAUSTIVE_SEARCH})
     changed = [name for name in written if wanted[name] != written[name]]
     added = [name for name in wanted if name not in (*written, *_REMOVED)]
     notes = [f"{n}: {as_yaml(written[n])} -> {as_yaml(wanted[n])}" for n in changed]

@@ -1,8 +1,9 @@
 """Upgrades a workspace in steps that can each be repeated, so an interrupted upgrade resumes."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from reelseek.components.config import params
@@ -54,7 +55,10 @@ def upgrade(root: Path) -> Iterator[str]:
 
 def _rewrite(root: Path) -> Iterator[str]:
     """params.yaml comes last, since its `format` says that the files are upgraded."""
-    upgraders = {"dvc.yaml": upgraded_graph, "params.yaml": upgraded_settings}
+    upgraders: dict[str, Callable[[str, str], tuple[str, list[str]]]] = {
+        "dvc.yaml": upgraded_graph,
+        "params.yaml": partial(upgraded_settings, has_run=(root / "dvc.lock").exists()),
+    }
     try:
         texts = {name: (root / name).read_text("utf-8-sig") for name in upgraders}
     except UnicodeDecodeError as error:

@@ -4,6 +4,10 @@ data:
 # A spliced item is on screen for at least 3 s.
 video:
   fps: 0.5
+# As in the published run of this profile. `true` for both indexes about twice as fast.
+encoder:
+  coarse_to_fine: false
+  quantize: false
 # The model is nearly blind to real pictures at 16 tokens, so it gets few frames, at full size.
 model:
   frame_tokens: 64

@@ -1,7 +1,11 @@
 # TimeSearch-R's published model and settings. docs/timesearch-r.md lists where we depart.
+video:
+  max_frames: 2048
 encoder:
   name: google/siglip-so400m-patch14-384
   batch_size: 64
+  coarse_to_fine: false
+  quantize: false
 model:
   name: Qwen/Qwen2.5-VL-7B-Instruct
   frame_tokens: 256

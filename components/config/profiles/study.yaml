@@ -9,6 +9,10 @@ data:
     questions_per_video: 32
 video:
   fps: 1.0
+# Every frame in float32, so that a result is about the methods and not about the index.
+encoder:
+  coarse_to_fine: false
+  quantize: false
 model:
   name: study
   frame_tokens: 1

@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import EXHAUSTIVE_SEARCH, Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.provenance import differences, read_provenance
@@ -22,6 +22,7 @@ from tests.released import FILES
 def test_a_model_keeps_its_agent():
     stored = settings_for(str(FILES), Settings(method={"name": "vseek"}))
     assert build_agent(stored.method) == build_agent(Settings().method)
+    assert not (stored.encoder.quantize or stored.encoder.coarse_to_fine or stored.video.max_frames)
 
 
 def test_a_registered_model_is_found_again_after_the_upgrade(tmp_path, monkeypatch):
@@ -40,7 +41,8 @@ def test_a_registered_model_is_found_again_after_the_upgrade(tmp_path, monkeypat
 
 def test_an_evaluation_resumes_and_compares():
     def changes(**method):
-        now = provenance(Candidate("m", Settings(method=method), "m"), subtitles=False)
+        then = Settings(method=method, video={"max_frames": 2048}, encoder=EXHAUSTIVE_SEARCH)
+        now = provenance(Candidate("m", then, "m"), subtitles=False)
         return differences(read_provenance(FILES).answering, now.answering)
 
     assert not changes()

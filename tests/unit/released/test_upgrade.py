@@ -23,6 +23,7 @@ from reelseek.tasks.upgrade.settings import by_setting, upgraded_settings
 from tests.released import GRAPH, OWN_FILES, OWN_PARAMS, OWN_STAGE, PARAMS, record_as_released
 
 TRAINING = ["baseline", "sft", "rl", "rft"]
+UPGRADED = {"format": 2, "video.max_frames": None}
 
 
 def values(text):
@@ -47,6 +48,16 @@ def test_untouched_files_become_those_of_a_new_workspace(profile, text):
     assert upgraded_graph(earlier.GRAPH, "dvc.yaml")[0] == graph_text()
 
 
+def test_the_default_cap_is_lifted_and_finished_training_keeps_its_search():
+    paper = earlier.DEFAULTS.replace("from the cpu profile", "from the paper profile")
+    caps = [
+        values(upgraded(t))["video.max_frames"] for t in (PARAMS, paper, "video: {max_frames: 99}")
+    ]
+    assert caps == [None, 2048, 99]
+    trained = values(upgraded_settings(PARAMS, "params.yaml", has_run=True)[0])
+    assert not trained["encoder.quantize"] and not trained["encoder.coarse_to_fine"]
+
+
 def test_a_chosen_base_model_stays_the_one_that_answers_untrained():
     assert values(upgraded("model: {name: Qwen/Qwen2.5-VL-3B-Instruct}"))["untrained.model"] is None
 
@@ -66,7 +77,7 @@ def test_values_and_comments_stay_and_the_split_keeps_its_seed():
     )
     new, notes = upgraded_settings(text, "params.yaml")
     assert {"format: 1 -> 2", "data.seed: null -> 7"} <= set(notes)
-    assert values(new).items() >= (still_settings(text) | {"format": 2, "data.seed": 7}).items()
+    assert values(new).items() >= (still_settings(text) | UPGRADED | {"data.seed": 7}).items()
     lost = [line[2:] for line in difflib.ndiff(text.split("\n"), new.split("\n")) if line[0] == "-"]
     assert set(lost) - set(PARAMS.split("\n")) == {"  seed:   # ask Ada"}
     assert "  seed: 7   # ask Ada" in new and "# Our team's store.\ntracking:" in new
@@ -83,7 +94,7 @@ def test_values_and_comments_stay_and_the_split_keeps_its_seed():
     ],
 )
 def test_a_trimmed_file_in_any_style_keeps_what_it_meant(text):
-    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | {"format": 2, "data.seed": 3}
+    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | UPGRADED | {"data.seed": 3}
     assert values(upgraded(text)).items() >= meant.items()
 
 
@@ -104,7 +115,7 @@ def test_hosts_are_removed_with_the_step_to_take(compute):
 @given(st.sets(st.sampled_from([n for n, line in enumerate(PARAMS.split("\n")) if ": " in line])))
 def test_a_deleted_setting_had_its_default(deleted):
     text = "\n".join(line for n, line in enumerate(PARAMS.split("\n")) if n not in deleted)
-    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | {"format": 2, "data.seed": 0}
+    meant = still_settings(earlier.DEFAULTS) | still_settings(text) | UPGRADED | {"data.seed": 0}
     assert values(upgraded(text)).items() >= meant.items()
 
 

@@ -62,8 +62,8 @@ def test_videos_past_the_limits_are_refused(tmp_path, library):
     wide = write_pictures(tmp_path / "wide.mp4", [np.zeros((64, 8200, 3), np.uint8)])
     with pytest.raises(VideoError, match="8200 x 64; the limits are 8192"):
         library.open(wide)
-    long = write_numbered(tmp_path / "long.mkv", 2, times_ms=[0, 25 * 3600 * 1000])
-    with pytest.raises(VideoError, match="limit of 24 hours"):
+    long = write_numbered(tmp_path / "long.mkv", 2, times_ms=[0, 27 * 3600 * 1000])
+    with pytest.raises(VideoError, match="limit of 26 hours"):
         library.open(long)
 
 
@@ -99,10 +99,11 @@ def test_a_decoder_that_hangs_or_dies_costs_one_video(
     noise = np.random.default_rng(0).integers(0, 255, (40, 240, 320, 3), np.uint8)
     bad = write_pictures(tmp_path / "bad.mp4", noise, fps=2, options={"preset": "ultrafast"})
     library, append, children = make_library(timeout_s=2), record_files.append, []
+    pool = watchdog._watchdog
 
     def interfering(path, jpegs):
         first = next(jpegs)
-        children.append(watchdog._watchdog._child.process)
+        children.append(next(iter(pool._children - set(pool._idle))).process)
         children[0].send_signal(sent)
         return append(path, [first, *jpegs])
 

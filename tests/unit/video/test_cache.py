@@ -87,7 +87,7 @@ def test_interrupted_decoding_resumes(tmp_path, monkeypatch, make_library, cache
 
 def test_interrupted_embedding_resumes(tmp_path, monkeypatch, make_library, image_passes):
     path, append = write_numbered(tmp_path / "a.mp4", 21, fps=10), record_files.append
-    video = make_library({"batch_size": 2}).open(path)
+    video = make_library({"batch_size": 2, "coarse_to_fine": False}).open(path)
 
     def interrupted(log, batch):
         append(log, batch)
@@ -99,7 +99,7 @@ def test_interrupted_embedding_resumes(tmp_path, monkeypatch, make_library, imag
     results = []
     for folder in ("cache", "unbroken"):
         monkeypatch.setenv("REELSEEK_CACHE", str(tmp_path / folder))
-        library = make_library({"batch_size": 2})
+        library = make_library({"batch_size": 2, "coarse_to_fine": False})
         results.append(library.embeddings(library.open(path).id).vectors)
     assert image_passes == [2, 2, 1] * 2
     assert np.array_equal(*results)
@@ -113,7 +113,7 @@ def test_damage_to_the_cache_never_reaches_the_caller(tmp_path, make_library, ca
         return [library.jpeg(frame) for frame in library.open(path).search("a", count=4)]
 
     expected = look()
-    for name in ("frames.bin", "grid.npy", "scan.bin", "vectors.npy", "rows.npy"):
+    for name in ("frames.bin", "grid.npy", "scan.bin", "vectors.npy", "runs.npy", "rows.npy"):
         (file,) = cache.rglob(name)
         os.truncate(file, file.stat().st_size - 9)
         assert look() == expected
@@ -174,12 +174,13 @@ def test_memory_is_flat_over_200_searches_of_an_hour(tmp_path, make_library, cap
     events = [Event(s, s + 30, (s % 256, s // 15, 0)) for s in range(0, 3600, 90)]
     path = write_clip(tmp_path / "hour.mp4", 3600, events, fps=Fraction(2, 3), size=(32, 32))
     video = make_library().open(path)
-    assert "thins the search grid from 2 to 0.57 frames a second" in caplog.text
+    assert len(video.library.grid(video.id).indices) == video.frame_count == 2400
+    assert not caplog.text
     video.search("red")
     tracemalloc.start()
     used = []
     for number in range(200):
-        frames = video.search("red", number * 10)
+        frames = video.search("red", number * 15, count=1)
         assert len({video.image(frame).size for frame in frames}) == 1
         if number in (19, 199):
             gc.collect()

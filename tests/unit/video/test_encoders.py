@@ -13,8 +13,10 @@ from safetensors.torch import save_file
 from skimage import data
 
 from reelseek.components.errors import ReelseekError
+from reelseek.components.video import quantization
 from reelseek.components.video.checkpoints import locate
 from reelseek.components.video.encoders import Encoder
+from reelseek.components.video.quantized_encoder import QuantizedEncoder
 from tests.clips import write_clip, write_pictures
 
 SIGLIP = "google/siglip-base-patch16-224"
@@ -67,9 +69,28 @@ def assert_equals_transformers(encoder, folder):
     assert np.abs(encoder.images([PHOTO]) - theirs.image_embeds.numpy()).max() < 2e-3
 
 
-def test_a_checkpoint_shaped_like_so400m_equals_transformers(tmp_path):
+def assert_close(quantized, exact):
+    texts = [TEXT, "who's at  the\tdoor / gate? " * 20]
+    assert (quantized.texts(texts) * exact.texts(texts)).sum(axis=1).min() > 0.99
+    assert quantized.images([PHOTO])[0] @ exact.images([PHOTO])[0] > 0.99
+
+
+def test_a_checkpoint_shaped_like_so400m_equals_transformers(tmp_path, cache):
     folder = save_siglip(tmp_path / "model")
-    assert_equals_transformers(Encoder(locate(folder)), folder)
+    assert_equals_transformers(exact := Encoder(locate(folder)), folder)
+    assert_close(quantized := QuantizedEncoder(locate(folder), cache, "key"), exact)
+    alone = quantized.images([PHOTO])[0]
+    (cache / "encoders/key/vision.onnx").write_bytes(b"damaged")
+    batch = QuantizedEncoder(locate(folder), cache, "key").images([PHOTO.rotate(90), PHOTO])
+    assert np.array_equal(batch[1], alone)
+
+
+def test_an_encoder_that_8_bits_would_spoil_is_refused(tmp_path, cache, monkeypatch):
+    monkeypatch.setattr(quantization, "_MAX_WEIGHT", 1)
+    encoder = QuantizedEncoder(locate(save_siglip(tmp_path / "model")), cache, "key")
+    with pytest.raises(ReelseekError, match=r"cosine of only .*encoder\.quantize"):
+        encoder.images([PHOTO])
+    assert not list(cache.rglob("*.onnx"))
 
 
 @needs_siglip
@@ -81,7 +102,8 @@ def test_siglip_base_equals_transformers_and_finds_a_one_second_needle(tmp_path,
     pictures = [np.asarray(needle if 62 <= step < 72 else scene) for step in range(100)]
     video = library.open(write_pictures(tmp_path / "a.mp4", pictures))
     assert [frame.time_s for frame in video.search("a cat", count=1)] == [6.5]
-    assert_equals_transformers(library.embedder.encoder, locate(SIGLIP).model)
+    assert_equals_transformers(exact := Encoder(locate(SIGLIP)), locate(SIGLIP).model)
+    assert_close(library.embedder.encoder, exact)
 
 
 def test_the_cache_follows_new_weights_in_the_same_folder(tmp_path, make_library):

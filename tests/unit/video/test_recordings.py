@@ -162,7 +162,7 @@ def test_frames_cached_without_a_scan_are_kept_and_timed_anew(
 ):
     path, library = remux(tmp_path / "a.mp4", [plain], audio_s=7, alter=delayed(3)), make_library()
     grid, config = library.grid(library.open(path).id), library.settings.video
-    assert grid.folder.name == cache_key("pyav", config.fps, config.max_frames, config.max_pixels)
+    assert grid.folder.name == cache_key("pyav", config.fps, 2048, config.max_pixels)
     assert grid.indices.tolist() == [0, 12, 25, 37, 50, 62, 75, 87, 99]
     (grid.folder / "scan.bin").unlink()
     monkeypatch.delattr(watchdog, "read_jpegs")

@@ -104,13 +104,15 @@ def test_shots_that_differ_only_in_their_border_cost_one_pass_each(tmp_path, lib
 def test_a_small_one_second_needle_gets_its_own_embedding(tmp_path, library):
     needle = Event(1.2, 2.2, (150, 90, 90), (0.492, 0.486, 0.508, 0.514))  # 10 x 10 pixels
     path = write_clip(tmp_path / "a.mp4", 3, [needle], size=(640, 360))
-    assert library.embeddings(library.open(path).id).rows.tolist() == [0, 0, 0, 1, 1, 2, 2]
+    embeddings = library.embeddings(library.open(path).id)
+    assert embeddings.runs.tolist() == [0, 0, 0, 3, 3, 5, 5]
+    assert 3 in embeddings.positions
 
 
 def test_a_slow_fade_does_not_drift_away_from_its_embedding(tmp_path, library):
     fade = (np.full((32, 32, 3), level, np.uint8) for level in range(60, 160))
-    rows = library.embeddings(library.open(write_pictures(tmp_path / "a.mp4", fade, 2)).id).rows
-    assert 2 <= np.bincount(rows).max() <= 5
+    runs = library.embeddings(library.open(write_pictures(tmp_path / "a.mp4", fade, 2)).id).runs
+    assert 2 <= np.bincount(runs).max() <= 5
 
 
 def test_reuse_can_be_turned_off_and_is_cached_apart(still, make_library):

@@ -1,0 +1,208 @@
+"""Converts a Hugging Face SigLIP tower to an ONNX graph that multiplies in 8 bits.
+
+Plain 8-bit activations lose too much, because a few channels are far larger than the rest. As in
+QuaRot (arXiv 2404.00456), every product's input is first rotated, which spreads those channels over
+all the others and leaves the product unchanged. Most rotations fold into the weights, and none
+needs calibration data. A graph takes one input, so no result depends on what shares its batch.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
+from scipy.fft import dct
+
+Tower = Literal["vision", "text"]
+Array = NDArray[np.float32]
+_RUNTIME = "com.microsoft"
+"""The domain of ONNX Runtime's fused operators."""
+_ACTIVATIONS = {"gelu_pytorch_tanh": "FastGelu", "gelu": "Gelu"}
+_DEFAULTS = {
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "hidden_act": "gelu_pytorch_tanh",
+    "layer_norm_eps": 1e-6,
+    "image_size": 224,
+}
+"""What transformers leaves out of config.json."""
+_MAX_WEIGHT = 63
+"""Seven bits: with eight, sums saturate on x86 processors that lack VNNI, and only on those."""
+_NORMED_STEP = np.float32(4 / 127)
+"""Normalised and rotated, activations are close to standard normal, and 4 is far enough out."""
+_BLOCK = 32
+"""The MLP's hidden units are rotated at run time, in blocks of this many."""
+_ZERO = np.uint8(128)
+_TINY = np.float32(1e-12)
+
+
+def convert(folder: Path, tower: Tower) -> bytes:
+    """A model from one picture (1, 3, H, W) or text (tokens,) to its embedding (1, D)."""
+    graph = _Siglip(folder, tower)
+    return graph.vision_tower() if tower == "vision" else graph.text_tower()
+
+
+def _rotated(rows: Array, block: int | None = None) -> Array:
+    """Rows times a fixed orthogonal matrix (random signs, then a DCT), whole or block by block."""
+    block = block or rows.shape[-1]
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), block)
+    rotated: Array = dct(rows.reshape(-1, block) * signs, norm="ortho", overwrite_x=True)
+    return rotated.reshape(rows.shape)
+
+
+def _into_stream(rows: Array) -> Array:
+    """The residual stream is kept centred, so that LayerNorm is RMSNorm, which rotations pass."""
+    return _rotated(rows - rows.mean(axis=-1, keepdims=True))
+
+
+class _Graph:
+    """Values are named by strings. Any other input of an operator becomes a constant."""
+
+    def __init__(self) -> None:
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid(_RUNTIME, 1)]
+        empty = helper.make_graph([], "siglip", [], [])
+        self._model = helper.make_model(empty, opset_imports=opsets, ir_version=11)
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
+        graph, names = self._model.graph, []
+        for value in inputs:
+            if not isinstance(value, str):
+                name = f"constant{len(graph.initializer)}"
+                graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+                value = name
+            names.append(value)
+        output = f"value{len(graph.node)}"
+        graph.node.append(helper.make_node(kind, names, [output], **attributes))
+        return output
+
+    def product(self, quantized: str, step: float, weight: Array, bias: Array | str = "") -> str:
+        """Activations in units of `step` times a weight (out, in), scaled for each output."""
+        scales = np.maximum(np.abs(weight).max(axis=1) / _MAX_WEIGHT, _TINY)
+        integers = np.rint(weight / scales[:, None]).astype(np.int8).T
+        inputs = quantized, integers, np.float32(step), scales, _ZERO, "", bias
+        return self.op("MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
+
+    def finished(self, kind: int, shape: list[int], output: str) -> bytes:
+        graph = self._model.graph
+        graph.input.append(helper.make_tensor_value_info("input", kind, shape))
+        graph.output.append(helper.make_tensor_value_info(output, TensorProto.FLOAT, None))
+        data: bytes = self._model.SerializeToString()
+        return data
+
+
+class _Siglip(_Graph):
+    """Activations are (tokens, width)."""
+
+    def __init__(self, folder: Path, tower: Tower) -> None:
+        super().__init__()
+        written = json.loads((folder / "config.json").read_bytes()).get(f"{tower}_config", {})
+        self._config: dict[str, Any] = _DEFAULTS | written
+        self._width, self._heads = self._config["hidden_size"], self._config["num_attention_heads"]
+        self._prefix, self._files = f"{tower}_model.", {}
+        for path in sorted(folder.glob("*.safetensors")):
+            with safe_open(path, "np") as file:
+                self._files |= dict.fromkeys(file.keys(), path)
+        if not any(name.startswith(self._prefix) for name in self._files):
+            raise FileNotFoundError(f"no .safetensors file in {folder} holds {self._prefix}*")
+        self._positions = self._weight("embeddings.position_embedding.weight")
+
+    def vision_tower(self) -> bytes:
+        kernel, bias = self._layer("embeddings.patch_embedding")
+        kernel = _into_stream(kernel.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)
+        x = self.op("Conv", "input", kernel, strides=kernel.shape[2:])
+        x = self.op("Transpose", self.op("Reshape", x, [self._width, -1]))
+        x = self._blocks(self.op("Add", x, _into_stream(self._positions + bias)))
+        weight, bias = (self._weight(f"head.attention.in_proj_{p}") for p in ("weight", "bias"))
+        query = self._weight("head.probe") @ weight[: self._width].T + bias[: self._width]
+        memory = self._from_stream(x, "post_layernorm", weight[self._width :], bias[self._width :])
+        x = self._attention(query, *self._split(memory, 2))
+        x = self._exact(x, "head.attention.out_proj")
+        y = self._exact(self._layer_norm(x, "head.layernorm"), "head.mlp.fc1")
+        x = self.op("Add", x, self._exact(self._activation(y), "head.mlp.fc2"))
+        side = self._config["image_size"]
+        return self.finished(TensorProto.FLOAT, [1, 3, side, side], x)
+
+    def text_tower(self) -> bytes:
+        table = _into_stream(self._weight("embeddings.token_embedding.weight")).astype(np.float16)
+        x = self.op("Cast", self.op("Gather", table, "input"), to=TensorProto.FLOAT)
+        x = self._blocks(self.op("Add", x, _into_stream(self._positions)))
+        x = self.op("Gather", x, [len(self._positions) - 1])
+        x = self.op("Gemm", x, _rotated(np.eye(self._width, dtype=np.float32)), transB=1)
+        x = self._exact(self._layer_norm(x, "final_layer_norm"), "head")
+        return self.finished(TensorProto.INT64, [len(self._positions)], x)
+
+    def _blocks(self, x: str) -> str:
+        for number in range(self._config["num_hidden_layers"]):
+            x = self.op("Add", x, self._self_attention(x, f"encoder.layers.{number}"))
+            x = self.op("Add", x, self._mlp(x, f"encoder.layers.{number}"))
+        return x
+
+    def _self_attention(self, x: str, block: str) -> str:
+        """Each head's values are rotated, and the output projection undoes it."""
+        query, key, value, (out, out_bias) = (
+            self._layer(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")
+        )
+        head = self._width // self._heads
+        value = _rotated(value[0].T, head).T, _rotated(value[1], head)
+        weight, bias = map(np.concatenate, zip(query, key, value, strict=True))
+        x = self._from_stream(x, f"{block}.layer_norm1", weight, bias)
+        return self._to_stream(self._attention(*self._split(x, 3)), _rotated(out, head), out_bias)
+
+    def _mlp(self, x: str, block: str) -> str:
+        x = self._from_stream(x, f"{block}.layer_norm2", *self._layer(f"{block}.mlp.fc1"))
+        weight, bias = self._layer(f"{block}.mlp.fc2")
+        size = math.gcd(weight.shape[1], _BLOCK)
+        x = self.op("Reshape", self._activation(x), [-1, size])
+        x = self.op("MatMul", x, _rotated(np.eye(size, dtype=np.float32)))
+        x = self.op("Reshape", x, [-1, weight.shape[1]])
+        return self._to_stream(x, _rotated(weight, size), bias)
+
+    def _from_stream(self, x: str, norm: str, weight: Array, bias: Array) -> str:
+        """A LayerNorm and the linear layer after it, into which its gain and shift are folded."""
+        gain, shift = self._layer(norm)
+        x = self.op(
+            "RMSNormalization", x, np.ones_like(gain), epsilon=self._config["layer_norm_eps"]
+        )
+        x = self.op("QuantizeLinear", x, _NORMED_STEP, _ZERO)
+        return self.product(x, float(_NORMED_STEP), _rotated(weight * gain), bias + weight @ shift)
+
+    def _to_stream(self, x: str, weight: Array, bias: Array) -> str:
+        """A linear layer whose inputs vary in size, so that each token gets a scale of its own."""
+        largest = self.op("Max", self.op("ReduceMax", self.op("Abs", x), [1], keepdims=0), _TINY)
+        steps = self.op("Div", largest, np.float32(127))
+        x = self.op("QuantizeLinear", x, steps, np.full(len(self._positions), _ZERO), axis=0)
+        x = self.product(x, 1, _into_stream(weight.T).T)
+        x = self.op("Mul", x, self.op("Unsqueeze", steps, [1]))
+        return self.op("Add", x, _into_stream(bias))
+
+    def _split(self, x: str, parts: int) -> list[str]:
+        x, width = self.op("Unsqueeze", x, [0]), self._width
+        return [self.op("Slice", x, [n * width], [(n + 1) * width], [2]) for n in range(parts)]
+
+    def _attention(self, *query_key_value: Any) -> str:
+        x = self.op("MultiHeadAttention", *query_key_value, num_heads=self._heads, domain=_RUNTIME)
+        return self.op("Squeeze", x, [0])
+
+    def _activation(self, x: str) -> str:
+        return self.op(_ACTIVATIONS[self._config["hidden_act"]], x, domain=_RUNTIME)
+
+    def _layer_norm(self, x: str, name: str) -> str:
+        epsilon = self._config["layer_norm_eps"]
+        return self.op("LayerNormalization", x, *self._layer(name), epsilon=epsilon)
+
+    def _exact(self, x: str, name: str) -> str:
+        """A linear layer in float32. Those of the heads see one token, and cost little."""
+        return self.op("Gemm", x, *self._layer(name), transB=1)
+
+    def _layer(self, name: str) -> tuple[Array, Array]:
+        return self._weight(f"{name}.weight"), self._weight(f"{name}.bias")
+
+    def _weight(self, name: str) -> Array:
+        # Opened each time, so that the pages already read do not stay in this process's memory.
+        with safe_open(self._files[self._prefix + name], "np") as file:
+            return np.asarray(file.get_tensor(self._prefix + name), np.float32)
