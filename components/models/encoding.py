@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 
 from reelseek.components.models.families import FAMILIES, Block, Family, Grid, QwenVl, in_pairs
+from reelseek.components.runtime.hashing import picture_id
 from reelseek.components.types import Clip, Conversation, Frame, FrameSource
 
 _SLOT = "\x00"
@@ -237,7 +238,7 @@ class ChatEncoder:
     def _look_up(self, frame: Frame, min_tokens: int, max_tokens: float) -> Picture:
         jpeg = self._frames.jpeg(frame)
         grid = self.family.grid(Image.open(io.BytesIO(jpeg)).size, min_tokens, max_tokens)
-        return Picture(frame, grid, f"{hashlib.sha256(jpeg).hexdigest()[:32]}-{grid[0]}x{grid[1]}")
+        return Picture(frame, grid, f"{picture_id(jpeg)}-{grid[0]}x{grid[1]}")
 
     def _look_up_patches(
         self, frames: tuple[Frame, ...], min_tokens: int, max_tokens: float

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from reelseek.components.models.encoding import ChatEncoder, Picture
 from reelseek.components.models.families import Grid
+from reelseek.components.runtime.cache import note_derived
 from reelseek.components.runtime.files import atomic
 
 MEMORY_BYTES = 1 << 30
@@ -66,7 +67,9 @@ class VisionFeatures:
         for picture, *own in zip(pictures, *levels, strict=True):
             found[picture.key] = torch.stack(own)
             if self._folder:
-                with atomic(self._folder / f"{picture.key}.safetensors") as scratch:
+                path = self._folder / f"{picture.key}.safetensors"
+                note_derived(picture.frame.video_id, path)
+                with atomic(path) as scratch:
                     save_file({"features": found[picture.key].cpu()}, scratch)
         return found
 

@@ -1,4 +1,4 @@
-"""Where frames and embeddings are kept. All but `replies` can be rebuilt for nothing.
+"""Where frames and embeddings are kept. All but `replies` can be rebuilt without paying.
 
 videos/ID/source.json        where the video was found; its mtime is the last use
 videos/ID/GRID/              one grid for each choice of video settings (see grid.py)
@@ -77,13 +77,13 @@ def locked(root: Path, video_id: str, wait: bool = True) -> Iterator[None]:
 def note_derived(video_id: str, path: Path) -> None:
     """Records that a file in the cache, outside `videos/ID`, was made from this video.
 
-    `forget` removes it with the video. Pruning the video's entry keeps the record.
+    `cache forget` removes it with the video. Pruning the video's entry keeps the record.
     """
     root = cache_root()
     with writing(root):
         (root / "derived").mkdir(parents=True, exist_ok=True)
         with (root / "derived" / video_id).open("a", encoding="utf-8") as file:
-            file.write(f"{path.relative_to(root).as_posix()}\n")
+            file.write(f"{os.path.relpath(path, root)}\n")
 
 
 @dataclass(frozen=True)
@@ -104,13 +104,13 @@ def entries(root: Path) -> list[Entry]:
     for kind, sign in _KINDS.items():
         for folder in (root / kind).glob("*/"):
             # REELSEEK_CACHE may name a folder that has a `videos` folder of the user's own.
-            if _is_key(folder.name) and any(folder.glob(sign)) and not folder.is_symlink():
+            if is_key(folder.name) and any(folder.glob(sign)) and not folder.is_symlink():
                 with suppress(FileNotFoundError):
                     found.append(_entry(kind, folder))
     return sorted(found, key=lambda entry: (-entry.last_used, entry.key))
 
 
-def _is_key(name: str) -> bool:
+def is_key(name: str) -> bool:
     return len(name) == 32 and set(name) <= set("0123456789abcdef")
 
 
@@ -140,6 +140,6 @@ def prune(root: Path, max_bytes: float, unused_since: float) -> list[Entry]:
                     total -= entry.size_bytes
                     removed.append(entry)
         for folder in (root / _DISCARDED).glob("*"):
-            if _is_key(folder.name):
+            if is_key(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
     return removed

@@ -40,13 +40,32 @@ def content_id(path: str | Path) -> str:
         ) from None
 
 
+def picture_id(jpeg: bytes) -> str:
+    return hashlib.sha256(jpeg).hexdigest()[:_DIGITS]
+
+
+def remembered_content_id(path: Path) -> str | None:
+    """The hash that the file at this absolute path last had, though it may have changed or gone."""
+    with suppress(OSError):
+        return _memo(path).read_text("ascii", "replace")[-_DIGITS:]
+    return None
+
+
+def forget_content_id(path: Path) -> None:
+    _memo(path).unlink(missing_ok=True)
+
+
+def _memo(path: Path) -> Path:
+    name = xxhash.xxh3_128_hexdigest(os.fsencode(path))
+    return cache_root() / "ids" / name[:2] / name
+
+
 def _content_id(path: Path) -> str:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise VideoError(f"{path} is not a regular file. Give the path of a video file.")
     stamp = f"1 {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
-    name = xxhash.xxh3_128_hexdigest(os.fsencode(path))
-    memo = cache_root() / "ids" / name[:2] / name
+    memo = _memo(path)
     with suppress(OSError):
         known = memo.read_text("ascii", "replace")
         if known.startswith(stamp) and len(known) == len(stamp) + _DIGITS:

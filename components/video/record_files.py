@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -49,6 +49,12 @@ def append(path: Path, records: Iterable[bytes]) -> list[int]:
 def nonempty(path: Path, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
     """The numbers of the records that hold any data, given the offsets of all."""
     return np.flatnonzero(np.diff(offsets, append=path.stat().st_size) > _HEADER.size)
+
+
+def read_all(path: Path) -> Iterator[bytes]:
+    """The records as far as the first that is damaged."""
+    with path.open("rb") as file:
+        yield from iter(lambda: _next(file), None)
 
 
 def read(path: Path, offset: int) -> bytes | None:

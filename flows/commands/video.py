@@ -47,7 +47,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     add_set(search)
     search.set_defaults(handler=_search)
 
-    cache = commands.add_parser("cache", help="list or prune the frame and embedding cache")
+    cache = commands.add_parser("cache", help="list or prune the cache, or forget a video")
     actions = cache.add_subparsers(title="actions", metavar="ACTION", required=True)
     listing = actions.add_parser("list", help="show what is cached, most recently used first")
     listing.add_argument("--json", action="store_true", help="print one JSON object")
@@ -59,6 +59,12 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     prune.add_argument("--unused-days", type=_amount, metavar="N", help="remove if unused N days")
     prune.add_argument("--all", action="store_true", help="remove every entry")
     prune.set_defaults(handler=_prune)
+    forget = actions.add_parser("forget", help="remove all that the cache derived from a video")
+    forget.add_argument(
+        "videos", nargs="+", type=Path, metavar="VIDEO", help="files or folders, even deleted ones"
+    )
+    forget.add_argument("--json", action="store_true", help="print one JSON object")
+    forget.set_defaults(handler=_forget)
 
 
 def _count(text: str) -> int:
@@ -189,3 +195,26 @@ def _prune(args: argparse.Namespace) -> int:
     removed = prune(cache_root(), max_bytes, math.inf if args.all else since)
     print(f"Entries removed: {len(removed)} ({sum(e.size_bytes for e in removed) / 1e6:.1f} MB).")
     return 0
+
+
+def _forget(args: argparse.Namespace) -> int:
+    from reelseek.components.runtime.cache import cache_root
+    from reelseek.components.video.forgetting import forget
+
+    forgotten = []
+    for path in args.videos:
+        forgotten += (found := forget(cache_root(), path))
+        if not args.json:
+            lines = [_removal(each.video, each.size_bytes) for each in found]
+            print("\n".join(lines) or _removal(str(path), 0))
+    if args.json:
+        print(json.dumps({"forgotten": list(map(asdict, forgotten))}))
+    if any(each.size_bytes for each in forgotten):
+        logger.info("Reports, saved frames, MLflow and hosted models may still hold its pictures.")
+    return 0
+
+
+def _removal(video: str, size_bytes: int) -> str:
+    return f"{video}: " + (
+        f"removed {size_bytes / 1e6:.1f} MB" if size_bytes else "not in the cache"
+    )

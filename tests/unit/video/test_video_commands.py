@@ -11,9 +11,12 @@ from PIL import Image
 import reelseek
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples, write_samples
+from reelseek.components.data.signature import signature
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
+from reelseek.components.runtime.cache import locked, note_derived
 from reelseek.components.runtime.files import read_records
+from reelseek.components.runtime.hashing import picture_id
 from reelseek.components.stages import index
 from reelseek.components.types import Dropped, Sample
 from reelseek.flows.commands import video
@@ -58,6 +61,53 @@ def test_index_goes_on_past_a_bad_video_and_the_cache_can_be_emptied(command, tm
     assert "removed: 0" in command("cache", "prune", "--max-gb", "1", "--unused-days", "1")
     assert "removed: 1" in command("cache", "prune", "--all")
     assert command("cache", "list").strip().startswith("0.0 MB  in all")
+
+
+def test_search_gives_scores_and_marks_the_best(command):
+    write_numbered("a.mp4", 100, fps=10)
+    words = ("search", "a.mp4", "bars", "-k", "3", "--set", "encoder.name=tiny")
+    frames = json.loads(command(*words, "--json"))["frames"]
+    top = max(frame["score"] for frame in frames)
+    assert [frame["best"] for frame in frames] == [frame["score"] == top for frame in frames]
+    (marked,) = (line for line in command(*words).splitlines() if line.endswith("best"))
+    assert f"score {top:6.3f}" in marked
+    assert "score" not in command("search", "a.mp4", "--json")
+
+
+def test_forget_removes_all_that_came_from_a_video_and_nothing_else(
+    command, tmp_path, cache, make_library
+):
+    def use(path):
+        video = (library := make_library()).open(path)
+        library.embedder.lines([f"said in {path}"], video.id)
+        signature(str(path), video.id)
+        (reply := cache / "replies" / f"{video.id}.json").parent.mkdir(exist_ok=True)
+        reply.write_text("{}")
+        note_derived(video.id, reply)
+        (features := cache / "features" / ("a" * 32)).mkdir(parents=True, exist_ok=True)
+        for frame in (*video.search("a cat", count=1), *video.frames([1])):
+            (features / f"{picture_id(library.jpeg(frame))}-2x2.safetensors").write_text("")
+        return video.id
+
+    def stored():
+        files = (path.relative_to(cache) for path in cache.rglob("*") if path.is_file())
+        return {f for f in files if f.parts[0] != "locks" and f.parent.parent.name != "ids"}
+
+    use(write_numbered("kept.mp4", 20))
+    before = stored()
+    use(write_clip("cams/a.mp4", background=(9, 9, 200)))
+    replaced = use(write_clip("cams/a.mp4", background=(9, 200, 9)))
+    use(deleted := write_clip("cams/day/b.mp4"))
+    deleted.unlink()
+    with locked(cache, replaced), pytest.raises(ReelseekError, match="being indexed"):
+        command("cache", "forget", "cams/a.mp4")
+    report = json.loads(command("cache", "forget", "cams", "--json"))["forgotten"]
+    assert [row["video"] for row in report] == [str(tmp_path / "cams/a.mp4"), str(deleted)]
+    assert stored() == before
+    assert (tmp_path / "cams/a.mp4").exists()
+    assert command("cache", "forget", "cams/a.mp4").endswith("a.mp4: not in the cache\n")
+    with pytest.raises(ReelseekError, match=r"typo\.mp4 does not exist"):
+        command("cache", "forget", "typo.mp4")
 
 
 def test_the_python_api_works_outside_a_workspace(tmp_path, monkeypatch):
