@@ -4,16 +4,11 @@ At the default size the reference needs 13 GB of memory.
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-from harness import film, looped, panned, photograph, print_hardware, verdict
+from harness import film, looped, measure, panned, photograph, print_hardware, verdict
 
 # TimeSearch-R's recipe: every grid frame at full size at once, one resize, one raw tensor.
 REFERENCE = """
@@ -33,33 +28,6 @@ def footage():
     photos = [photograph(name) for name in ("coffee", "chelsea")]
     pictures = (panned(photo, (1280, 720), step / 150) for photo in photos for step in range(150))
     return film("pans-720p", pictures, fps=30)
-
-
-def measure(label, command):
-    """Runs a command in an empty folder. Memory is the sum of each process's own peak."""
-    with tempfile.TemporaryDirectory() as folder:
-        start, peaks = time.perf_counter(), {}
-        process = psutil.Popen(command, cwd=folder, env=os.environ | {"REELSEEK_CACHE": folder})
-        family, polls = [process], 0
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            with suppress(psutil.Error, OSError, IndexError):
-                if polls % 10 == 0:
-                    family = [process, *process.children(recursive=True)]
-                for member in family:
-                    status = Path(f"/proc/{member.pid}/status").read_text()
-                    peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
-            polls += 1
-            time.sleep(0.05)
-        wall_s, (_, status, usage) = time.perf_counter() - start, ended
-        if status:
-            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), label)
-        disk = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    cpu_s, peak_mb, disk_mb = usage.ru_utime + usage.ru_stime, sum(peaks.values()) / 1e6, disk / 1e6
-    print(
-        f"  {label}: {wall_s:.1f} s wall, {cpu_s:.1f} s CPU, {peak_mb:,.0f} MB peak, "
-        f"{disk_mb:.1f} MB on disk"
-    )
-    return {"wall": wall_s, "cpu": cpu_s, "peak": peak_mb, "disk": disk_mb}
 
 
 def main():

@@ -59,7 +59,7 @@ class Pair:
         self.embedder.encoder.images([photograph("coffee")] * 2)
 
     def library(self, reuse):
-        encoder = {"name": self.name, "reuse_duplicates": reuse}
+        encoder = {"name": self.name, "reuse_duplicates": reuse, "coarse_to_fine": False}
         return VideoLibrary(Settings(encoder=encoder))
 
     def speed_up(self, path, repeats):

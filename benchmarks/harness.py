@@ -3,12 +3,15 @@
 import os
 import platform
 import statistics
+import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import av
 import numpy as np
+import psutil
 from PIL import Image
 from skimage import data
 
@@ -40,6 +43,39 @@ def side_by_side(jobs, repeats):
         walls[name], cpu = map(statistics.median, zip(*pairs, strict=True))
         print(f"  {name}: {walls[name] * 1e3:,.1f} ms wall, {cpu * 1e3:,.1f} ms CPU")
     return walls
+
+
+def measure(label, command, prepare=lambda cache: None):
+    """Runs a command with a fresh cache. Memory is the sum of the processes' peaks."""
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        before = _size(folder)
+        start, peaks = time.perf_counter(), {}
+        process = psutil.Popen(command, cwd=folder, env=os.environ | {"REELSEEK_CACHE": folder})
+        family, polls = [process], 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            with suppress(psutil.Error, OSError, IndexError):
+                if polls % 10 == 0:
+                    family = [process, *process.children(recursive=True)]
+                for member in family:
+                    status = Path(f"/proc/{member.pid}/status").read_text()
+                    peaks[member.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024
+            polls += 1
+            time.sleep(0.05)
+        wall_s, (_, status, usage) = time.perf_counter() - start, ended
+        if status:
+            raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), label)
+        disk = _size(folder) - before
+    cpu_s, peak_mb, disk_mb = usage.ru_utime + usage.ru_stime, sum(peaks.values()) / 1e6, disk / 1e6
+    print(
+        f"  {label}: {wall_s:.1f} s wall, {cpu_s:.1f} s CPU, {peak_mb:,.0f} MB peak, "
+        f"{disk_mb:.1f} MB on disk"
+    )
+    return {"wall": wall_s, "cpu": cpu_s, "peak": peak_mb, "disk": disk_mb}
+
+
+def _size(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
 
 
 def verdict(label, value, at_least=None, at_most=None):
@@ -84,17 +120,27 @@ def film(name, pictures, fps):
 
 def looped(source, seconds, folder):
     """The source's packets, repeated for about this long. Decoding costs the same each time."""
-    path = Path(folder) / f"{source.stem}-{seconds}s.mp4"
-    with av.open(str(source)) as clip, av.open(str(path), "w") as container:
-        length, unit_s = clip.streams.video[0].duration, clip.streams.video[0].time_base
-        stream = container.add_stream_from_template(clip.streams.video[0])
-        for turn in range(max(round(seconds / (length * unit_s)), 1)):
-            with av.open(str(source)) as again:
-                for packet in again.demux(video=0):
-                    if packet.size:
-                        packet.pts, packet.dts = (
-                            t + turn * length for t in (packet.pts, packet.dts)
-                        )
-                        packet.stream = stream
-                        container.mux(packet)
+    with av.open(str(source)) as clip:
+        turns = max(round(seconds / (clip.duration / av.time_base)), 1)
+    return joined([source] * turns, Path(folder) / f"{source.stem}-{seconds}s.mp4")
+
+
+def joined(sources, path):
+    """Clips that `film` made at one size and rate, one after another, without re-encoding."""
+    clips = {}
+    for source in set(sources):
+        with av.open(str(source)) as clip:
+            packets = [
+                (bytes(p), p.pts, p.dts, p.is_keyframe) for p in clip.demux(video=0) if p.size
+            ]
+            clips[source] = packets, clip.streams.video[0].duration
+    with av.open(str(sources[0])) as first, av.open(str(path), "w") as container:
+        stream, start = container.add_stream_from_template(first.streams.video[0]), 0
+        for packets, length in map(clips.get, sources):
+            for payload, pts, dts, is_key in packets:
+                packet = av.Packet(payload)
+                packet.pts, packet.dts, packet.is_keyframe = pts + start, dts + start, is_key
+                packet.time_base, packet.stream = first.streams.video[0].time_base, stream
+                container.mux(packet)
+            start += length
     return path

@@ -67,7 +67,7 @@ def dpp(random, repeats):
 
 def warm_search(random, count, repeats, cache):
     """A real `Video.search` over a real cache entry. Only the vectors in it are synthetic."""
-    settings = Settings(video={"max_frames": count + 1}, encoder={"reuse_duplicates": False})
+    settings = Settings(encoder={"reuse_duplicates": False})
     library, photo = VideoLibrary(settings), photograph("coffee")
     encoder = library.embedder.encoder
     width = encoder.images([photo]).shape[1]
