@@ -1,8 +1,10 @@
 """An agent's rules, and the conversation that they make of an episode."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from string import Template
 from typing import Literal
 
@@ -13,12 +15,15 @@ from reelseek.components.config.settings import Fidelity
 from reelseek.components.types import (
     LETTERS,
     Clip,
+    Completion,
     Conversation,
     Episode,
     Frame,
     Message,
     Observation,
     Question,
+    ToolCall,
+    Turn,
 )
 
 _OPENING = {"frames", "question", "duration", "timing", "last_frame", "max_searches"}
@@ -27,6 +32,7 @@ PROMPT_FIELDS = {
     "question": _OPENING,
     "timing": set(),
     "choices": {"options"},
+    "option": {"letter", "number", "text"},
     "open": set(),
     "event": {"event"},
     "window": {"start", "end"},
@@ -36,6 +42,7 @@ PROMPT_FIELDS = {
     "caption": {"text"},
     "observation": {"frames", "times"},
     "text": {"text"},
+    "frame_number": {"time", "number"},
     "error": {"error"},
     "go_on": set(),
     "last_turn": set(),
@@ -47,6 +54,8 @@ PROMPT_FIELDS = {
 
 _DEFAULT_PROMPTS = {
     "timing": " Each follows its time.",
+    "option": "$letter. $text",
+    "subtitles": "$subtitles\n",
     "label": "${time}s",
     "caption": "$text\n",
     "text": "$text\n",
@@ -54,6 +63,7 @@ _DEFAULT_PROMPTS = {
     "window": " Look only from $start to $end s.",
 }
 _FRAMES = "\x00frames\x00"
+_OPTION_NUMBER = re.compile(r"\(?(\d{1,2})(?:[.):]\s|[.):]?$)")
 Part = str | Frame | Clip
 Bounds = tuple[int, int]
 
@@ -89,9 +99,23 @@ class Agent:
     def choices(self, question: Question) -> tuple[str, ...]:
         """The replies that are open to the model, in the options' order. Empty if any is."""
         letters = tuple(LETTERS[: len(question.options)])
+        if self.chooses_by == "letter" and self._numbers_options:
+            return tuple(map(str, range(len(letters))))
         if self.chooses_by == "letter" and {*letters} & {o.upper() for o in question.options}:
             return tuple(f"Option {letter}" for letter in letters)  # "A" might be a text.
         return {"letter": letters, "text": question.options, None: ()}[self.chooses_by]
+
+    @property
+    def _numbers_options(self) -> bool:
+        return "number" in Template(self.prompts.get("option", "")).get_identifiers()
+
+    def parse(self, completion: Completion, question: Question) -> Turn:
+        """The turn that a reply makes. Where options are numbered, a number becomes its letter."""
+        turn = self.dialect.parse(completion)
+        number = _OPTION_NUMBER.match(turn.answer or "") if self._numbers_options else None
+        if number and int(number[1]) < len(question.options):
+            return replace(turn, answer=f"Option {LETTERS[int(number[1])]}")
+        return turn
 
     def _long(self, duration_s: float) -> LongVideo | None:
         long = self.long_video
@@ -149,7 +173,8 @@ class Agent:
             if turn.observations:
                 searches += len(turn.observations)
                 closing = self._fill("go_on" if searches < self.max_searches else "last_turn")
-                seen = [part for one in turn.observations for part in self._observation(one)]
+                pairs = zip_longest(turn.observations, turn.calls[: len(turn.observations)])
+                seen = [part for pair in pairs for part in self._observation(*pair)]
                 messages.append(Message(self.observation_role, (*seen, *closing), (), size))
         return tuple(messages)
 
@@ -201,12 +226,18 @@ class Agent:
             return asked
         if not question.options:
             return question.text + self._text("open")
-        options = "\n".join(map("{}. {}".format, LETTERS, question.options))
+        options = "\n".join(
+            self._text("option", letter=letter, number=number, text=text)
+            for number, (letter, text) in enumerate(zip(LETTERS, question.options, strict=False))
+        )
         return question.text + self._text("choices", options=options)
 
-    def _observation(self, observation: Observation) -> tuple[Part, ...]:
+    def _observation(self, observation: Observation, call: ToolCall | None) -> tuple[Part, ...]:
         if observation.error:
             return self._fill("error", error=observation.error)
+        if call and observation.frame_number is not None and "frame_number" in self.prompts:
+            asked = call.arguments.get("time", "")
+            return self._fill("frame_number", time=asked, number=observation.frame_number)
         if observation.text:
             return self._fill("text", text=observation.text)
         times = ",".join(f"{_time_of(frame)}s" for frame in observation.frames)

@@ -57,7 +57,7 @@ def run_episodes(
                 if isinstance(reply, PolicyError):
                     raise reply
                 own = partial(execute, questions[i])
-                episodes[i] = _advance(episodes[i], reply, agent, own)
+                episodes[i] = _advance(questions[i], episodes[i], reply, agent, own)
             except (PolicyError, VideoError) as error:
                 episodes[i] = episodes[i].failed(error)
     return episodes
@@ -153,9 +153,13 @@ def _request(question: Question, episode: Episode, agent: Agent) -> Request:
 
 
 def _advance(
-    episode: Episode, completion: Completion, agent: Agent, run: Callable[[ToolCall], Observation]
+    question: Question,
+    episode: Episode,
+    completion: Completion,
+    agent: Agent,
+    run: Callable[[ToolCall], Observation],
 ) -> Episode:
-    turn = agent.dialect.parse(completion)
+    turn = agent.parse(completion, question)
     stop_reason = episode.stop_reason
     if turn.answer is not None:
         stop_reason = "answered"

@@ -16,7 +16,7 @@ from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
 from reelseek.components.evaluation.provenance import SETTINGS, Provenance
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.evaluation.visual import score_visual
-from reelseek.components.methods.method import frame_budget
+from reelseek.components.methods.method import frame_budget, has_authors_prompts
 from reelseek.components.methods.presets import ingredients
 from reelseek.components.metrics.attempts import score_attempts
 from reelseek.components.metrics.binding import binding
@@ -144,6 +144,8 @@ def evaluate(
         "subtitles": subtitled if subtitled or questions.subtitles else None,
         "visual": score_visual(samples, episodes, candidate.library, progress / LIKENESSES),
     }
+    if any(sample.benchmark for sample in samples):
+        metrics["authors_prompts"] = has_authors_prompts(candidate.settings.method)
     if attempts:
         replies = [list(map(prediction_of, attempt)) for attempt in attempts]
         metrics["attempts"] = score_attempts(samples, replies)

@@ -6,7 +6,8 @@ Each of these wins over the ones before it:
 2. A trained model's own settings, or for any other model the `untrained` section.
 3. `--method`, which keeps the frame budget.
 4. In an evaluation, the budgets under `evaluation`.
-5. `--set`.
+5. The `settings` of a method's file that `--method` names.
+6. `--set`.
 """
 
 import logging
@@ -21,7 +22,7 @@ from reelseek.components.config.workspace import current_settings, find_workspac
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.inference.loading import settings_for
 from reelseek.components.methods.method import evaluation_choice
-from reelseek.components.methods.presets import preset_of
+from reelseek.components.methods.presets import file_settings, preset_of
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.tracking.registry import current_model, local_reference
@@ -77,6 +78,8 @@ def resolve(
     if evaluating:
         choice = evaluation_choice(settings.method, settings.evaluation)
         settings = settings.model_copy(update={"method": choice})
+    if method:
+        settings = overridden(settings, file_settings(method).items(), f"{method}, settings:")
     return reference, overridden(settings, changes)
 
 

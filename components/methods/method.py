@@ -38,6 +38,12 @@ def build_agent(choice: MethodConfig) -> Agent:
         for name, text in given.items():
             _check_prompt(name, text, f"{setting}.{name}", preset)
     prompts = preset.prompts_in(choice.prompt_style) | choice.prompts
+    needed = ["question", "choices", "label", *(["observation", "error"] if preset.tools else [])]
+    if preset.authors_prompts and (missing := [name for name in needed if name not in prompts]):
+        raise ReelseekError(
+            f"{choice.name} has authors_prompts, so it takes none of ours. Add these to its "
+            f"prompts: {', '.join(missing)}."
+        )
     if "question" not in prompts:
         raise ReelseekError(f"{choice.name} has no prompt `question`. Add it, or list some tools.")
     if (
@@ -96,6 +102,13 @@ def _tool(name: str, preset: Preset, origin: str) -> Tool:
 
 def has_captions(choice: MethodConfig) -> bool:
     return preset_of(choice).captions if choice.captions is None else choice.captions
+
+
+def has_authors_prompts(choice: MethodConfig) -> bool:
+    """Whether a method's file says that its prompts are its authors', and none is replaced."""
+    preset = preset_of(choice)
+    unchanged = choice.prompts.items() <= preset.prompts_in(choice.prompt_style).items()
+    return preset.authors_prompts and unchanged
 
 
 def frame_budget(choice: MethodConfig) -> int:

@@ -23,6 +23,8 @@ Style = Literal["brief", "full"]
 _STYLES: tuple[Style, ...] = ("brief", "full")
 _TOOL_BOUND = ("dialect", "prompts", "preview", "observation_role")
 """What is written for particular tools, and so is not inherited along with others."""
+_FILE_SETTINGS = ("method.", "video.", "encoder.", "search.", "model.frame_tokens")
+"""Those that shape what a model is shown, which are all that a method's file may set."""
 
 
 class Preset(Section):
@@ -42,11 +44,25 @@ class Preset(Section):
     drop_agreed: bool = False
     observation_role: Literal["tool", "user"] = "tool"
     prompts: dict[Style, dict[str, str]] = Field(default={})
+    authors_prompts: bool = False
+    settings: dict[str, Any] = Field(default={}, exclude=True)
 
     @field_validator("tools", "phases", mode="before")
     @classmethod
     def _listed(cls, given: Any) -> Any:
         return given.replace(",", " ").split() if isinstance(given, str) else given
+
+    @field_validator("settings")
+    @classmethod
+    def _by_dotted_name(cls, given: dict[str, Any]) -> dict[str, Any]:
+        values = params.flatten(given)
+        for name in values:
+            if not name.startswith(_FILE_SETTINGS) or name in ("method.name", "method.definition"):
+                raise ValueError(
+                    f"A method cannot set {name}, only model.frame_tokens and the budgets under "
+                    "method, video, encoder and search"
+                )
+        return values
 
     @field_validator("prompts", mode="before")
     @classmethod
@@ -62,6 +78,8 @@ class Preset(Section):
     def prompts_in(self, style: Style) -> dict[str, str]:
         """Over the general ones, which suit any tools."""
         general = _read("general/prompts")[style] if self.tools else {}
+        if self.authors_prompts:  # The re-answer is asked apart, and cannot change an answer.
+            general = {name: text for name, text in general.items() if name == "reanswer"}
         return general | self.prompts.get(style, {})
 
 
@@ -92,7 +110,19 @@ def pinned(choice: MethodConfig, root: Path | None = None) -> MethodConfig:
     """With the content of the user's file, if it names one, so that it no longer needs the file."""
     if choice.definition is not None or not is_file_name(choice.name):
         return choice
-    path = Path(choice.name).expanduser()
+    preset = _read_file(choice.name, root)
+    # Left out unless it is set, so that a stored definition still equals that of its file.
+    unset = None if preset.authors_prompts else {"authors_prompts"}
+    return choice.model_copy(update={"definition": preset.model_dump(mode="json", exclude=unset)})
+
+
+def file_settings(name: str) -> dict[str, Any]:
+    """By dotted name, the settings that a method's file brings. Empty for one of our methods."""
+    return _read_file(name).settings if is_file_name(name) else {}
+
+
+def _read_file(name: str, root: Path | None = None) -> Preset:
+    path = Path(name).expanduser()
     if root or (not path.exists() and (root := find_workspace())):
         path = root / path
     if not path.is_file():
@@ -101,15 +131,15 @@ def pinned(choice: MethodConfig, root: Path | None = None) -> MethodConfig:
         document = params.parse(file.read(params.MAX_BYTES + 1), str(path))
     if not isinstance(document, Mapping):
         raise ReelseekError(f"{path} should hold `tools:` and `rewards:` lines, or `extends:`.")
-    definition = _validated(document, choice.name).model_dump(mode="json")
-    return choice.model_copy(update={"definition": definition})
+    return _validated(document, name)
 
 
 def preset_of(choice: MethodConfig) -> Preset:
     if (definition := pinned(choice).definition) is None:
         return _built_in(choice.name, "method.name")
-    whole = definition.keys() == Preset.model_fields.keys()  # It has inherited all that it will.
-    return Preset.model_validate(definition) if whole else _validated(definition, choice.name)
+    if Preset.model_fields.keys() - definition.keys() <= {"authors_prompts", "settings"}:
+        return Preset.model_validate(definition)  # It has inherited all that it will.
+    return _validated(definition, choice.name)
 
 
 def _validated(document: Mapping[str, Any], origin: str) -> Preset:
@@ -121,6 +151,7 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
     except ValidationError as error:
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key, problem = ".".join(map(str, first["loc"])), f"{first['msg']}.".replace("Input", "It")
+        problem = problem.removeprefix("Value error, ")
         if first["type"] == "extra_forbidden":
             problem = f"A method has no such key. {params.suggestion(key, [*Preset.model_fields])}"
         raise ReelseekError(f"{origin}, {key}: {problem}") from error
@@ -129,12 +160,13 @@ def _validated(document: Mapping[str, Any], origin: str) -> Preset:
     differs = {*preset.tools} != {*inherited["tools"]} or preset.dialect != inherited["dialect"]
     dropped = [*_TOOL_BOUND] if differs else []
     dropped += ["paper_rewards"] if "rewards" in document else []
+    dropped += ["prompts"] if preset.authors_prompts else []
     values = preset.model_dump(exclude={key for key in dropped if key not in document})
     if "prompts" not in dropped:
         values["prompts"] = {
             s: inherited["prompts"][s] | preset.prompts.get(s, {}) for s in _STYLES
         }
-    return Preset.model_validate(values)
+    return Preset.model_validate(values | {"settings": preset.settings})
 
 
 def ingredients(choice: MethodConfig) -> dict[str, Any]:

@@ -144,7 +144,14 @@ def conditions(metrics: Mapping[str, Scores]) -> str:
         distinct = set(values.values())
         each = distinct if len(distinct) == 1 else (f"{v} for {n}" for n, v in values.items())
         parts.append(f"{key.replace('_', ' ')} {', '.join(map(str, each))}")
-    return "; ".join(parts)
+    return "; ".join(dict.fromkeys([*parts, *filter(None, map(prompts_caveat, metrics.values()))]))
+
+
+def prompts_caveat(scores: Scores) -> str | None:
+    """For a benchmark's scores, unless the model was asked in the words of the method's authors."""
+    if scores.get("authors_prompts") is False:
+        return "not comparable with published scores, as the prompts are not the authors'"
+    return None
 
 
 def scores_text(scores: Scores) -> str:
@@ -207,7 +214,9 @@ def scores_text(scores: Scores) -> str:
         ["judge", scores["judge"] or "none"],
         ["frame budget", str(scores["frame_budget"] or "not stated")],
     ]
-    return "\n".join([*_event_lines(scores), *_aligned(rows)])
+    caveat = prompts_caveat(scores)
+    notes = [f"These are {caveat}."] if caveat else []
+    return "\n".join([*_event_lines(scores), *_aligned(rows), *notes])
 
 
 def _event_lines(scores: Scores) -> list[str]:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from reelseek.components.config import params
 from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.presets import is_file_name, preset_of
+from reelseek.components.methods.presets import file_settings, is_file_name, preset_of
 
 _PROFILES = Path(params.__file__).with_name("profiles")
 
@@ -27,7 +27,8 @@ def profile_values(profile: str, method: str | None = None) -> dict[str, Any]:
         return values
     preset = preset_of(MethodConfig(name=method))
     changes = params.read(_PROFILES / "methods" / "changes.yaml").get(preset.extends or method, {})
-    return values | params.flatten(changes.get(profile, {})) | {"method.name": method}
+    values |= params.flatten(changes.get(profile, {})) | file_settings(method)
+    return values | {"method.name": method}
 
 
 def _lines(section: BaseModel, indent: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from reelseek.components.metrics.text import (
     majority_of,
     number,
     percent,
+    prompts_caveat,
 )
 from reelseek.components.types import Sample
 
@@ -175,7 +176,7 @@ def _conditions(scores: Scores) -> str:
     if scores.get("coverage") is not None:
         total, asked = scores["total"], scores["total"] + scores["errors"]
         parts.append(f"coverage {percent(scores['coverage'])} ({total:,} of {asked:,})")
-    return " · ".join(parts)
+    return " · ".join(filter(None, [*parts, prompts_caveat(scores)]))
 
 
 def _breakdowns(results: PairedResults) -> dict[str, list[dict[str, Any]]]:

@@ -28,6 +28,7 @@ from reelseek.components.tracking.training_videos import (
 )
 from reelseek.components.video.subtitles import Cue
 from reelseek.flows.commands import evaluate, score
+from tests import manual
 from tests.scenes import answer, scene, search, settings
 
 FIND = search(start_time=4, end_time=5)
@@ -181,6 +182,18 @@ def test_a_leaderboard_still_gets_a_reply_to_what_is_set_aside(run, samples, mod
     write_samples(Path("s.jsonl"), [one, replace(one, id="twin")])
     assert run("out")["total"] == 1
     assert json.loads(Path("out/submission.json").read_text()) == {"red1": "B", "twin": "B"}
+
+
+def test_a_benchmarks_scores_from_other_prompts_are_marked_as_not_comparable(run, samples, model):
+    assert "authors_prompts" not in run("mine")
+    chosen = replace(samples[0], options=("blue", "red"), answer="B", benchmark="mlvu")
+    write_samples(Path("s.jsonl"), [chosen])
+    assert "not comparable with published" in run("ours", text=True)
+    assert "not comparable with published" in Path("ours/report.html").read_text()
+    Path("theirs.yaml").write_text(manual.example("checkpoints.md", "theirs.yaml"))
+    theirs = ("--method", "theirs.yaml", "--set", "method.preview_frames=2")
+    assert run("theirs", *theirs)["authors_prompts"] is True
+    assert "not comparable with published" not in Path("theirs/report.html").read_text()
 
 
 def test_a_models_training_videos_and_their_copies_are_left_out(run, samples, model):
