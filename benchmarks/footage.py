@@ -9,7 +9,7 @@ in both splits. It writes OUT/validation.jsonl and OUT/test.jsonl, for `reelseek
 import csv
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -21,12 +21,13 @@ from reelseek.components.types import LETTERS, Sample
 FPS, SIZE = 10, (640, 360)
 
 
-def write_split(rows: list[dict[str, str]], data: Path, video: Path) -> None:
+def join(clips: Iterable[str], data: Path, video: Path) -> dict[str, tuple[float, float]]:
+    """Writes the clips one after another, and returns when each starts and ends."""
     spans_s: dict[str, tuple[float, float]] = {}
 
     def pictures() -> Iterator[Image.Image]:
         shown = 0
-        for clip in dict.fromkeys(row["clip"] for row in rows):
+        for clip in dict.fromkeys(clips):
             first = shown
             for picture in montage.footage(data / clip, 0, FPS, SIZE):
                 shown += 1
@@ -34,6 +35,11 @@ def write_split(rows: list[dict[str, str]], data: Path, video: Path) -> None:
             spans_s[clip] = first / FPS, (shown - 1) / FPS
 
     montage.write_video(video, pictures(), FPS)
+    return spans_s
+
+
+def write_split(rows: list[dict[str, str]], data: Path, video: Path) -> None:
+    spans_s = join((row["clip"] for row in rows), data, video)
     samples, rng = [], random.Random(0)
     for number, row in enumerate(rows):
         start_s, end_s = spans_s[row["clip"]]
