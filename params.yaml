@@ -160,6 +160,21 @@ untrained:
   # GPU.
   frames: null
 
+find:
+  # The least probability of yes that shows the event.
+  threshold: 0.5
+  # The scan of an hour ends once the model has rejected this many candidates in a row. A quarter of
+  # the length gets half as many.
+  patience: 60
+  # If set, no new candidate of a video is taken up after this many checks, and the result says what
+  # was left.
+  max_checks: null
+  # Occurrences this close together count as one.
+  merge_s: 0.5
+  # Frames in one check: the candidate, and those a second apart before it. More let a larger model
+  # see movement.
+  frames: 1
+
 filter:
   # Filter 1 drops what the base model answers from this many frames. 0 turns it off.
   guess_frames: 4

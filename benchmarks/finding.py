@@ -66,7 +66,7 @@ def overlap(one, other):
 def outcomes(true, finding):
     """Each true span that was caught with its IoU, one to one, and the spans that are left."""
     spans, caught = [(each.start_s, each.end_s) for each in finding.events], {}
-    for iou, label, span in sorted(((overlap(t, s), t, s) for t in true for s in spans))[::-1]:
+    for iou, label, span in sorted((overlap(t, s), t, s) for t in true for s in spans)[::-1]:
         if iou and label not in caught and span in spans:
             caught[label] = iou
             spans.remove(span)

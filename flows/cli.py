@@ -20,6 +20,7 @@ COMMAND_MODULES = (
     "review",
     "video",
     "tracks",
+    "find",
     "agent",
     "evaluate",
     "score",

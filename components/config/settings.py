@@ -328,6 +328,34 @@ class Untrained(Section):
     )
 
 
+class Find(Section):
+    threshold: float = Field(
+        default=0.5, gt=0, le=1, description="The least probability of yes that shows the event."
+    )
+    patience: int = Field(
+        default=60,
+        ge=1,
+        description="The scan of an hour ends once the model has rejected this many candidates in "
+        "a row. A quarter of the length gets half as many.",
+    )
+    max_checks: int | None = Field(
+        default=None,
+        ge=1,
+        description="If set, no new candidate of a video is taken up after this many checks, and "
+        "the result says what was left.",
+    )
+    merge_s: float = Field(
+        default=0.5, ge=0, description="Occurrences this close together count as one."
+    )
+    frames: int = Field(
+        default=1,
+        ge=1,
+        le=16,
+        description="Frames in one check: the candidate, and those a second apart before it. More "
+        "let a larger model see movement.",
+    )
+
+
 class Filter(Section):
     guess_frames: int = Field(
         default=4,
@@ -706,6 +734,7 @@ class Settings(Section):
     model: Model = Model()
     method: MethodConfig = MethodConfig()
     untrained: Untrained = Untrained()
+    find: Find = Find()
     filter: Filter = Filter()
     specs: Specs = Specs()
     baseline: Baseline = Baseline()

@@ -14,6 +14,8 @@ from reelseek.components.agent.tools import Arguments, Tool
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import Failure, PolicyError, VideoError
 from reelseek.components.evaluation.questions import Questions
+from reelseek.components.inference.event_questions import Asked, episode_by_finding
+from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.method import build_agent
 from reelseek.components.policies.references import HOSTED, Policies, cluster_for, load_policies
@@ -37,9 +39,11 @@ logger = logging.getLogger(__name__)
 class Candidate:
     """A model under evaluation. It loads only once there is something left to ask it."""
 
-    def __init__(self, reference: str, settings: Settings, name: str) -> None:
+    def __init__(self, reference: str, settings: Settings, name: str, finds: bool = False) -> None:
+        """If it `finds`, event questions go to `find`, and not to the method."""
         self.reference, self.settings, self.name = reference, settings, name
         self.agent, self.library = build_agent(settings.method), VideoLibrary(settings)
+        self.finds = finds
 
     @cached_property
     def policies(self) -> Policies:
@@ -52,7 +56,7 @@ class Candidate:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A Ray worker loads the model for itself."""
-        return Candidate, (self.reference, self.settings, self.name)
+        return Candidate, (self.reference, self.settings, self.name, self.finds)
 
 
 @dataclass(frozen=True)
@@ -174,12 +178,28 @@ def _run(candidate: Candidate, jobs: Sequence[_Job]) -> list[TimedEpisode]:
             asked.append(question_of(job.sample, duration_s, job.transcript_characters))
         except VideoError as error:
             results[job.sample.id] = _failed(job.sample, str(error), retryable=False)
+    if candidate.finds:
+        results |= {each.id: _found(candidate, each) for each in asked if each.asks_when}
+        asked = [each for each in asked if not each.asks_when]
     if asked:
         seed = int(digest([job.draw for job in jobs])[:7], 16) if jobs[0].draw else None
         results |= {timed.episode.id: timed for timed in _ask(candidate, asked, seed)}
     return [
         _replaced(job, results[job.sample.id].episode) or results[job.sample.id] for job in jobs
     ]
+
+
+def _found(candidate: Candidate, question: Question) -> TimedEpisode:
+    clock = _Clock()
+
+    def policy() -> Policy:
+        # Saved verdicts go by the policy's name, which must therefore lead to the weights.
+        return _TimedPolicy(candidate.reference, candidate.policies(0.0, 0), clock)
+
+    loaded = LoadedAgent(candidate.settings, candidate.agent, policy, candidate.library)
+    with clock.timing("total"):
+        episode = episode_by_finding(loaded, question, Asked("spans", question.text))
+    return TimedEpisode(replace(episode, policy=candidate.name), clock.spent_s)
 
 
 def _replaced(job: _Job, episode: Episode | None = None) -> TimedEpisode | None:

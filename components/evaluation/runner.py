@@ -16,6 +16,7 @@ from reelseek.components.evaluation.comparison import OUTCOMES, outcomes
 from reelseek.components.evaluation.provenance import SETTINGS, Provenance
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.evaluation.visual import score_visual
+from reelseek.components.inference.weights import weights_id
 from reelseek.components.methods.method import frame_budget, has_authors_prompts
 from reelseek.components.methods.presets import ingredients
 from reelseek.components.metrics.attempts import score_attempts
@@ -23,13 +24,12 @@ from reelseek.components.metrics.binding import binding
 from reelseek.components.metrics.predictions import NO_JUDGE, needs_judge, prediction_of
 from reelseek.components.metrics.scores import predictions, score_episodes
 from reelseek.components.metrics.submission import submission
-from reelseek.components.models.manifest import read_manifest
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.runtime import plugins
 from reelseek.components.runtime.batching import listed, retryable_failures
 from reelseek.components.runtime.files import write_json, write_jsonl, write_records, write_text
-from reelseek.components.runtime.hashing import content_id, digest
+from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.progress import progress as progress_bar
 from reelseek.components.types import Episode, Sample
 from reelseek.components.video.checkpoints import hub_revision
@@ -87,13 +87,15 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     answering["encoder"] |= {n: True for n in EXHAUSTIVE_SEARCH if getattr(settings.encoder, n)}
     if name := settings.encoder.clip_encoder:
         answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
-    weights = _weights(candidate.reference)
+    weights = weights_id(candidate.reference)
     answering |= {
         "weights": weights,
         "frame_budget": frame_budget(settings.method),
         "subtitles": subtitles,
         "evaluation.subtitle_characters": candidate.transcript_characters(subtitles) or None,
     }
+    if candidate.finds:
+        answering["find"] = settings.find.model_dump(mode="json")
     if settings.search.selector == "random":
         answering["search"]["seed"] = settings.seed
     other = params.flatten(settings.model_dump(mode="json", include=_OTHER))
@@ -102,19 +104,6 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
         other={"model": candidate.name, "scorer": SCORER, **other},
         revision=hub_revision(weights.partition(" + ")[0]),
     )
-
-
-def _weights(reference: str) -> str:
-    """A folder is known by its weights, so it may move, and may not be retrained unnoticed."""
-    folder = Path(reference)
-    if not folder.is_dir():
-        return reference
-    manifest = read_manifest(folder)
-    files = sorted((folder / (manifest.location if manifest else ".")).glob("*.safetensors"))
-    parts = [digest(list(map(content_id, files)))[:16]] if files else []
-    if manifest and manifest.weights != "full":
-        parts.insert(0, _weights(manifest.model.name))
-    return " + ".join(parts)
 
 
 def evaluate(

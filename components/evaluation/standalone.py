@@ -16,6 +16,7 @@ from reelseek.components.evaluation.result_folder import ResultFolder
 from reelseek.components.evaluation.screening import screen
 from reelseek.components.inference.configuration import resolve
 from reelseek.components.methods.rewarding import shown_weights
+from reelseek.components.models.manifest import read_manifest
 from reelseek.components.report.page import write_report
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.runtime.files import write_json
@@ -43,7 +44,10 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
         {r.sample.video for r in rows},
     )
     reference, settings = resolve(*given, videos, evaluating=True)
-    candidate = Candidate(reference, settings, options.model or _short(reference))
+    untrained = not (options.method or read_manifest(Path(reference)))
+    if finds := untrained and any(row.sample.events_s is not None for row in rows):
+        logger.info("The model is untrained, so `find` answers the event questions with it.")
+    candidate = Candidate(reference, settings, options.model or _short(reference), finds)
     judge, questions = load_judge(settings), _questions(rows, str(path), candidate, options)
     samples = questions.scored
     if not judge:

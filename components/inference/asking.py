@@ -1,5 +1,6 @@
 """One question about one video."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,14 +8,20 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from reelseek.components.agent.queries import descriptions
 from reelseek.components.agent.rollout import run_with_retries
+from reelseek.components.archive.searching import Videos, listed, search_archive
 from reelseek.components.errors import ReelseekError
 from reelseek.components.inference.configuration import resolve
+from reelseek.components.inference.event_questions import Asked, episode_by_finding, event_in
+from reelseek.components.inference.finding import find_events
 from reelseek.components.inference.loading import LoadedAgent, load_agent
 from reelseek.components.inference.transcript import question_of
-from reelseek.components.types import LETTERS, Episode, Sample
+from reelseek.components.types import LETTERS, Episode, Question, Sample, ScoredSpan
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class Answer:
     """The file that it answered from."""
     error: str | None = None
     """In a batch, why this question could not be put to the model. `stop_reason` is "error"."""
+    events_s: tuple[ScoredSpan, ...] | None = None
+    """If `find` answered it, each occurrence's start, end and confidence, best first."""
 
 
 def question_about(
@@ -57,6 +66,8 @@ def question_about(
         )
     sample = Sample("question", str(Path(video).absolute()), question, tuple(map(str, options)))
     if subtitles is not None:
+        if Path(video).is_dir():
+            raise ReelseekError(f"Subtitles belong to one video, and {video} is a folder.")
         read_subtitles(subtitles)
         sample = replace(sample, subtitles=str(Path(subtitles).absolute()))
     return sample if times_s == (0, math.inf) else replace(sample, window_s=times_s)
@@ -66,9 +77,32 @@ def agent_for(
     sample: Sample, model: str | None, method: str | None, overrides: Sequence[str] = ()
 ) -> LoadedAgent:
     """The agent that answers this sample. A bad video or window fails before a model loads."""
-    reference, settings = resolve(model, method, overrides, [sample.video])
-    VideoLibrary(settings).open(sample.video).within(*sample.window_s or (0, None))
+    reference, settings = resolve(model, method, overrides, map(str, listed(sample.video)))
+    if not Path(sample.video).is_dir():
+        VideoLibrary(settings).open(sample.video).within(*sample.window_s or (0, None))
     return load_agent(reference, settings)
+
+
+def choose_video(loaded: LoadedAgent, sample: Sample, videos: Videos | None = None) -> Sample:
+    """The sample, about the likeliest of `videos` or of those in its folder, if it names one."""
+    if videos is None and not Path(sample.video).is_dir():
+        return sample
+    videos, window_s = sample.video if videos is None else videos, sample.window_s or (0, None)
+    # The video that matches best need not be one in which the event happens.
+    asked = _event_for(loaded, sample.without_target())
+    if asked and (events := find_events(loaded, videos, asked.event, *window_s).events):
+        chosen = max(events, key=lambda event: event.confidence).video
+        if others := len({event.video for event in events}) - 1:
+            logger.warning("It was also seen in other videos (%d). `find` lists them all.", others)
+        return replace(sample, video=chosen)
+    queries = descriptions(sample.question, sample.options)
+    (best,) = search_archive(loaded.library, videos, queries, 1, *window_s).hits
+    return replace(sample, video=best.video)
+
+
+def _event_for(loaded: LoadedAgent, question: Question) -> Asked | None:
+    """A method that goes by the question's wording hands questions about events to `find`."""
+    return event_in(question) if loaded.agent.preview.opening == "located" else None
 
 
 def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
@@ -76,7 +110,10 @@ def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
     agent, library, policy = loaded.agent, loaded.library, loaded.new_policy()
     shown = 0 if agent.captions else loaded.settings.evaluation.subtitle_characters
     question = question_of(sample, library.open(sample.video).duration_s, shown)
-    (episode,) = run_with_retries([question], agent, policy, loaded.sampling, library)
+    if asked := _event_for(loaded, question):
+        episode = episode_by_finding(loaded, question, asked)
+    else:
+        (episode,) = run_with_retries([question], agent, policy, loaded.sampling, library)
     if episode.error:
         raise ReelseekError(episode.error)
     return episode
@@ -90,6 +127,7 @@ def answer_of(episode: Episode, video: str = "") -> Answer:
         preview_s=[frame.time_s for frame in episode.preview],
         turns=[turn for attempt in (*episode.earlier, episode) for turn in _turns(attempt)],
         video=video,
+        events_s=episode.events_s,
     )
 
 

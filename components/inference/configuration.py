@@ -27,7 +27,7 @@ from reelseek.components.models.manifest import read_manifest
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.tracking.registry import current_model, local_reference
 
-_UNTRAINED_METHOD = "locate"
+UNTRAINED_METHOD = "locate"
 logger = logging.getLogger(__name__)
 
 
@@ -65,7 +65,7 @@ def resolve(
     settings, videos = current_settings(overrides), None if videos is None else set(videos)
     reference = model or _trained_model(settings, videos)
     if reference is None:
-        reference, method = _untrained_model(settings), method or _UNTRAINED_METHOD
+        reference, method = untrained_model(settings), method or UNTRAINED_METHOD
         logger.info("Answering with %s, untrained, by the method %s.", reference, method)
     reference = local_reference(reference)
     manifest, settings = read_manifest(Path(reference)), settings_for(reference, settings, method)
@@ -120,7 +120,7 @@ def _default() -> _Default:
     return next(default for default in _DEFAULTS if held >= default.gpu_bytes)
 
 
-def _untrained_model(settings: Settings) -> str:
+def untrained_model(settings: Settings) -> str:
     name = settings.untrained.model or settings.model.name
     return _default().model if name == "auto" else name
 

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.inference.asking import Answer, answer_of, question_about, run_one
+from reelseek.components.inference.asking import (
+    Answer,
+    answer_of,
+    choose_video,
+    question_about,
+    run_one,
+)
+from reelseek.components.inference.finding import FindResult, find_events
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.types import Sample
 
@@ -46,7 +53,14 @@ class VideoAgent:
         samples = [_sample_of(row, number) for number, row in enumerate(questions, start=1)]
         return list(map(self._answer_or_error, samples))
 
+    def find(
+        self, video: str | Path, event: str, *, start_s: float = 0.0, end_s: float | None = None
+    ) -> FindResult:
+        """Every occurrence of the event in a video, or in the videos under a folder."""
+        return find_events(self._loaded, video, event, start_s, end_s)
+
     def _answer(self, sample: Sample) -> Answer:
+        sample = choose_video(self._loaded, sample)
         return answer_of(run_one(self._loaded, sample), sample.video)
 
     def _answer_or_error(self, sample: Sample) -> Answer:

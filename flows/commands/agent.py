@@ -26,7 +26,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         help="answer one question about a video",
         description="Answer one question about a video, and show the times that were looked at.",
     )
-    parser.add_argument("video", metavar="VIDEO", type=Path)
+    parser.add_argument("video", metavar="VIDEO", type=Path, help="a video, or a folder of them")
     parser.add_argument("question", metavar="QUESTION")
     parser.add_argument(
         "--option", metavar="TEXT", action="append", default=[], help="a choice; repeat for each"
@@ -46,6 +46,7 @@ def _ask(args: argparse.Namespace) -> int:
     from reelseek.components.inference.asking import (
         agent_for,
         answer_of,
+        choose_video,
         question_about,
         run_one,
     )
@@ -57,12 +58,12 @@ def _ask(args: argparse.Namespace) -> int:
         args.video, args.question, args.option, args.subtitles, args.start, args.end
     )
     loaded = agent_for(sample, args.model, args.method, args.set)
-    episode = run_one(loaded, sample)
+    episode = run_one(loaded, sample := choose_video(loaded, sample))
     answer = answer_of(episode, sample.video)
     print(
         json.dumps(asdict(answer), ensure_ascii=False)
         if args.json
-        else _as_text(answer, args.option)
+        else _as_text(answer, args.option, args.video.is_dir())
     )
     if args.html:
         from reelseek.components.report.page import write_report
@@ -84,10 +85,11 @@ def _times(times_s: list[float]) -> str:
     return ", ".join(f"{time_s:.1f} s" for time_s in times_s) or "nothing"
 
 
-def _as_text(answer: "Answer", options: list[str]) -> str:
-    lines = [("Preview", _times(answer.preview_s))] if answer.preview_s else []
+def _as_text(answer: "Answer", options: list[str], name_video: bool = False) -> str:
+    lines = [("Video", answer.video)] if name_video else []
+    lines += [("Preview", _times(answer.preview_s))] if answer.preview_s else []
     if answer.searched_s and not any(turn["calls"] for turn in answer.turns):
-        lines.append(("Found", _times(answer.searched_s)))
+        lines.append(("Found" if answer.events_s is None else "Checked", _times(answer.searched_s)))
     for turn in answer.turns:
         if turn["thought"]:
             lines.append(("Thought", turn["thought"]))

@@ -29,7 +29,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
     index.set_defaults(handler=_index)
 
     search = commands.add_parser("search", help="find the frames of a video that match a query")
-    search.add_argument("video", metavar="VIDEO", help=f"a video file; {_HYPHEN}")
+    search.add_argument("video", metavar="VIDEO", help=f"a video or a folder; {_HYPHEN}")
     search.add_argument(
         "query", nargs="?", default="", metavar="QUERY", help="without one, evenly spaced frames"
     )
@@ -114,25 +114,32 @@ def _index(args: argparse.Namespace) -> int:
 
 def _search(args: argparse.Namespace) -> int:
     from reelseek.components.runtime.outputs import check_folder
+    from reelseek.components.video.recording_time import recorded_at, time_of_day
 
     if args.save:
         check_folder(args.save, "saved frames")
-    library = _library(args)
-    frames = library.open(args.video).search(args.query, args.start, args.end, args.k)
+    library, result = _library(args), dict[str, Any]()
+    if Path(args.video).is_dir():
+        from reelseek.components.archive.searching import search_archive
+
+        found = search_archive(library, args.video, args.query, args.k, args.start, args.end)
+        frames, result["skipped"] = [hit.frame for hit in found.hits], found.skipped
+        extras = [{"video": hit.video, "time_of_day": hit.time_of_day} for hit in found.hits]
+    else:
+        frames = list(library.open(args.video).search(args.query, args.start, args.end, args.k))
+        start = recorded_at(Path(args.video))
+        extras = [{"time_of_day": time_of_day(start, frame.time_s)} for frame in frames]
     rows: list[dict[str, Any]] = [{"time_s": f.time_s, "index": f.index} for f in frames]
     best = _best(frames)
-    for row, frame in zip(rows, frames, strict=True):
-        if frame.until_s:
-            row["until_s"] = frame.until_s
+    for row, frame, extra in zip(rows, frames, extras, strict=True):
+        row |= {key: value for key, value in (extra | {"until_s": frame.until_s}).items() if value}
         if frame.score is not None:
             row |= {"score": frame.score, "best": frame is best}
     if args.save:
-        for row, path in zip(rows, _save(library, frames, args.save), strict=True):
+        videos = [row.get("video") for row in rows]
+        for row, path in zip(rows, _save(library, frames, videos, args.save), strict=True):
             row["path"] = str(path)
-    if args.json:
-        print(json.dumps({"frames": rows}))
-    else:
-        print("\n".join(map(_line, rows)))
+    print(json.dumps({"frames": rows, **result}) if args.json else "\n".join(map(_line, rows)))
     return 0
 
 
@@ -146,19 +153,25 @@ def _line(row: dict[str, Any]) -> str:
     line = f"{row['time_s']:9.2f} s  frame {row['index']:<7} "
     if "score" in row:
         line += f"score {row['score']:6.3f} {'best' if row['best'] else '':<5} "
-    line = f"{line}{row.get('path', '')}".rstrip()
+    line += "  ".join(row[key] for key in ("video", "time_of_day", "path") if key in row)
+    line = line.rstrip()
     return f"{line}  (on screen until {row['until_s']:.2f} s)" if "until_s" in row else line
 
 
-def _save(library: "VideoLibrary", frames: Sequence["Frame"], folder: Path) -> list[Path]:
+def _save(
+    library: "VideoLibrary", frames: Sequence["Frame"], videos: Sequence[str | None], folder: Path
+) -> list[Path]:
+    """`videos` gives each frame's file if a folder was searched. Those are named by their rank."""
     from reelseek.components.runtime.outputs import writing_folder
     from reelseek.components.video.contact_sheet import contact_sheet
 
-    paths = [folder / f"frame-{frame.time_s:09.3f}s.jpg" for frame in frames]
-    best, labels = _best(frames), []
-    for frame in frames:
+    best, paths, labels = _best(frames), [], []
+    for rank, (frame, video) in enumerate(zip(frames, videos, strict=True), start=1):
+        name = f"{rank:02}-{library.open(video).path.stem[:60]}" if video else "frame"
+        paths.append(folder / f"{name}-{frame.time_s:09.3f}s.jpg")
         score = "" if frame.score is None else f"   score {frame.score:.3f}"
-        labels.append(f"{frame.time_s:.2f} s{score}{'   best' if frame is best else ''}")
+        label = f"{frame.time_s:.2f} s{score}{'   best' if frame is best else ''}"
+        labels.append(f"{name[:20]}   {label}" if video else label)
     sheet = contact_sheet(map(library.image, frames), labels)
     with writing_folder(folder, "saved frames") as scratch:
         for frame, path in zip(frames, paths, strict=True):

@@ -7,6 +7,7 @@ folder, or the `cpu` profile's outside one. Each imports what it needs when it i
 from __future__ import annotations
 
 import json
+import os
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
+    from reelseek.components.archive.searching import Hit
     from reelseek.components.inference.asking import Answer
+    from reelseek.components.inference.finding import FindResult
     from reelseek.components.inference.interface import VideoAgent
     from reelseek.components.types import Frame, Sample
     from reelseek.components.video.library import Video, VideoLibrary
 
-__all__ = ["ReelseekError", "ask", "load", "open_video", "read_samples", "score", "search"]
+__all__ = ["ReelseekError", "ask", "find", "load", "open_video", "read_samples", "score", "search"]
 
 telemetry.switch_off()
 
@@ -39,8 +42,15 @@ def search(
     start_s: float = 0.0,
     end_s: float | None = None,
     count: int = 8,
-) -> tuple[Frame, ...]:
-    """Frames that match the query, in time order. Without a query, evenly spaced frames."""
+) -> tuple[Frame, ...] | tuple[Hit, ...]:
+    """Frames that match the query, in time order. Without a query, evenly spaced frames.
+
+    For a folder they are the best in all its videos, best first, and each names its `video`.
+    """
+    if os.path.isdir(video):  # noqa: PTH112
+        from reelseek.components.archive.searching import search_archive
+
+        return tuple(search_archive(_library(), video, query, count, start_s, end_s).hits)
     return open_video(video).search(query, start_s, end_s, count)
 
 
@@ -59,8 +69,24 @@ def ask(
     from reelseek.components.inference import asking
 
     sample = asking.question_about(video, question, options, subtitles, start_s, end_s)
-    episode = asking.run_one(asking.agent_for(sample, model, method), sample)
-    return asking.answer_of(episode, sample.video)
+    loaded = asking.agent_for(sample, model, method)
+    sample = asking.choose_video(loaded, sample)
+    return asking.answer_of(asking.run_one(loaded, sample), sample.video)
+
+
+def find(
+    video: str | Path,
+    event: str,
+    start_s: float = 0.0,
+    end_s: float | None = None,
+    *,
+    model: str | None = None,
+) -> FindResult:
+    """Every occurrence of an event in a video or a folder, as `reelseek find` gives them."""
+    from reelseek.components.inference.finding import find_events, finder_for
+
+    asked = video, event, start_s, end_s
+    return find_events(finder_for(*asked, model), *asked)
 
 
 def load(

@@ -36,7 +36,7 @@ def test_every_setting_that_shapes_results_makes_some_stage_stale():
     unread = {name for name in names if not any(stage.reads(name) for stage in stages)}
     # A job may move to other machines, or get a larger budget, without losing its results.
     machines = ("processes", "ray", "ray_workers")
-    outside = ("api.", "promotion.", "reevaluation.", "untrained.")
+    outside = ("api.", "promotion.", "reevaluation.", "untrained.", "find.")
     others = {name for name in names if name.startswith(outside)}
     assert unread - RESOURCES == {"format", *others, *(f"compute.{name}" for name in machines)}
 

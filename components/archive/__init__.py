@@ -1,0 +1,1 @@
+"""Searches many videos at once, through a small vector index for each."""

@@ -1,0 +1,186 @@
+"""Decides which frames the model checks for an event, and turns its verdicts into spans.
+
+A check costs ten times an embedding or more, so embeddings do what they can. They rank the
+candidates, and they extend a verdict to the frames that look like the one that was checked.
+Frames are named by their position in the stretch that is scanned.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reelseek.components.video.selection import Vectors
+from reelseek.components.video.timeline import Indices, Times
+
+Check = Callable[[list[int]], Sequence[float | None]]
+"""The probability that each frame shows the event, or None where the model gave no verdict."""
+
+BATCH = 8
+ALIKE = 0.95
+"""The cosine above which two frames may share a verdict."""
+_SAME = 0.9999
+_APART_S = 2.0
+"""Candidates closer than this are probably one occurrence, so they are not checked together."""
+_TRUSTED_S = 4.0
+"""A longer stretch that only looks like the event has its least convincing frames checked."""
+
+
+class Stretch(Protocol):
+    """Consecutive frames of the search grid. Frames that share an embedding repeat it."""
+
+    times_s: Times
+    vectors: Vectors
+    scores: NDArray[np.float32]
+    embedded: Indices
+    """For each frame, the position of the one whose embedding it has."""
+
+    def refine(self, position: int) -> bool:
+        """Embeds every distinct frame around this one. False if that had been done before."""
+
+
+@dataclass(frozen=True)
+class FrameRun:
+    """Consecutive frames that show the event, from `first` to `last` inclusive."""
+
+    first: int
+    last: int
+    best: int
+    confidence: float
+
+
+class EventScan:
+    def __init__(self, stretch: Stretch, check: Check, threshold: float) -> None:
+        self._stretch, self._check, self._threshold = stretch, check, threshold
+        self.verdicts: dict[int, float | None] = {}
+        self._inside = np.zeros(len(stretch.times_s), bool)
+
+    def search(self, patience: int, budget: float) -> list[int]:
+        """Checks candidates, best first, until `patience` in a row have been rejected.
+
+        Returns the candidates that were due when `budget` checks had been made. An occurrence
+        that has been found is still followed to its edges.
+        """
+        rejected = 0
+        while rejected < patience:
+            if len(self.verdicts) >= budget:
+                return self.candidates(patience - rejected)
+            room = min(BATCH, patience - rejected, budget - len(self.verdicts))
+            if not (batch := self._refined_candidates(int(room))):
+                break
+            self._ask(batch)
+            seeds = [position for position in batch if self._accepts(position)]
+            rejected = 0 if seeds else rejected + len(batch)
+            self._grow(seeds)
+        return []
+
+    def runs(self) -> list[FrameRun]:
+        edges = np.flatnonzero(np.diff(self._inside, prepend=False, append=False)).tolist()
+        runs = []
+        for first, stop in zip(edges[::2], edges[1::2], strict=True):
+            confidence, best = max(
+                (p or 0.0, -position)
+                for position, p in self.verdicts.items()
+                if first <= position < stop
+            )
+            runs.append(FrameRun(first, stop - 1, -best, confidence))
+        return runs
+
+    def candidates(self, count: int) -> list[int]:
+        """The best frames that are unlike each other and unlike those that were rejected."""
+        stretch = self._stretch
+        pool = np.setdiff1d(stretch.embedded[~self._inside], list(self.verdicts))
+        pool = pool[~self._inside[pool]]
+        pool = pool[np.argsort(-stretch.scores[pool], kind="stable")]
+        vectors = stretch.vectors[pool]
+        likeness = _likeness(vectors, stretch.vectors[self._rejected()])
+        # Where everything looks alike, as when the object is small, finer differences count.
+        for limit in (ALIKE, 0.985, _SAME):
+            chosen: list[int] = []
+            waiting = likeness < limit
+            while waiting.any() and len(chosen) < count:
+                chosen.append(best := int(pool[waiting.argmax()]))
+                waiting &= vectors @ stretch.vectors[best] < limit
+                waiting &= np.abs(stretch.times_s[pool] - stretch.times_s[best]) >= _APART_S
+            if chosen:
+                return chosen
+        return []
+
+    def _refined_candidates(self, count: int) -> list[int]:
+        """A neighbour that had no embedding of its own may turn out the better candidate."""
+        for position in self.candidates(count):
+            self._stretch.refine(position)
+        return self.candidates(count)
+
+    def _ask(self, positions: list[int]) -> None:
+        self.verdicts |= zip(positions, self._check(positions), strict=True)
+
+    def _accepts(self, position: int) -> bool:
+        return (self.verdicts.get(position) or 0.0) >= self._threshold
+
+    def _rejected(self) -> list[int]:
+        return [position for position in self.verdicts if not self._accepts(position)]
+
+    def _grow(self, seeds: list[int]) -> None:
+        """Follows each accepted frame both ways in time. The walks' checks share a batch."""
+        self._inside[seeds] = True
+        walks = [self._walk(seed, step) for seed in seeds for step in (-1, 1)]
+        while wanted := {walk: at for walk in walks if (at := next(walk, None)) is not None}:
+            self._ask(sorted(set(wanted.values())))
+            walks = list(wanted)
+
+    def _walk(self, seed: int, step: int) -> Iterator[int]:
+        """Marks the frames on one side of `seed` that show the event. Yields those to check."""
+        stretch = self._stretch
+        while True:
+            ahead = np.arange(seed + step, len(self._inside) if step > 0 else -1, step)
+            shows, lacks = self._inferred(seed, ahead)
+            reach = int(np.argmin(np.append(shows & ~self._inside[ahead], False)))
+            taken, beyond = ahead[:reach], ahead[reach : reach + 1].tolist()
+            if beyond and not self._inside[beyond[0]] and stretch.refine(beyond[0]):
+                continue
+            if (doubt := self._least_convincing(seed, taken)) is not None:
+                yield doubt
+                continue
+            self._inside[taken] = True
+            if not beyond or self._inside[beyond[0]] or lacks[reach]:
+                return
+            yield (seed := beyond[0])
+            if not self._accepts(seed):
+                return
+            self._inside[seed] = True
+
+    def _inferred(self, seed: int, positions: Indices) -> tuple[NDArray[np.bool_], ...]:
+        """Which frames show the event and which lack it, as far as likeness settles that.
+
+        It does where a frame is alike to a checked one, and twice as far from any that got the
+        other verdict.
+        """
+        vectors = self._stretch.vectors
+        accepted = list(filter(self._accepts, self.verdicts))
+        to_accepted = 1 - _likeness(vectors[positions], vectors[accepted])
+        to_rejected = 1 - _likeness(vectors[positions], vectors[self._rejected()])
+        shows = (to_accepted < 1 - ALIKE) & (2 * to_accepted < to_rejected)
+        lacks = (to_rejected < 1 - ALIKE) & (2 * to_rejected < to_accepted)
+        checked, agreed = np.isin(positions, list(self.verdicts)), np.isin(positions, accepted)
+        return np.where(checked, agreed, shows), np.where(checked, ~agreed, lacks)
+
+    def _least_convincing(self, seed: int, taken: Indices) -> int | None:
+        """A frame to check, lest a small change, such as an object leaving, be passed over."""
+        stretch = self._stretch
+        if not len(taken) or abs(stretch.times_s[taken[-1]] - stretch.times_s[seed]) < _TRUSTED_S:
+            return None
+        likeness = stretch.vectors[taken] @ stretch.vectors[seed]
+        accepted = stretch.vectors[list(filter(self._accepts, self.verdicts))]
+        for position in taken[[stretch.scores[taken].argmin(), likeness.argmin()]].tolist():
+            if _likeness(stretch.vectors[[position]], accepted)[0] < _SAME:
+                return int(position)
+        return None
+
+
+def _likeness(vectors: Vectors, others: Vectors) -> NDArray[np.float32]:
+    """Each vector's highest cosine with any of the others, or -1 if there are none."""
+    likeness: NDArray[np.float32] = (vectors @ others.T).max(axis=1, initial=-1)
+    return likeness

@@ -1,0 +1,52 @@
+"""A window of a video, with each grid frame's embedding and its score for an event."""
+
+import numpy as np
+
+from reelseek.components.types import Frame, Span
+from reelseek.components.video.library import Video
+
+_AROUND_S = 1.0
+"""Half of the time that one embedding of the first pass may stand for, where the picture moves."""
+
+
+class VideoStretch:
+    """It starts from the first pass of embeddings, and adds finer ones where a scan looks."""
+
+    def __init__(self, video: Video, event: str, window_s: Span) -> None:
+        self._video, self._event, self.window_s = video, event, window_s
+        first_pass = video.scores(event, *window_s)
+        self._indices, self.times_s = first_pass.indices, first_pass.times_s
+        rows = first_pass.rows
+        self.vectors, self.embedded = first_pass.vectors[rows], first_pass.embedded[rows]
+        self.scores = first_pass.cosines.copy()
+        self._refined = np.zeros(len(rows), bool)
+
+    def refine(self, position: int) -> bool:
+        if self._refined[position]:
+            return False
+        time_s = float(self.times_s[position])
+        around_s = (
+            max(time_s - _AROUND_S, self.window_s[0]),
+            min(time_s + _AROUND_S, self.window_s[1]),
+        )
+        self._refined[position] = True
+        if around_s[0] > around_s[1]:  # A frame that has been held since before the window.
+            return False
+        fine = self._video.scores(self._event, *around_s, fine=True)
+        known = np.isin(fine.indices, self._indices)
+        places = np.searchsorted(self._indices, fine.indices).clip(max=len(self._indices) - 1)
+        rows, at = fine.rows[known], places[known]
+        self.vectors[at], self.embedded[at] = fine.vectors[rows], places[fine.embedded[rows]]
+        self.scores[at], self._refined[at] = fine.cosines[known], True
+        return True
+
+    def frames(self, positions: list[int]) -> tuple[Frame, ...]:
+        return self._video.frames(self._indices[positions].tolist())
+
+    def span_s(self, first: int, last: int) -> Span:
+        """From halfway to the grid frame before these to halfway to the one after."""
+        half_s = 0.5 / self._video.library.settings.video.fps
+        start_s = self.times_s[first] - half_s if first else self.window_s[0]
+        more = last + 1 < len(self.times_s)
+        end_s = self.times_s[last + 1] - half_s if more else self.window_s[1]
+        return round(max(float(start_s), self.window_s[0]), 3), round(float(end_s), 3)
