@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-import faiss
 import numpy as np
 
 from reelseek.components.runtime.files import atomic
@@ -38,6 +37,8 @@ class Match:
 
 
 def write_shard(path: Path, vectors: Vectors, indices: Indices, times_s: Times) -> None:
+    import faiss  # Late, as it brings an OpenMP runtime that work on one video has no use for.
+
     save_array(path.with_suffix(".npy"), np.column_stack([indices, times_s]))
     shard = faiss.index_factory(vectors.shape[1], "SQ8", faiss.METRIC_INNER_PRODUCT)
     shard.train(vectors)
@@ -53,6 +54,7 @@ def nearest(
 
     `rebuild` is given the place of a shard that is damaged, or has been pruned meanwhile.
     """
+    import faiss
 
     def search(number: int) -> list[tuple[float, int, int]]:
         file = str(shards[number])
