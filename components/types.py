@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from string import ascii_uppercase
-from typing import Any, Literal, Protocol
-
-from PIL import Image
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from reelseek.components.errors import Failure, PolicyError, ReelseekError
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 Span = tuple[float, float]
 ScoredSpan = tuple[float, float, float]
@@ -122,7 +123,7 @@ class Clip:
 class FrameSource(Protocol):
     def jpeg(self, frame: Frame) -> bytes: ...
 
-    def image(self, frame: Frame) -> Image.Image: ...
+    def image(self, frame: Frame) -> "Image.Image": ...
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,20 @@ class Policy(Protocol):
 
     def reply(self, requests: Sequence[Request], max_tokens: int) -> list[Completion | PolicyError]:
         """One result per request, so that one failure costs no other request its reply."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """Describes a tool's argument to the model, as in `Annotated[float, Argument("...")]`.
+
+    If the argument has a default, that also stands in for a value that cannot be read.
+    """
+
+    description: str
+    type: str | None = None
+    """The JSON type that the model is told, if not the annotation's."""
+    required: bool = False
+    """Whether the model is told to give it, although it has a default."""
 
 
 @dataclass(frozen=True)

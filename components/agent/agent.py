@@ -10,7 +10,7 @@ from typing import Literal
 
 from reelseek.components.agent.dialects import AnswerOnly, Dialect
 from reelseek.components.agent.preview import Preview
-from reelseek.components.agent.tools import Tool
+from reelseek.components.agent.tool import Tool
 from reelseek.components.config.settings import Fidelity
 from reelseek.components.types import (
     LETTERS,
@@ -235,14 +235,17 @@ class Agent:
     def _observation(self, observation: Observation, call: ToolCall | None) -> tuple[Part, ...]:
         if observation.error:
             return self._fill("error", error=observation.error)
-        if call and observation.frame_number is not None and "frame_number" in self.prompts:
+        looked_up = observation.frame_number is not None and not observation.frames
+        if call and looked_up and "frame_number" in self.prompts:
             asked = call.arguments.get("time", "")
             return self._fill("frame_number", time=asked, number=observation.frame_number)
-        if observation.text:
-            return self._fill("text", text=observation.text)
+        told = self._fill("text", text=observation.text) if observation.text else ()
+        if observation.text and not observation.frames:
+            return told
         times = ",".join(f"{_time_of(frame)}s" for frame in observation.frames)
         label = "found_label" if "found_label" in self.prompts else "label"
-        return self._fill("observation", self._labelled(observation.frames, label), times=times)
+        frames = self._labelled(observation.frames, label)
+        return (*told, *self._fill("observation", frames, times=times))
 
     def _text(self, name: str, **fields: object) -> str:
         values = {field: str(value).replace("\x00", "") for field, value in fields.items()}

@@ -32,7 +32,7 @@ def violation(turns: Sequence[Turn], frame_count: int, fidelity: Fidelity) -> st
 
 
 def _interval(turn: Turn) -> tuple[int, int] | None:
-    """As it was written."""
+    """The first and last frame numbers that the turn chose, before clipping to the video."""
     for call, seen in zip(turn.calls, turn.observations, strict=False):
         if call.name == CHOOSE_FRAMES.name and not seen.error:
             start, end = (int(float(call.arguments[name])) for name in CHOOSE_FRAMES.required)
@@ -41,7 +41,7 @@ def _interval(turn: Turn) -> tuple[int, int] | None:
 
 
 def _seen_already(chosen: tuple[int, int], earlier: Sequence[Turn], last: int) -> bool:
-    """The preview's interval, an earlier one, or the first and last frames that one returned."""
+    """Whether it is the whole video, an earlier interval, or the frames that one returned."""
     before = [(start, min(end, last)) for start, end in filter(None, map(_interval, earlier))]
     seen = {(0, last), *before, *((start + 1, end - 1) for start, end in before)}
     return (chosen[0], min(chosen[1], last)) in seen
@@ -50,6 +50,6 @@ def _seen_already(chosen: tuple[int, int], earlier: Sequence[Turn], last: int) -
 def _faithful(thought: str, chosen: tuple[int, int], fidelity: Fidelity) -> bool:
     if fidelity == "exact":
         return tuple(map(int, _INTEGER.findall(thought)[-2:])) == chosen
-    about_frames = [own for own in _SENTENCE_END.split(thought) if "frame" in own.lower()]
-    named = [int(number) for own in about_frames for number in _INTEGER.findall(own)]
+    about_frames = [text for text in _SENTENCE_END.split(thought) if "frame" in text.lower()]
+    named = [int(number) for text in about_frames for number in _INTEGER.findall(text)]
     return not named or any(chosen[0] <= number <= chosen[1] for number in named)

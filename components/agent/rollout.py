@@ -27,6 +27,8 @@ def run_episodes(
 ) -> list[Episode]:
     """Answers each question. Episodes advance together, one batched turn at a time.
 
+    That suits a local model. Against a server, callers give each question a thread and a call.
+
     A turn ends its episode if it answers, holds no usable action, fails the agent's checks, or
     calls a tool after `max_searches` calls. A broken video or policy ends it as an "error".
     """
@@ -56,8 +58,8 @@ def run_episodes(
             try:
                 if isinstance(reply, PolicyError):
                     raise reply
-                own = partial(execute, questions[i])
-                episodes[i] = _advance(questions[i], episodes[i], reply, agent, own)
+                run = partial(execute, questions[i])
+                episodes[i] = _advance(questions[i], episodes[i], reply, agent, run)
             except (PolicyError, VideoError) as error:
                 episodes[i] = episodes[i].failed(error)
     return episodes
@@ -70,17 +72,17 @@ def run_with_retries(
     sampling: Callable[[int], Policy],
     library: VideoLibrary,
 ) -> list[Episode]:
-    """Inference: what ends unanswered has the agent's further attempts, and then its fallback.
+    """As `run_episodes`, but an unanswered question gets further attempts, then the fallback.
 
     `sampling` gives the policy for an attempt's number, as a greedy one would only repeat itself.
     """
     episodes = run_episodes(questions, agent, policy, library)
-    for number, own in enumerate([agent] * (agent.attempts - 1) + [agent.fallback()], start=1):
+    for number, retry in enumerate([agent] * (agent.attempts - 1) + [agent.fallback()], start=1):
         left = [i for i, e in enumerate(episodes) if e.stop_reason not in ("answered", "error")]
-        if not (own and left):
+        if not (retry and left):
             break
-        asked, by = [questions[i] for i in left], sampling(number) if own is agent else policy
-        for i, episode in zip(left, run_episodes(asked, own, by, library), strict=True):
+        asked, by = [questions[i] for i in left], sampling(number) if retry is agent else policy
+        for i, episode in zip(left, run_episodes(asked, retry, by, library), strict=True):
             earlier = (
                 *episodes[i].earlier,
                 replace(episodes[i], earlier=(), preview=(), retrieved=()),
@@ -177,7 +179,7 @@ def _advance(
 
 
 def _out_of_room(episode: Episode) -> Episode:
-    """The model never saw its last observations, so they go whole rather than being cut."""
+    """Ends an episode that outgrew the context, without the observations that did not fit."""
     last = replace(episode.turns[-1], observations=())
     return replace(episode, stop_reason="token_limit", turns=(*episode.turns[:-1], last))
 

@@ -10,7 +10,8 @@ from reelseek.components.agent.added_tools import added_tool
 from reelseek.components.agent.agent import PROMPT_FIELDS, Agent, LongVideo
 from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
-from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS, Tool
+from reelseek.components.agent.tool import Tool
+from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS
 from reelseek.components.config import params
 from reelseek.components.config.settings import Evaluation, MethodConfig, Settings
 from reelseek.components.errors import ReelseekError

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from reelseek.components.agent.tools import TOOLS
 from reelseek.components.config.settings import Annotations, MethodConfig, Settings
 from reelseek.components.errors import VideoError
 from reelseek.components.methods.presets import BASELINES, ingredients, pinned, preset_of
@@ -117,6 +118,9 @@ def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]
         unused = set() if rewarded else {"rewards", "paper_rewards"}
         definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
         added["method.name"] = digest(ingredients(choice) | {"": definition})
+        # The hash of code leaves out docstrings and annotations, which these are made of.
+        for name in sorted(TOOLS.keys() & preset.tools):
+            added[f"the tool {name}"] = digest(TOOLS[name].schema(0))
         for name in (name for name, maker in BASELINES.items() if maker == stage.name):
             added[name] = digest(
                 preset_of(MethodConfig(name=name)).model_dump(exclude_defaults=True)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import telemetry
+from reelseek.components.types import Argument, Observation
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -26,7 +27,18 @@ if TYPE_CHECKING:
     from reelseek.components.types import Frame, Sample
     from reelseek.components.video.library import Video, VideoLibrary
 
-__all__ = ["ReelseekError", "ask", "find", "load", "open_video", "read_samples", "score", "search"]
+__all__ = [
+    "Argument",
+    "Observation",
+    "ReelseekError",
+    "ask",
+    "find",
+    "load",
+    "open_video",
+    "read_samples",
+    "score",
+    "search",
+]
 
 telemetry.switch_off()
 

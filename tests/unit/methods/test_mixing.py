@@ -1,13 +1,18 @@
+import hashlib
+import json
 import tomllib
+from dataclasses import replace
 
 import pytest
 
+from reelseek.components.agent.tools import TOOLS
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.method import build_agent, check_method, manifest_for
 from reelseek.components.methods.presets import preset_of
 from reelseek.components.methods.rewarding import reward_weights, shown_weights
 from reelseek.components.runtime import plugins
-from reelseek.components.types import ToolCall
+from reelseek.components.runtime.files import from_row, to_row
+from reelseek.components.types import Episode, ToolCall
 from tests.manual import example
 from tests.packages import install
 from tests.scenes import AGENT, answer, play, reward_of, settings_of, taught, text_of, times
@@ -32,19 +37,42 @@ def install_endings(folder, monkeypatch, source=None):
 
 
 def test_a_package_adds_a_tool_and_a_reward(sample, tmp_path, monkeypatch):
-    own = install_endings(tmp_path, monkeypatch)
-    agent = build_agent(own.method.model_copy(update={"prompt_style": "full"}))
+    chosen = install_endings(tmp_path, monkeypatch)
+    agent = build_agent(chosen.method.model_copy(update={"prompt_style": "full"}))
     calls = [call("last_seconds", seconds=given) for given in ("soon", -1, "2")]
     episode = play(sample, *calls, answer("red"), agent=agent)
     assert times(episode.searched) == [98, 98.5, 99.5, 99.75]
     assert [(seen.error or "")[:12] for seen in episode.observations] == [
         *("seconds: Inp", "seconds must", "")
     ]
-    assert reward_of(own.method.name, sample, episode) == pytest.approx(1 + 0.1 / 5)
+    assert reward_of(chosen.method.name, sample, episode) == pytest.approx(1 + 0.1 / 5)
     told = text_of(agent.conversation(sample.without_target(), episode)[0])
     assert '"last_seconds", "description": "Returns frames from the end of the video."' in told
     assert '"seconds": {"default": 10, "type": "number"}' in told
-    assert shown_weights(own) == {}
+    assert shown_weights(chosen) == {}
+
+
+def test_a_packages_tool_returns_a_window_a_frame_number_and_text_beside_frames(
+    sample, tmp_path, monkeypatch
+):
+    install(
+        tmp_path, monkeypatch, plugins.TOOLS, "zoom", "zoom:zoom", example("mixing.md", "zoom.py")
+    )
+    chosen = method(tmp_path, "tools: [zoom]\nrewards: {iou: 1}")
+    agent = build_agent(chosen.method.model_copy(update={"prompt_style": "full"}))
+    episode = play(sample, call("zoom", time=41, margin="wide"), answer("red"), agent=agent)
+    (seen,) = from_row(Episode, to_row(episode)).observations
+    assert (seen.window_s, seen.frame_number, len(seen.frames)) == ((39, 43), 164, 4)
+    assert reward_of(chosen.method.name, replace(sample, evidence_s=((39, 41),)), episode) == 0.5
+    system, _, _, shown, _ = map(text_of, agent.conversation(sample.without_target(), episode))
+    assert '"time": {"type": "number", "description": "In seconds."}' in system
+    assert "That is frame 164." in shown and shown.count("[frame]") == 4
+
+
+def test_the_schemas_that_trained_models_know_are_unchanged():
+    names = "seek_video_frames", "video_search", "choose_frames", "get_frame_number", "crop_video"
+    shown = "\n".join(json.dumps(TOOLS[name].schema(8)) for name in names)
+    assert hashlib.sha256(shown.encode()).hexdigest()[:16] == "884be772bdef33dc", shown
 
 
 @pytest.mark.parametrize(
@@ -52,6 +80,7 @@ def test_a_package_adds_a_tool_and_a_reward(sample, tmp_path, monkeypatch):
     [
         ("1 / 0", "1", r"The tool last_seconds failed on .*long\.mp4.*ZeroDivisionError"),
         ("[3]", "1", "must return text, or frames"),
+        ("__import__('reelseek').Observation(window_s=(2, 1))", "1", "a start and then an end"),
         ("'Nothing there.'", "float('nan')", "few_frames failed on sample q: .*nan"),
     ],
 )
@@ -59,24 +88,26 @@ def test_a_broken_addition_is_named_and_never_scored(
     sample, tmp_path, monkeypatch, tool, reward, message
 ):
     source = f"last_seconds = lambda video, most: {tool}\nfew_frames = lambda s, e: {reward}"
-    own = install_endings(tmp_path, monkeypatch, source)
+    chosen = install_endings(tmp_path, monkeypatch, source)
     with pytest.raises(ReelseekError, match=message):
-        episode = play(sample, call("last_seconds"), answer("red"), agent=build_agent(own.method))
-        reward_of(own.method.name, sample, episode)
+        episode = play(
+            sample, call("last_seconds"), answer("red"), agent=build_agent(chosen.method)
+        )
+        reward_of(chosen.method.name, sample, episode)
 
 
 def test_the_template_teacher_says_when_it_knows_no_tool(sample, tmp_path, monkeypatch):
     install_endings(tmp_path, monkeypatch)
     assert "last_seconds" in plugins.installed(plugins.TOOLS)
-    own = method(tmp_path, "tools: [last_seconds]\nrewards: {accuracy: 1}")
+    chosen = method(tmp_path, "tools: [last_seconds]\nrewards: {accuracy: 1}")
     with pytest.raises(ReelseekError, match=r"cannot use last_seconds.*filter\.teacher"):
-        taught(sample, build_agent(own.method))
+        taught(sample, build_agent(chosen.method))
 
 
 def test_every_tool_works_in_one_episode(sample, tmp_path):
     tools = "seek_video_frames, video_search, get_frame_number, choose_frames, crop_video"
-    own = method(tmp_path, f"extends: framethinker\ntools: {tools}\nchecks: false")
-    agent = build_agent(own.method.model_copy(update={"max_searches": 5}))
+    chosen = method(tmp_path, f"extends: framethinker\ntools: {tools}\nchecks: false")
+    agent = build_agent(chosen.method.model_copy(update={"max_searches": 5}))
     turns = [
         call("seek_video_frames", start_time=1, end_time=1),
         call("video_search", mode="summary"),
@@ -86,17 +117,17 @@ def test_every_tool_works_in_one_episode(sample, tmp_path):
     ]
     episode = play(sample, *turns, answer("red"), agent=agent)
     assert [len(seen.frames) for seen in episode.observations] == [1, 4, 0, 4, 2]
-    assert reward_of(own.method.name, sample, episode) == pytest.approx(1.52)
+    assert reward_of(chosen.method.name, sample, episode) == pytest.approx(1.52)
     shown = text_of(agent.conversation(sample.without_target(), episode)[2])
     assert shown.startswith("frame 4 at 1.0s:[frame]")
 
 
 def test_a_model_keeps_its_method_when_the_file_is_gone(tmp_path):
-    own = method(tmp_path, example("mixing.md", "crop-csv.yaml") + "prompts: {go_on: Again?}")
-    agent, stored = build_agent(own.method), manifest_for(own, "base").method
-    assert reward_weights(own) == {"format": 1, "accuracy": 0.5, "completeness": 0.5}
+    chosen = method(tmp_path, example("mixing.md", "crop-csv.yaml") + "prompts: {go_on: Again?}")
+    agent, stored = build_agent(chosen.method), manifest_for(chosen, "base").method
+    assert reward_weights(chosen) == {"format": 1, "accuracy": 0.5, "completeness": 0.5}
     assert (agent.prompts["go_on"], agent.prompts["found_label"]) == ("Again?", "")
-    preset = preset_of(own.method)
+    preset = preset_of(chosen.method)
     (tmp_path / "mine.yaml").unlink()
     assert (build_agent(stored), preset_of(stored)) == (agent, preset)
 
