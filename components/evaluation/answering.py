@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.agent.rollout import RETRY_TEMPERATURE, add_reanswers, run_with_retries
-from reelseek.components.agent.tools import Arguments, Tool
+from reelseek.components.agent.tool import Arguments, Tool
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import Failure, PolicyError, VideoError
 from reelseek.components.evaluation.questions import Questions
@@ -18,7 +18,14 @@ from reelseek.components.inference.event_questions import Asked, episode_by_find
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.methods.method import build_agent
-from reelseek.components.policies.references import HOSTED, Policies, cluster_for, load_policies
+from reelseek.components.policies.references import (
+    HOSTED,
+    Policies,
+    cluster_for,
+    load_policies,
+    threads_for,
+)
+from reelseek.components.rewards.background import BackgroundJudge
 from reelseek.components.runtime.batching import listed, run_journalled
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.journal import Journal
@@ -79,17 +86,20 @@ class _Job:
 class TimedEpisode:
     episode: Episode
     seconds: Mapping[str, float]
-    """The episode's equal share of its batch's time: "generation", "search" and "total"."""
+    """Its "generation", "search" and "total" time. Episodes of one batch share theirs equally."""
 
     @property
     def failure(self) -> Failure | None:
         return self.episode.failure
 
 
-def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[list[TimedEpisode]]:
+def answer(
+    candidate: Candidate, questions: Questions, journal: Path, judge: BackgroundJudge | None = None
+) -> list[list[TimedEpisode]]:
     """Each sample's greedy episode, then one such list for each sampled attempt.
 
     What `journal` holds is not asked again. Failures are not saved, so they are retried.
+    The `judge` is started on each new episode as it finishes.
     """
     settings, saved = candidate.settings, Journal(journal, TimedEpisode)
     sampled = settings.evaluation.attempts if settings.evaluation.attempts > 1 else 0
@@ -111,14 +121,32 @@ def answer(candidate: Candidate, questions: Questions, journal: Path) -> list[li
             contents = {path: questions.contents[path] for path in paths if path}
             yield key, _Job(sample, key if suffix else None, contents, shown)
 
+    threads = threads_for(candidate.reference, settings)
+    scored = {sample.id: sample for sample in questions.scored}
+
+    def load() -> Candidate:
+        if threads:
+            _ = candidate.policies  # Before the threads, which share one client and its limits.
+        return candidate
+
+    def start_judging(
+        batch: Sequence[_Job], timed: Sequence[TimedEpisode]
+    ) -> Sequence[TimedEpisode]:
+        if judge:
+            samples = [scored[job.sample.id] for job in batch]
+            judge.start(samples, [each.episode for each in timed], consistency=not batch[0].draw)
+        return timed
+
     done = run_journalled(
         f"Evaluating {candidate.name}",
         [dict(jobs(bundle, suffix)) for bundle in questions.bundles for suffix in suffixes],
         saved,
-        lambda: candidate,
+        load,
         _run,
         batch_size=settings.model.batch_size,
         compute=cluster_for(candidate.reference, settings),
+        threads=threads,
+        finish=start_judging,
         unit="episodes",
     )
 
@@ -264,9 +292,9 @@ class _Clock:
         return _TimedPolicy(policy.name, policy, self)
 
     def tool(self, tool: Tool) -> Tool:
-        def run(arguments: Arguments, video: Video, most: int) -> Observation:
+        def run(arguments: Arguments, video: Video, max_frames: int) -> Observation:
             with self.timing("search"):
-                return tool.run(arguments, video, most)
+                return tool.run(arguments, video, max_frames)
 
         return replace(tool, run=run)
 

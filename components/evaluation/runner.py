@@ -24,6 +24,7 @@ from reelseek.components.metrics.binding import binding
 from reelseek.components.metrics.predictions import NO_JUDGE, needs_judge, prediction_of
 from reelseek.components.metrics.scores import predictions, score_episodes
 from reelseek.components.metrics.submission import submission
+from reelseek.components.rewards.background import BackgroundJudge, in_background
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.rewards.matcher import SCORER
 from reelseek.components.runtime import plugins
@@ -118,10 +119,11 @@ def evaluate(
     samples, budget = questions.scored, frame_budget(candidate.settings.method)
     if not judge:
         refuse_without_judge(samples)
-    timed = answer(candidate, questions, progress / ANSWERS)
-    episodes, *attempts = ([_portable(one.episode, questions) for one in run] for run in timed)
-    episodes = _judged(judge, samples, episodes, consistency=True)
-    attempts = [_judged(judge, samples, attempt, consistency=False) for attempt in attempts]
+    with in_background(judge) as background:
+        timed = answer(candidate, questions, progress / ANSWERS, background)
+        episodes, *attempts = ([_portable(one.episode, questions) for one in run] for run in timed)
+        episodes = _judged(background, samples, episodes, consistency=True)
+        attempts = [_judged(background, samples, each, consistency=False) for each in attempts]
     overlap = candidate.settings.evaluation.event_iou
     metrics = score_episodes(
         samples, episodes, guesses=guesses, frame_budget=budget, event_iou=overlap
@@ -174,7 +176,10 @@ def refuse_without_judge(samples: Sequence[Sample]) -> None:
 
 
 def _judged(
-    judge: Judge | None, samples: Sequence[Sample], episodes: Sequence[Episode], consistency: bool
+    judge: BackgroundJudge | None,
+    samples: Sequence[Sample],
+    episodes: Sequence[Episode],
+    consistency: bool,
 ) -> list[Episode]:
     """The episodes with their verdicts. Without a judge, those that need one are errors."""
     if not judge:

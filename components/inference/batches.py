@@ -7,6 +7,8 @@ from pathlib import Path
 from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Compute
 from reelseek.components.inference.loading import LoadedAgent
+from reelseek.components.rewards.background import in_background
+from reelseek.components.rewards.judge import Judge
 from reelseek.components.runtime.batching import run_journalled
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.types import Episode, Question, Sample
@@ -30,8 +32,8 @@ def bundles(samples: Sequence[Sample], size: int) -> list[list[Sample]]:
     return packed
 
 
-def _ask(searcher: LoadedAgent, questions: Sequence[Question]) -> list[Episode]:
-    episodes = run_episodes(questions, searcher.agent, searcher.new_policy(), searcher.library)
+def _ask(loaded: LoadedAgent, questions: Sequence[Question]) -> list[Episode]:
+    episodes = run_episodes(questions, loaded.agent, loaded.new_policy(), loaded.library)
     return [episode.without_tokens() for episode in episodes]
 
 
@@ -42,10 +44,33 @@ def run_batched(
     journal: Path,
     batch_size: int,
     compute: Compute | None = None,
+    threads: int | None = None,
+    judge: Judge | None = None,
 ) -> list[Episode]:
-    """An episode for each sample, in order. What `journal` holds is not run again."""
+    """An episode for each sample, in order. What `journal` holds is not run again.
+
+    `compute` and `threads` are as for `run_journalled`. A `judge` gives each episode its verdict on
+    the answer, and starts on it while the others run.
+    """
     groups = [{s.id: s.without_target() for s in bundle} for bundle in bundles(samples, batch_size)]
-    episodes = run_journalled(
-        label, groups, Journal(journal, Episode), load, _ask, batch_size=batch_size, compute=compute
-    )
-    return [episodes[sample.id] for sample in samples]
+    by_id = {sample.id: sample for sample in samples}
+    with in_background(judge) as background:
+
+        def start_judging(_: object, episodes: Sequence[Episode]) -> Sequence[Episode]:
+            if background:
+                background.start([by_id[each.id] for each in episodes], episodes, consistency=False)
+            return episodes
+
+        done = run_journalled(
+            label,
+            groups,
+            Journal(journal, Episode),
+            load,
+            _ask,
+            batch_size=batch_size,
+            compute=compute,
+            threads=threads,
+            finish=start_judging,
+        )
+        episodes = [done[sample.id] for sample in samples]
+        return background.review(samples, episodes, consistency=False) if background else episodes

@@ -14,7 +14,7 @@ from reelseek.components.inference.batches import run_batched
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.pipeline.context import StageContext, track
 from reelseek.components.policies.api import usage
-from reelseek.components.policies.references import cluster_for
+from reelseek.components.policies.references import cluster_for, threads_for
 from reelseek.components.rewards.judge import Judge
 from reelseek.components.runtime.batching import stop_on_failures
 from reelseek.components.runtime.files import write_json, write_records
@@ -48,9 +48,8 @@ class Filter:
         """An episode that still has a failure is one that no rerun would mend."""
         settings, journal = self.context.settings, self.context.progress / name
         size, compute = settings.model.batch_size, cluster_for(reference, settings)
-        episodes = run_batched(label, load, samples, journal, size, compute)
-        if judge:
-            episodes = judge.review(samples, episodes, consistency=False)
+        threads = threads_for(reference, settings)
+        episodes = run_batched(label, load, samples, journal, size, compute, threads, judge)
         stop_on_failures(episodes)
         replies = (turn.completion for episode in episodes for turn in episode.turns)
         self.tokens += (reply.prompt_tokens + reply.reply_tokens for reply in replies)

@@ -22,6 +22,7 @@ from reelseek.components.policies.replies import NO_CONTENT, Reply
 from reelseek.components.policies.server import NoReply, Server
 from reelseek.components.runtime.cache import cache_key, cache_root, note_derived, writing
 from reelseek.components.runtime.files import from_row, to_row, write_json
+from reelseek.components.runtime.threads import wait_for
 
 Body = Callable[[], Arguments]
 """Makes a request's arguments when its turn comes, since they may hold hundreds of frames."""
@@ -33,6 +34,7 @@ _LONGEST_WAIT_S = 120
 _spent: dict[str, float] = defaultdict(float)
 _in_flight: set[object] = set()
 """Requests whose cost is reserved, and may turn out lower."""
+_STARTING = threading.Lock()
 logger = logging.getLogger(__name__)
 
 
@@ -48,7 +50,7 @@ def _count(**amounts: float) -> None:
 
 @cache
 def _event_loop(process_id: int) -> asyncio.AbstractEventLoop:
-    """It has a thread of its own, since the caller's may be running one, as in a notebook."""
+    """The loop that makes every request, in a thread apart: a notebook's is running another."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
@@ -65,11 +67,9 @@ def together(work: Iterable[Awaitable[T]]) -> list[T]:
             for task in tasks:
                 task.cancel()
 
-    future = asyncio.run_coroutine_threadsafe(gather(), _event_loop(os.getpid()))
-    try:
-        return future.result()
-    finally:
-        future.cancel()
+    with _STARTING:
+        loop = _event_loop(os.getpid())
+    return wait_for(lambda: asyncio.run_coroutine_threadsafe(gather(), loop))
 
 
 def require_key(reference: str) -> None:

@@ -16,6 +16,14 @@ def cluster_for(reference: str, settings: Settings) -> Compute | None:
     return None if reference.startswith(HOSTED) else settings.compute
 
 
+def threads_for(reference: str, settings: Settings) -> int | None:
+    """How many episodes run independently against a hosted model. A local one takes batches.
+
+    There are more than requests in flight, so that the server is busy while some run their tools.
+    """
+    return 2 * settings.api.concurrency if reference.startswith(HOSTED) else None
+
+
 def load_policies(
     reference: str, settings: Settings, frames: FrameSource, name: str = ""
 ) -> Policies:

@@ -1,6 +1,8 @@
 """The one way to work through many questions: in batches, each result saved as it comes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from reelseek.components.config.settings import Compute
@@ -8,6 +10,7 @@ from reelseek.components.errors import Failure, ReelseekError
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.runtime.parallel import map_unordered
 from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.threads import map_in_threads
 
 _FAILED_BATCHES_TO_STOP = 3
 _FAILURES_SHOWN = 3
@@ -37,6 +40,7 @@ def run_journalled(
     *,
     batch_size: int,
     compute: Compute | None = None,
+    threads: int | None = None,
     finish: Callable[[list[Job], Sequence[Any]], Sequence[Record]] = lambda _, records: records,
     unit: str = "questions",
 ) -> dict[str, Record]:
@@ -45,21 +49,26 @@ def run_journalled(
     `work` may run on a Ray worker; `finish` turns what it returns into one record for each job, in
     this process. A failure is returned but never saved, so the next run asks again. The run gives
     up if nothing has ever succeeded and three batches have failed in a way that a retry may mend.
+
+    With `threads`, for work that waits on a server, that many jobs run here at once. Each is a
+    batch of one, and none waits for another.
     """
     records = {key: journal.done[key] for group in groups for key in group if key in journal.done}
+    size = 1 if threads else batch_size
     batches: list[dict[str, Job]] = []
     for group in groups:
         left = [(key, job) for key, job in group.items() if key not in records]
-        batches += (dict(left[at : at + batch_size]) for at in range(0, len(left), batch_size))
-    results = map_unordered(
-        load,
-        lambda state, batch: work(state, list(batch.values())),
-        batches,
-        compute,
-        lambda batch: next(iter(batch.values())).video,
-    )
+        batches += (dict(left[at : at + size]) for at in range(0, len(left), size))
+
+    def run(state: State, batch: dict[str, Job]) -> Sequence[Any]:
+        return work(state, list(batch.values()))
+
+    if threads and batches:
+        results = map_in_threads(partial(run, load()), batches, threads)
+    else:
+        results = map_unordered(load, run, batches, compute, lambda b: next(iter(b.values())).video)
     failed_batches = 0
-    with progress(label, sum(map(len, groups)), unit, len(records)) as bar:
+    with closing(results), progress(label, sum(map(len, groups)), unit, len(records)) as bar:
         for batch, result in results:
             finished = finish(list(batch.values()), result)
             for key, record in zip(batch, finished, strict=True):
@@ -68,10 +77,10 @@ def run_journalled(
                     journal.add(key, record)
             if not journal.done and (failures := retryable_failures(finished)):
                 failed_batches += 1
-                if failed_batches == _FAILED_BATCHES_TO_STOP:
+                if failed_batches * size == _FAILED_BATCHES_TO_STOP * batch_size:
                     raise ReelseekError(
-                        f"No question in the first {failed_batches} batches could be asked. "
-                        f"{failures[0].id}: {failures[0].cause}"
+                        f"No question in the first {_FAILED_BATCHES_TO_STOP} batches could be "
+                        f"asked. {failures[0].id}: {failures[0].cause}"
                     )
             bar.update(len(batch))
     return records

@@ -1,7 +1,7 @@
 """Work that divides by video, done in this process or on the Ray cluster of `compute.ray`."""
 
 import importlib.util
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
 from reelseek.components.config.settings import Compute
@@ -18,7 +18,7 @@ def map_unordered(
     jobs: Sequence[Job],
     compute: Compute | None,
     video_of: Callable[[Job], str],
-) -> Iterator[tuple[Job, Result]]:
+) -> Generator[tuple[Job, Result], None, None]:
     """Each job and its result, as they finish. A process calls `load` once, if it gets a job.
 
     A result must not depend on the jobs before it. Without `compute`, the work stays here.

@@ -19,6 +19,7 @@ from reelseek.components.policies.api import Client, usage
 from reelseek.components.policies.hosted import HostedPolicy
 from reelseek.components.policies.spending import shared_ledger
 from reelseek.components.runtime.cache import cache_root
+from reelseek.components.runtime.threads import map_in_threads
 from reelseek.components.types import Message, Request
 from tests.api_stub import KEY, completion, rejection
 from tests.scenes import SETTINGS, answer, ask_all, scene, search
@@ -219,6 +220,22 @@ def test_ctrl_c_ends_the_requests_in_flight_and_sends_no_more(server):
     server.script, closed = script, threading.Event()
     with pytest.raises(KeyboardInterrupt):
         ask("a", "b", concurrency=1)
+    assert closed.wait(10) and len(server.requests) == 1
+
+
+def test_a_failure_in_one_thread_ends_the_others_requests(server):
+    def script(_):
+        sent.set()
+        return lambda handler: (handler.rfile.read(1), closed.set())
+
+    def work(job):
+        if job == "fails" and sent.wait(10):
+            raise ReelseekError("Broken.")
+        return ask(job), ask("next turn")
+
+    server.script, sent, closed = script, threading.Event(), threading.Event()
+    with pytest.raises(ReelseekError, match="Broken"):
+        list(map_in_threads(work, ["waits", "fails", "never starts"], 2))
     assert closed.wait(10) and len(server.requests) == 1
 
 

@@ -2,7 +2,10 @@
 
 import argparse
 import json
+import os
+import re
 import shutil
+import threading
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -457,6 +460,34 @@ def test_a_judges_outage_is_an_error_and_its_verdicts_are_saved(
     assert (again["errors"], again["accuracy"]) == (0, 1 / 3)
     assert run("out", *how)["accuracy"] == 1 / 3
     assert len(model.asked) == 6
+
+
+def test_no_served_episode_waits_for_another_and_the_judge_for_none(run, samples, server):
+    """One first reply is held until a question about each video has been judged."""
+    judged, held = set(), []
+
+    def script(request):
+        text = json.dumps(request["messages"])
+        if request["model"] == "judge":
+            judged.update(re.findall(r"reference\W+(\w+)", text) if "(2)" in text else ())
+            if len(judged) == 3:
+                others_done.set()
+            return "yes" if text.count("red") > 1 else "no"
+        if not held and "(1)" in text:
+            held.append(True)
+            held.append(others_done.wait(20))
+        return FIND if len(request["messages"]) == 2 else answer("red")
+
+    server.script, others_done = script, threading.Event()
+    run("out", "--judge", "openai:judge", model="openai:big")
+    assert held == [True, True]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(answering, "threads_for", lambda *_: None)
+        patch.setenv("OPENAI_BASE_URL", f"{os.environ['OPENAI_BASE_URL']}/uncached")
+        run("lock-step", "--judge", "openai:judge", model="openai:big")
+    episodes = Path("out/episodes.jsonl").read_text()
+    assert episodes == Path("lock-step/episodes.jsonl").read_text()
+    assert episodes.count('"verdicts"') == 6
 
 
 def test_a_dead_model_server_stops_the_run_and_scores_nothing(run, samples, server):
