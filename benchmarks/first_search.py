@@ -38,8 +38,9 @@ numpy.savez(out, found=found, images=frames.vectors, positions=frames.positions,
 
 def baseline_s_a_frame(video, count):
     import torch
-    from transformers import AutoImageProcessor, SiglipVisionModel
+    from transformers import AutoImageProcessor, SiglipVisionModel, logging
 
+    logging.set_verbosity_error()  # It would list the text tower's weights as unused.
     folder = locate(Settings().encoder.name).model
     tower = SiglipVisionModel.from_pretrained(folder).eval()
     pictures = [video.image(frame) for frame in video.uniform(count)]

@@ -1,7 +1,7 @@
 """Indexes and searches hours from a fixed camera, in which a cat shows for two seconds.
 
 The picture has sensor noise and a ticking clock, and a ball rolls through it for 10 s in every
-5 minutes. The encoder is converted beforehand, so that its memory hides no growth.
+5 minutes (see --help). The encoder is converted beforehand, so that its memory hides no growth.
 """
 
 import argparse
@@ -28,7 +28,7 @@ print(f"  embedded {len(embeddings.vectors):,} of {len(embeddings.rows):,} grid 
 """
 
 
-def piece(kind, height, fps):
+def piece(kind, height, fps, clock):
     width = height * 16 // 9
     scene, font = photograph("coffee").resize((width, height)), ImageFont.load_default(height // 24)
     cat = photograph("chelsea").resize((width // 4, height * 3 // 10))
@@ -36,7 +36,8 @@ def piece(kind, height, fps):
     def picture(time_s):
         shot = scene.copy()
         draw = ImageDraw.Draw(shot)
-        draw.text((height // 40, height // 40), f"CAM 1  12:00:0{int(time_s)}", "white", font)
+        if clock:
+            draw.text((height // 40,) * 2, f"CAM 1  12:00:0{int(time_s)}", "white", font)
         if kind == "ball":
             draw.circle((time_s / PIECE_S * width, height * 0.8), height // 10, "green")
         if kind == "cat" and CAT_S[0] <= time_s < CAT_S[1]:
@@ -44,17 +45,20 @@ def piece(kind, height, fps):
         return shot
 
     pictures = (picture(step / fps) for step in range(PIECE_S * fps))
-    return film(f"camera-{kind}-{height}p{fps}", pictures, fps)
+    return film(f"camera-{kind}-{height}p{fps}-{clock}", pictures, fps)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 10])
     parser.add_argument("--height", type=int, default=720)
-    parser.add_argument("--fps", type=int, default=30)
+    parser.add_argument("--fps", type=int, default=15)
+    parser.add_argument("--ball-minutes", type=int, default=5, help="time between two balls")
+    parser.add_argument("--no-clock", action="store_true")
     args = parser.parse_args()
     print_hardware()
-    still, ball, cat = (piece(kind, args.height, args.fps) for kind in ("still", "ball", "cat"))
+    look, period = (args.height, args.fps, not args.no_clock), args.ball_minutes * 60 // PIECE_S
+    still, ball, cat = (piece(kind, *look) for kind in ("still", "ball", "cat"))
     with tempfile.TemporaryDirectory() as folder:
         towers, results = Path(folder, "encoders"), []
         convert = "import reelseek, shutil, sys; reelseek.search(sys.argv[1], 'a')"
@@ -62,7 +66,7 @@ def main():
         measure("converting", [sys.executable, "-c", convert + keep, still, towers])
         for hours in args.hours:
             count = round(hours * 3600 / PIECE_S)
-            pieces = [ball if number % 30 == 29 else still for number in range(count)]
+            pieces = [ball if number % period == period // 2 else still for number in range(count)]
             pieces[place := count * 77 // 100] = cat
             video = joined(pieces, Path(folder, "camera.mp4"))
             print(f"{hours:g} h at {args.height}p{args.fps}", flush=True)

@@ -14,7 +14,7 @@ _MAX_CELL_CHANGE = 14
 _MAX_MEAN_CHANGE = 2.5
 _MAX_FLICKER_AREA = 0.01
 _FLICKER_BURST = 16
-_FLICKER_PERIOD_S = 15.0
+_FLICKER_PERIOD_S = 30.0
 
 
 def thumbnail(picture: Image.Image) -> Thumbnail:
@@ -25,7 +25,7 @@ class ChangeDetector:
     """Compares each frame with the last one that counted as new, so slow changes add up.
 
     With `ignore_flicker`, a spot of under 1% of the picture that never rests, such as a camera's
-    clock, counts 16 times and then once in 15 s. Only new frames alter the detector's state, so
+    clock, counts 16 times and then once in 30 s. Only new frames alter the detector's state, so
     replaying them restores it.
     """
 

@@ -94,7 +94,7 @@ class Embedder(TextEmbedder):
         return self.encoder.texts(texts)
 
     def _folder(self, grid: Grid) -> Path:
-        coarse = ["coarse"] if self._is_coarse else []
+        coarse = ["coarse to fine"] if self._is_coarse else []
         return grid.folder / cache_key(self.key, self._config.reuse_duplicates, *coarse)
 
     def frames(self, grid: Grid) -> Embeddings:

@@ -1,14 +1,16 @@
 """Chooses the frames that are embedded before any search, from their pixels alone.
 
 A run is a stretch of near-identical frames. One is embedded if 2 s would otherwise pass unseen, if
-it starts with a sudden change or a cut, or if it comes soon after a still stretch. So still footage
-costs nothing, brief events in it are seen at the full rate, and constant motion costs little more
-than one frame in 2 s.
+it starts with a sudden change, or if it comes soon after a still stretch. A small allowance then
+goes to the runs least like their embedded neighbours. So still footage costs nothing, brief events
+in it are seen at the full rate, and constant motion costs little more than one frame in 2 s.
 """
 
+import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,11 +20,13 @@ _MAX_UNSEEN_S = 1.9
 """Just under 2 s, since a grid frame can be a native frame away from its tick."""
 _SUDDEN = 2.5
 """How many times larger than any of the last 2 s a change must be, to count as sudden."""
-_CUT = 25.0
-"""A mean change of this many levels is a cut or a fast pan. Pans go on, so these are rationed."""
-_CUT_BURST, _CUT_PERIOD_S = 8, 15.0
 _FULL_RATE_SHARE, _MAX_FULL_RATE_S = 0.2, 6.0
 """After a still stretch, every run is embedded for this share of its length, up to a limit."""
+_ALLOWANCE_PERIOD_S = 15.0
+_MIN_UNLIKE = 10.0
+"""The allowance is one run in each period, of those that differ by this many levels on average."""
+_BLOCK = 512
+"""About how many runs share an allowance, and so are in memory at once."""
 
 
 @dataclass(frozen=True)
@@ -33,42 +37,66 @@ class Run:
 
 
 def choose(runs: Iterable[Run]) -> list[int]:
-    """For each run, the number of the embedded run that stands for it, which may be itself.
-
-    A skipped run goes to the embedded one before or after it, whichever it looks more like.
-    """
+    """For each run, the number of the embedded run that stands for it, which may be itself."""
     stand_ins: list[int] = []
+    block: list[Run] = []
+    embedded: list[int] = []
+    for run, needed in _marked(runs):
+        if needed:
+            embedded.append(len(block))
+        block.append(run)
+        if needed and len(block) > _BLOCK:  # This run both ends a block and starts the next.
+            stand_ins += [len(stand_ins) + number for number in _assigned(block, embedded)[:-1]]
+            block, embedded = [run], [0]
+    return stand_ins + [len(stand_ins) + number for number in _assigned(block, embedded)]
+
+
+def _marked(runs: Iterable[Run]) -> Iterator[tuple[Run, bool]]:
+    """Each run, and whether it must be embedded."""
     recent = deque[tuple[float, float]]()
-    since_embedded: list[Run] = []
-    full_rate_until_s = cuts_paid_at_s = 0.0
-    for number, run in enumerate(runs):
-        if since_embedded:
-            embedded, *skipped = since_embedded
-            while recent and run.start_s - recent[0][0] > _MAX_UNSEEN_S:
-                recent.popleft()
-            step = _distance(run, since_embedded[-1])
-            needed = (
-                run.end_s - embedded.end_s >= _MAX_UNSEEN_S
-                or step > _SUDDEN * max((size for _, size in recent), default=0)
-                or run.start_s < full_rate_until_s
-            )
-            recent.append((run.start_s, step))
-            if not needed:
-                paid_at_s = max(cuts_paid_at_s, run.start_s) + _CUT_PERIOD_S
-                if step < _CUT or paid_at_s > run.start_s + _CUT_BURST * _CUT_PERIOD_S:
-                    since_embedded.append(run)
-                    stand_ins.append(stand_ins[-1])
-                    continue
-                cuts_paid_at_s = paid_at_s
-            later = sum(_distance(each, run) < _distance(each, embedded) for each in skipped)
-            stand_ins[number - later :] = [number] * later
-        earned_s = min(
-            _FULL_RATE_SHARE * (run.end_s - run.start_s - _MAX_UNSEEN_S), _MAX_FULL_RATE_S
+    previous, seen_until_s, full_rate_until_s = None, 0.0, 0.0
+    for run in runs:
+        while recent and run.start_s - recent[0][0] > _MAX_UNSEEN_S:
+            recent.popleft()
+        step = _distance(run, previous) if previous else 0.0
+        needed = (
+            previous is None
+            or run.end_s - seen_until_s >= _MAX_UNSEEN_S
+            or step > _SUDDEN * max((size for _, size in recent), default=0)
+            or run.start_s < full_rate_until_s
         )
-        full_rate_until_s = max(full_rate_until_s, run.end_s + earned_s)
-        since_embedded = [run]
-        stand_ins.append(number)
-    return stand_ins
+        yield run, needed
+        recent.append((run.start_s, step))
+        previous, seen_until_s = run, run.end_s if needed else seen_until_s
+        earned_s = _FULL_RATE_SHARE * (run.end_s - run.start_s - _MAX_UNSEEN_S)
+        full_rate_until_s = max(full_rate_until_s, run.end_s + min(earned_s, _MAX_FULL_RATE_S))
+
+
+def _assigned(runs: Sequence[Run], embedded: Sequence[int]) -> list[int]:
+    """Spends the allowance, and gives each skipped run to the neighbour that it is more like."""
+    count = len(runs)
+    stand_ins, unlike = np.arange(count), np.zeros(count)
+    gaps: dict[int, tuple[int, int]] = {}
+
+    def divide(before: int, after: int) -> None:
+        """The runs between two embedded ones. `after` is `count` where none follows."""
+        between, earlier = range(before + 1, after), 0
+        for number in between:
+            back = _distance(runs[number], runs[before])
+            ahead = _distance(runs[number], runs[after]) if after < count else math.inf
+            unlike[number], gaps[number] = min(back, ahead), (before, after)
+            earlier += back <= ahead
+        stand_ins[before + 1 : after] = [before] * earlier + [after] * (len(between) - earlier)
+
+    for before, after in pairwise([*embedded, count]):
+        divide(before, after)
+    for _ in range(math.ceil((runs[-1].end_s - runs[0].start_s) / _ALLOWANCE_PERIOD_S)):
+        if unlike[number := int(unlike.argmax())] < _MIN_UNLIKE:
+            break
+        (before, after), stand_ins[number], unlike[number] = gaps[number], number, 0
+        divide(before, number)
+        divide(number, after)
+    return list(map(int, stand_ins))
 
 
 def _distance(one: Run, other: Run) -> float:

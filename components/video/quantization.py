@@ -82,8 +82,10 @@ class _Graph:
 
     def product(self, quantized: str, step: float, weight: Array, bias: Array | str = "") -> str:
         """Activations in units of `step` times a weight (out, in), scaled for each output."""
-        scales = np.maximum(np.abs(weight).max(axis=1) / _MAX_WEIGHT, _TINY)
-        integers = np.rint(weight / scales[:, None]).astype(np.int8).T
+        largest = np.maximum(weight.max(axis=1), -weight.min(axis=1))
+        scales = np.maximum(largest / _MAX_WEIGHT, _TINY)
+        scaled = weight / scales[:, None]
+        integers = np.ascontiguousarray(np.rint(scaled, out=scaled).astype(np.int8).T)
         inputs = quantized, integers, np.float32(step), scales, _ZERO, "", bias
         return self.op("MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
 
@@ -128,9 +130,10 @@ class _Siglip(_Graph):
         return self.finished(TensorProto.FLOAT, [1, 3, side, side], x)
 
     def text_tower(self) -> bytes:
-        table = _into_stream(self._weight("embeddings.token_embedding.weight")).astype(np.float16)
+        table = self._weight("embeddings.token_embedding.weight").astype(np.float16)
         x = self.op("Cast", self.op("Gather", table, "input"), to=TensorProto.FLOAT)
-        x = self._blocks(self.op("Add", x, _into_stream(self._positions)))
+        x = self.op("Add", x, self._positions)
+        x = self._blocks(self.op("MatMul", x, _into_stream(np.eye(self._width, dtype=np.float32))))
         x = self.op("Gather", x, [len(self._positions) - 1])
         x = self.op("Gemm", x, _rotated(np.eye(self._width, dtype=np.float32)), transB=1)
         x = self._exact(self._layer_norm(x, "final_layer_norm"), "head")

@@ -132,11 +132,19 @@ def score(samples: str | Path, predictions: str | Path) -> dict[str, Any]:
 
 
 def _library() -> VideoLibrary:
-    from reelseek.components.config.workspace import current_settings
+    from reelseek.components.config.workspace import find_workspace
     from reelseek.components.runtime.cache import cache_root
 
-    sections = current_settings().model_dump_json(include={"video", "encoder", "search"})
-    return _library_for(sections, cache_root())
+    root = find_workspace()
+    return _library_for(_sections(root and (root / "params.yaml").read_bytes()), cache_root())
+
+
+@lru_cache(maxsize=1)
+def _sections(params_yaml: bytes | None) -> str:
+    """The settings that a library reads. Parsing them again would take longer than a search."""
+    from reelseek.components.config.workspace import current_settings
+
+    return current_settings().model_dump_json(include={"video", "encoder", "search"})
 
 
 @lru_cache(maxsize=1)

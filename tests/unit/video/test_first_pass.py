@@ -50,13 +50,13 @@ def test_two_seconds_never_pass_unseen(seed):
 
 
 def test_steady_motion_costs_a_frame_in_two_seconds_and_a_cut_is_seen_at_once():
-    assert embedded(range(0, 70, 5)) == [0, 1, 5, 9, 13]
+    assert embedded(range(0, 42, 3)) == [0, 1, 5, 9, 13]
     assert embedded([0, 5, 10, 200, 100, 105, 110]) == [0, 1, 3, 4]
-    assert len(embedded([0, 100] * 600)) < 0.3 * 1200
+    assert 300 < len(embedded(np.random.default_rng(0).integers(0, 256, 1200))) < 0.33 * 1200
 
 
 def test_an_event_in_still_footage_is_seen_at_the_full_rate():
-    assert embedded(range(0, 90, 5), [600, *[0.5] * 17]) == [*range(13), 16]
+    assert embedded(range(0, 54, 3), [600, *[0.5] * 17]) == [*range(13), 16]
 
 
 def test_a_clock_counts_as_still_and_a_small_newcomer_beside_it_does_not():
@@ -66,7 +66,7 @@ def test_a_clock_counts_as_still_and_a_small_newcomer_beside_it_does_not():
         cells[:2, :4] = second % 10 * 25
         cells[30, 30] = 200 * (1000 <= second < 1002)
         new += [second] * detector.has_changed(cells, second)
-    assert len(new) < 270
+    assert len(new) < 150
     assert {1000, 1002} <= set(new)
 
 
