@@ -1,4 +1,4 @@
-PYTHON ?= $(shell command -v python3.11 || command -v python3)
+PYTHON ?= $(shell command -v python3.11 || command -v python3.12 || command -v python3.13 || command -v python3)
 BIN := .venv/bin
 ENVIRONMENT := .venv/.built
 
@@ -48,7 +48,7 @@ $(ENVIRONMENT): pyproject.toml | .uv/bin/uv
 	@touch $@
 
 .uv/bin/uv:
-	@"$(PYTHON)" -c 'import sys; sys.exit(sys.version_info[:2] != (3, 11))' || \
-		{ echo "reelseek needs Python 3.11. Name it with: make PYTHON=/path/to/python3.11"; exit 1; }
+	@"$(PYTHON)" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' || \
+		{ echo "reelseek needs Python 3.11 to 3.13. Name it with: make PYTHON=/path/to/python3.11"; exit 1; }
 	"$(PYTHON)" -m venv .uv
 	.uv/bin/python -m pip install --quiet --disable-pip-version-check uv

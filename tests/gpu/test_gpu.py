@@ -1,50 +1,52 @@
-"""The paths that need a CUDA GPU: bfloat16 kernels, NCCL, and vLLM's engine."""
+"""The paths that need a CUDA GPU. They run offline from a checkout, as docs/gpu.md shows."""
 
 import json
+import re
+import subprocess
+import sys
 
-import numpy as np
 import pytest
 import torch
 
-from reelseek.components.tracking import runs
-from reelseek.components.video.checkpoints import locate
-from reelseek.components.video.encoders import Encoder
-from reelseek.components.video.library import VideoLibrary
-from tests.commands import Shell
+from reelseek.components.runtime.devices import has_gpu
+from tests.commands import CHECKOUT
 from tests.gym import TrainingHarness, scenes
-from tests.scenes import SETTINGS, scene
-from tests.vlms import FAMILIES, build
+from tests.vlms import build
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs a CUDA GPU")
+one_gpu = pytest.mark.skipif(torch.cuda.device_count() > 1, reason="set CUDA_VISIBLE_DEVICES=0")
 BFLOAT16_GAP = 0.05
 
 
-def test_half_precision_embeddings_agree_with_the_cpus(tmp_path, monkeypatch):
-    video = VideoLibrary(SETTINGS).open(scene(tmp_path).video)
-    pictures = list(map(video.image, video.uniform(4)))
-    checkpoint = locate("google/siglip-base-patch16-224")
-    on_gpu = Encoder(checkpoint).images(pictures)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert np.einsum("ij,ij->i", on_gpu, Encoder(checkpoint).images(pictures)).min() > 0.999
+def python(*arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=CHECKOUT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
-@pytest.mark.skipif(torch.cuda.device_count() > 1, reason="set CUDA_VISIBLE_DEVICES=0")
-@pytest.mark.parametrize("family", FAMILIES)
-def test_the_loss_has_the_log_probabilities_of_sampling(family, tmp_path):
-    model = {"name": build(family, tmp_path / "model")}
-    run = TrainingHarness(scenes(tmp_path), tmp_path / "checkpoints", {"model": model}).reinforce()
+def test_doctor_finds_the_gpu_sound():
+    """With their extras installed, this covers 4-bit weights, vLLM and NCCL too."""
+    device, precision, *_ = json.loads(python("-m", "reelseek", "doctor", "--json"))["checks"]
+    assert torch.cuda.get_device_name(0) in device["detail"] and "bfloat16" in precision["detail"]
+
+
+@one_gpu
+@pytest.mark.parametrize("lora_rank", [0, 4])
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl"])
+def test_the_loss_has_the_log_probabilities_of_sampling(family, lora_rank, tmp_path):
+    sections = {
+        "model": {"name": build(family, tmp_path / "model"), "lora_rank": lora_rank},
+        "compute": {"activation_checkpointing": True},
+    }
+    run = TrainingHarness(scenes(tmp_path), tmp_path / "checkpoints", sections).reinforce()
     assert max(step["logprob_gap"] for step in run.logs.values()) < BFLOAT16_GAP
 
 
-def test_the_pipeline_runs_under_zero3_and_vllm(tmp_path):
-    pytest.importorskip("vllm", reason="the vllm extra is not installed")
-    shell = Shell(tmp_path)
-    shell.run("reelseek", "init", ".")
-    small = "data.sample_set={videos: 4, duration_s: 30}"
-    compute = "compute={engine: vllm, deepspeed: zero3, processes: 1}"
-    shell.run("reelseek", "run", "--set", small, "--set", compute, "--set", "sft.epochs=4")
-    assert json.loads((tmp_path / "outputs" / "metrics.json").read_text())["rl"]["search_rate"] > 0
-    store = runs.client(tmp_path)
-    experiment = store.get_experiment_by_name("reelseek").experiment_id
-    (run,) = store.search_runs([experiment], "attributes.run_name = 'rl'")
-    assert run.data.metrics["logprob_gap"] < BFLOAT16_GAP
+@one_gpu
+def test_the_gpu_profiles_worst_step_is_within_its_estimate_and_24_gb():
+    output = python("benchmarks/memory.py", "step")
+    phases = re.findall(r"([\d.]+) GB in all, estimated ([\d.]+)", output)
+    assert len(phases) == 2
+    assert all(float(measured) < float(estimate) < 24 for measured, estimate in phases), output

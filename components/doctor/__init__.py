@@ -1,0 +1,1 @@
+"""`reelseek doctor`: checks a machine offline, with small random models."""
