@@ -29,8 +29,8 @@ def print_hardware():
     )
 
 
-def side_by_side(jobs, repeats):
-    """Median wall seconds of each job. They take turns, so a change in load falls on all."""
+def side_by_side(jobs, repeats, by_cpu=False):
+    """Median seconds of each job. They take turns, so a change in load falls on all."""
     samples = {name: [] for name in jobs}
     for _ in range(repeats):
         for name, job in jobs.items():
@@ -38,11 +38,12 @@ def side_by_side(jobs, repeats):
             wall, cpu = time.perf_counter(), time.process_time()
             job()
             samples[name].append((time.perf_counter() - wall, time.process_time() - cpu))
-    walls = {}
+    medians = {}
     for name, pairs in samples.items():
-        walls[name], cpu = map(statistics.median, zip(*pairs, strict=True))
-        print(f"  {name}: {walls[name] * 1e3:,.1f} ms wall, {cpu * 1e3:,.1f} ms CPU")
-    return walls
+        wall, cpu = map(statistics.median, zip(*pairs, strict=True))
+        medians[name] = cpu if by_cpu else wall
+        print(f"  {name}: {wall * 1e3:,.1f} ms wall, {cpu * 1e3:,.1f} ms CPU")
+    return medians
 
 
 def measure(label, command, prepare=lambda cache: None):

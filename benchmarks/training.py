@@ -1,216 +1,234 @@
-"""Rollouts and a GRPO step, against one episode at a time with `generate` and TRL's stock loss.
+"""A GRPO step, against TRL's own tool-calling GRPO doing the same work.
 
-Both sides run the same loop, searches, model and matrix kernels, and really sample every token.
-So that they do the same work, each turn has a fixed length and is then read as a scripted action.
-The sampled tokens differ from one rollout to the next, so only the prompt is ever shared.
+Both sides get the same model, LoRA adapter, matrix kernels, prompt, frames, group, turns and KL
+penalty, and neither has vLLM. TRL's trainer is as shipped, except that the script of grpo_rig.py
+stands in for its parser of replies. Their numbers of tokens are checked to agree.
+
+An episode has about the size of a typical one of the `gpu` profile, or with the small model, a
+quarter of it.
 """
 
 import argparse
 import os
-import random
+import re
 import tempfile
+import time
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
-from harness import film, panned, photograph, print_hardware, side_by_side, verdict
-from trl import GRPOTrainer
+import transformers
+from datasets import Dataset
+from grpo_rig import Script, add_model_options, build_model, our_trainer, ready, sample, step
+from harness import print_hardware, side_by_side
+from peft import LoraConfig
+from trl import GRPOConfig, GRPOTrainer
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.methods.method import build_agent
-from reelseek.components.methods.rewarding import reward_weights
-from reelseek.components.models.encoding import Sampled
-from reelseek.components.models.features import VisionFeatures
-from reelseek.components.models.published import PAPER_MODEL, paper_config
-from reelseek.components.models.sampling import TokenGenerator
-from reelseek.components.models.toy.tiny import build_tiny_qwen
-from reelseek.components.models.vlm import load_vlm
-from reelseek.components.policies.local import LocalPolicy
+from reelseek.components.models.vlm import dtype_of
+from reelseek.components.runtime.devices import has_gpu
+from reelseek.components.runtime.kernels import use_onednn
+from reelseek.components.runtime.logs import set_up_logs
 from reelseek.components.runtime.process import tune_process
-from reelseek.components.training.grpo import SearchTrainer
-from reelseek.components.training.loop import Job
-from reelseek.components.training.rollouts import RolloutCollector
-from reelseek.components.training.weights import make_trainable
-from reelseek.components.types import Sample, ToolCall
-from reelseek.components.video.library import VideoLibrary
+from reelseek.components.types import Completion, Frame, Observation, Turn
 
-GROUP, SECONDS = 8, 24
-# About what the trained cpu model writes for a call, an answer and a re-answer.
-CALL_TOKENS, ANSWER_TOKENS, REANSWER_TOKENS = 42, 20, 3
-QUERIES = ("a rocket", "rocket on a launch pad", "launch tower", "a cup of coffee")
+GROUP, SEARCHES = 8, 2
+WORD = r"[^\n\w<]?[A-Za-z]{2,}| ?[^\s\w<]{2,}"
+"""About what Qwen's tokenizer makes one token of. The random model's own knows only bytes."""
+PHRASES = "Answer, or search again. The video lasts. Search it: What colour is the rocket?"
+PHRASES += "\nuser\nassistant\ntool_response"
 
 
-def footage():
-    """The camera always moves, so no two frames share their features."""
-    photos = [photograph(name) for name in ("coffee", "astronaut", "rocket", "chelsea")]
-    steps = SECONDS * 4 // len(photos)
-    pictures = (panned(photo, (640, 360), n / steps) for photo in photos for n in range(steps))
-    return film("training", pictures, fps=4)
+def seek_video_frames(start_time: float, end_time: float, query: str = "") -> list:
+    """Returns the frames of a part of the video that best match a description.
+
+    Args:
+        start_time: Where the part starts, in seconds.
+        end_time: Where the part ends, in seconds.
+        query: What to look for.
+    """
 
 
-class Scripted:
-    """Keeps a policy's tokens, and replaces their text with two searches and an answer."""
-
-    name = "scripted"
-
-    def __init__(self, policy, dialect):
-        self.policy, self.dialect, self.turn = policy, dialect, 0
-
-    def reply(self, requests, max_tokens):
-        turn, self.turn = self.turn, self.turn + 1
-        tokens = (CALL_TOKENS, CALL_TOKENS, ANSWER_TOKENS, REANSWER_TOKENS)[turn]
-        replies = self.policy.reply(requests, tokens)
-        return [replace(reply, text=self.text(turn, n)) for n, reply in enumerate(replies)]
-
-    def text(self, turn, number):
-        rng = random.Random(number * 10 + turn)
-        if turn < 2:
-            start_s = rng.randrange(SECONDS - 8)
-            window = {"start_time": start_s, "end_time": start_s + 8} if turn else {}
-            call = ToolCall("seek_video_frames", {"query": rng.choice(QUERIES), **window})
-            return self.dialect.write("", call)
-        colour = "white" if number % 2 else "red"
-        return self.dialect.write("", colour) if turn == 2 else colour
+def system_prompt(folder):
+    """What TRL says of its tool, which both sides use. Its words also become single tokens."""
+    processor = transformers.AutoProcessor.from_pretrained(folder)
+    asked = [{"role": "user", "content": "?"}]
+    text = processor.apply_chat_template(asked, tools=[seek_video_frames], tokenize=False)
+    prompt = text.partition("system\n")[2].partition("<|im_end|>")[0]
+    processor.tokenizer.add_tokens(sorted(set(re.findall(WORD, f"{prompt} {PHRASES}"))))
+    processor.save_pretrained(folder)
+    return prompt
 
 
-def pixel_inputs(vlm, sequences):
-    pictures = [picture for encoded in sequences for picture in encoded.pictures.values()]
-    inputs = vlm.family.pixels(list(map(vlm.encoder.image, pictures)))
-    if "image_grid_thw" not in inputs:
-        inputs["pixel_values"] = inputs["pixel_values"].unflatten(0, (len(sequences), -1))[:, :, 0]
-    return {name: values.to(vlm.model.device) for name, values in inputs.items()}
+def peer_trainer(ours, settings, question, folder, per_pass, generation):
+    """Returns TRL's trainer and its rows. Our agent only words the prompt and finds the frames."""
+    agent, encoder = ours._collector.agent, ours._vlm.encoder
+    video, episode = ours._collector.library.open(question.video), ours._rollouts[0].episode
+    asked = question.without_target()
 
+    def content(parts):
+        def image(frame):
+            return encoder.image(encoder._picture(frame, 1, encoder.frame_tokens))
 
-def token_kinds(vlm, ids):
-    qwen = hasattr(vlm.model.config, "vision_start_token_id")
-    return {"mm_token_type_ids": (ids == vlm.family.placeholders[0]).long()} if qwen else {}
+        return [
+            {"type": "image", "image": image(p)}
+            if isinstance(p, Frame)
+            else {"type": "text", "text": p}
+            for p in parts
+        ]
 
+    def tool(start_time: float, end_time: float, query: str = "") -> list:
+        frames = video.search(query, start_time, end_time, agent.frames_per_search)
+        searched = Turn(Completion(""), observations=(Observation(frames),))
+        return content(agent.conversation(asked, replace(episode, turns=(searched,)))[-1].parts)
 
-class PlainSampler:
-    def __init__(self, vlm):
-        self.vlm = vlm
-
-    def sample(self, prompts, max_tokens):
-        replies = []
-        for prompt in prompts:
-            ids = torch.tensor([prompt.ids], device=self.vlm.model.device)
-            output = self.vlm.model.generate(
-                input_ids=ids,
-                **pixel_inputs(self.vlm, [prompt]),
-                **token_kinds(self.vlm, ids),
-                do_sample=True,
-                top_k=0,
-                use_cache=True,
-                max_new_tokens=max_tokens,
-                min_new_tokens=max_tokens,
-                suppress_tokens=self.vlm.family.placeholders,
-            )
-            replies.append(Sampled(output[0, len(prompt.ids) :].tolist(), [0.0] * max_tokens))
-        return replies
-
-
-class Ours(SearchTrainer):
-    def sampler(self, seed):
-        return TokenGenerator(self._vlm, 1.0, seed)
-
-    def _sample(self, samples, seed):
-        encoder, environment = self._vlm.encoder, self._collector
-        policy = LocalPolicy("benchmark", encoder, self.sampler(seed))
-        self.model.eval()
-        rollouts = environment.roll_out(
-            samples, Scripted(policy, environment.agent.dialect), encoder
-        )
-        self.model.train()
-        return rollouts
-
-    def step(self):
-        """Rollouts, the reference pass, the loss, its backward pass and the update."""
-        passes = self.current_gradient_accumulation_steps = self.args.gradient_accumulation_steps
-        self.create_optimizer()
-        for _ in range(passes):
-            self.training_step(self.model, [{"prompt": "0"} for _ in range(GROUP)], None)
-        self.optimizer.step()
-        self.model.zero_grad()
-
-
-class Plain(Ours):
-    def sampler(self, seed):
-        return PlainSampler(self._vlm)
-
-    def _get_per_token_logps_and_entropies(self, model, ids, mask, keep, batch_size=None, **given):
-        sequences = [rollout.encoded for rollout in self._rollouts]
-        given |= pixel_inputs(self._vlm, sequences) | token_kinds(self._vlm, ids)
-        given["num_images"] = [len(encoded.pictures) for encoded in sequences]
-        stock = GRPOTrainer._get_per_token_logps_and_entropies
-        return stock(self, model, ids, mask, keep, batch_size=batch_size, **given)
-
-
-def main(cache):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument(
-        "--paper-shape", action="store_true", help=f"{PAPER_MODEL} with random weights, for a GPU"
+    tool.__name__, tool.__doc__ = "seek_video_frames", seek_video_frames.__doc__
+    model = transformers.AutoModelForImageTextToText.from_pretrained(
+        settings.model.name, dtype=dtype_of(settings.compute)
     )
+    use_onednn(model)
+    tokens, rank = agent.max_turn_tokens, settings.model.lora_rank
+    fixed_length = {"min_new_tokens": tokens, "max_new_tokens": tokens}
+    config = GRPOConfig(
+        output_dir=str(folder / "peer"),
+        use_cpu=not has_gpu(),
+        bf16=ours.args.bf16,
+        gradient_checkpointing=ours.args.gradient_checkpointing,
+        report_to="none",
+        loss_type="grpo",
+        beta=settings.rl.kl_beta,
+        num_generations=GROUP,
+        per_device_train_batch_size=per_pass,
+        gradient_accumulation_steps=GROUP // per_pass,
+        max_completion_length=settings.rl.max_episode_tokens,
+        generation_kwargs=fixed_length
+        | {"suppress_tokens": encoder.family.placeholders}
+        | generation,
+    )
+    trainer = GRPOTrainer(
+        model,
+        reward_funcs=lambda completions, **_: [
+            float(c[-1]["content"] == "white") for c in completions
+        ],
+        args=config,
+        train_dataset=Dataset.from_dict({"prompt": [""]}),
+        processing_class=transformers.AutoProcessor.from_pretrained(settings.model.name),
+        peft_config=LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules=r".*language_model.*_proj"
+        ),
+        tools=[tool],
+    )
+    opening = agent.conversation(asked, episode)[1]
+    return ready(trainer), [
+        {"prompt": [{"role": "user", "content": content(opening.parts)}]}
+    ] * GROUP
+
+
+def scripted_reply(script, *_, **__):
+    if isinstance(action := script.next_action(), str):
+        return {"role": "assistant", "content": action}
+    call = {"type": "function", "function": {"name": "seek_video_frames", "arguments": action}}
+    return {"role": "assistant", "content": "", "tool_calls": [call]}
+
+
+def watch(trainer, seconds, sizes, work):
+    """Adds up its time by phase, and counts its tokens: all of them, and the trained ones."""
+    clock = time.perf_counter if has_gpu() else time.process_time
+
+    def timed(name, method):
+        def call(*args, **kwargs):
+            phase = name or ("loss" if torch.is_grad_enabled() else "reference")
+            started = clock()
+            result = method(*args, **kwargs)
+            if has_gpu():
+                torch.cuda.synchronize()
+            seconds[phase] += clock() - started
+            if name == "rollouts":
+                prompts, completions, masks = result[:3]
+                sizes[:] = [
+                    sum(map(len, prompts + completions)),
+                    sum(map(sum, masks)),
+                    len(prompts[0]),
+                ]
+            return result
+
+        return call
+
+    def count(name):
+        return lambda _, inputs: work.update({name: inputs[0].shape[:-1].numel()})
+
+    model = trainer.model.get_base_model().model
+    model.language_model.norm.register_forward_pre_hook(count("tokens through the decoder"))
+    model.visual.merger.register_forward_pre_hook(count("patches through the tower"))
+    trainer._generate = timed("rollouts", trainer._generate)
+    trainer._get_per_token_logps_and_entropies = timed(
+        "", trainer._get_per_token_logps_and_entropies
+    )
+    trainer.accelerator.backward = timed("backward", trainer.accelerator.backward)
+
+
+def main(folder):
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_model_options(parser)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peer-pass", type=int, nargs="*", default=[1], help="rollouts per pass")
+    parser.add_argument("--peer-static-cache", action="store_true", help="also try this setting")
     args = parser.parse_args()
     print_hardware()
-    model = {"cache_features": False}
-    if args.paper_shape:
-        build_tiny_qwen(cache / "model", shape=paper_config())
-        model |= {"name": str(cache / "model"), "frame_tokens": 256}
-    settings = Settings(model=model, rl={"questions_per_step": 1, "group_size": GROUP})
-    library = VideoLibrary(settings)
-    sample = Sample("q", str(footage()), "What colour is the rocket?", (), "white")
-    for query in QUERIES:
-        library.open(sample.video).search(query)
-    environment = RolloutCollector(build_agent(settings.method), library, reward_weights(settings))
-    job = Job("rl", cache / "checkpoints", 0, settings.compute, print, print)
-
-    def trainer(kind):
-        vlm = load_vlm(settings.model.name, settings, library)
-        make_trainable(vlm, settings)
-        vlm.family.placeholders.append(vlm.encoder.end_of_turn)  # No turn ends early.
-        return kind(vlm, [sample], environment, settings.rl, job)
-
-    plain, ours = trainer(Plain), trainer(Ours)
-
-    def cold(work):
-        def job():
-            vlm = ours._vlm
-            vlm.features = VisionFeatures(vlm.features.model, vlm.encoder, None)
-            work()
-
-        return job
-
-    def roll_out(trainer):
-        return trainer._sample([sample] * GROUP, 0)
-
-    rollouts = roll_out(ours)  # Also compiles the kernels, which both sides share.
-    shown = [frame for r in rollouts for frame in (*r.episode.preview, *r.episode.searched)]
-    searched = [frame for rollout in rollouts for frame in rollout.episode.searched]
-    assert {rollout.episode.search_turns for rollout in rollouts} == {2}
-    print(
-        f"{GROUP} rollouts of {len(rollouts[0].encoded.ids)} tokens. Distinct frames: "
-        f"{len(set(shown))} of {len(shown)} shown, "
-        f"{len(set(searched))} of {len(searched)} searched."
-    )
-    walls = side_by_side(
-        {
-            "rollouts, plain": lambda: roll_out(plain),
-            "rollouts, cold": cold(lambda: roll_out(ours)),
-            "rollouts, warm": lambda: roll_out(ours),
-            "step, plain": plain.step,
-            "step, cold": cold(ours.step),
+    build_model(folder / "model", args)
+    system, scale = system_prompt(folder / "model"), 2 if args.full_size else 1
+    question = sample((224 * scale, 128 * scale))
+    settings = Settings(
+        model={
+            "name": str(folder / "model"),
+            "frame_tokens": 28 * scale**2,
+            "lora_rank": 4 * scale**2,
         },
-        args.repeats,
+        method={
+            "prompts": {"system": system},
+            "preview_frames": 10,
+            "max_searches": SEARCHES + 1,
+            "frames_per_search": 4,
+            "max_turn_tokens": 24 * scale**2,
+        },
+        rl={"questions_per_step": 1, "group_size": GROUP, "rollouts_per_pass": GROUP},
+        compute={"activation_checkpointing": args.full_size},
     )
-    baseline = walls["rollouts, plain"]
-    verdict("Rollout speed-up, cold", baseline / walls["rollouts, cold"], at_least=5)
-    print(f"Rollout speed-up, warm: {baseline / walls['rollouts, warm']:.3f}")
-    verdict("Step speed-up, cold", walls["step, plain"] / walls["step, cold"], at_least=3)
+    ours = ready(our_trainer(settings, question, Script(GROUP, SEARCHES), folder))
+    sides = {"reelseek": (ours, [{"prompt": "0"}] * GROUP)}
+    step(*sides["reelseek"])  # Also warms up the kernels, which both sides share.
+    peer = partial(peer_trainer, ours, settings, question, folder)
+    sides |= {f"TRL, {n} a pass": peer(n, {}) for n in args.peer_pass}
+    if args.peer_static_cache:
+        sides["TRL, static cache"] = peer(1, {"cache_implementation": "static"})
+    seconds, sizes = {name: Counter() for name in sides}, {name: [] for name in sides}
+    work = {name: Counter() for name in sides}
+    for name, (trainer, _) in sides.items():
+        watch(trainer, seconds[name], sizes[name], work[name])
+    parse = partial(scripted_reply, Script(GROUP, SEARCHES))
+    with patch("trl.trainer.grpo_trainer.parse_response", parse):
+        jobs = {name: partial(step, *side) for name, side in sides.items()}
+        medians = side_by_side(jobs, args.repeats, by_cpu=not has_gpu())
+
+    print(f"{ours.model.num_parameters() / 1e6:,.0f} million parameters. A mean step:")
+    for name, (tokens, trained, prompt) in sizes.items():
+        each = f"{tokens // GROUP} tokens a rollout, {prompt} of prompt, {trained // GROUP} trained"
+        print(f"  {name}: {each}")
+        print("   ", ", ".join(f"{k} {v / args.repeats:.2f} s" for k, v in seconds[name].items()))
+        print("   ", ", ".join(f"{v // args.repeats:,} {k}" for k, v in work[name].items()))
+        # TRL does not close a turn that was cut off, which saves it one token a turn.
+        assert trained == sizes["reelseek"][1] and abs(tokens / sizes["reelseek"][0] - 1) < 0.01
+    mine = medians.pop("reelseek")
+    for name, median in medians.items():
+        print(f"reelseek is {median / mine:.2f} times as fast as {name}.")
 
 
 if __name__ == "__main__":
     tune_process()
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ["REELSEEK_CACHE"] = folder
-        main(Path(folder))
+    set_up_logs()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["REELSEEK_CACHE"] = scratch
+        main(Path(scratch))

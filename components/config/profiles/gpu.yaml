@@ -8,9 +8,12 @@ model:
   batch_size: 6
 encoder:
   batch_size: 64
+  # A GPU embeds every frame cheaply.
+  coarse_to_fine: false
 method:
   prompt_style: full
-  preview_frames: 32
+  preview_as: video
+  preview_frames: 64
   preview_fps: 2.0
   preview_tokens: 1536
   preview_min_tokens: 16

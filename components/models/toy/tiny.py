@@ -83,6 +83,7 @@ def build_tiny_qwen(
         model_type,
         text_config=shape.text_config.to_dict() if shape else text,
         vision_config=shape.vision_config.to_dict() if shape else vision,
+        tie_word_embeddings=bool(shape and shape.tie_word_embeddings),
         vision_start_token_id=token["<|vision_start|>"],
         vision_end_token_id=token["<|vision_end|>"],
         image_token_id=token["<|image_pad|>"],
