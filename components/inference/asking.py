@@ -11,7 +11,7 @@ from typing import Any
 from reelseek.components.agent.queries import descriptions
 from reelseek.components.agent.rollout import run_with_retries
 from reelseek.components.archive.searching import Videos, listed, search_archive
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.inference.configuration import resolve
 from reelseek.components.inference.event_questions import Asked, episode_by_finding, event_in
 from reelseek.components.inference.finding import find_events
@@ -115,7 +115,7 @@ def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
     else:
         (episode,) = run_with_retries([question], agent, policy, loaded.sampling, library)
     if episode.error:
-        raise ReelseekError(episode.error)
+        raise PolicyError(episode.error, episode.retryable is not False)
     return episode
 
 

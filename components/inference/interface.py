@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from reelseek.components.inference.asking import (
 )
 from reelseek.components.inference.finding import FindResult, find_events
 from reelseek.components.inference.loading import LoadedAgent
+from reelseek.components.inference.sharing import Caller, SharedModel
+from reelseek.components.runtime.progress import progress
 from reelseek.components.types import Sample
 
 ROW_KEYS = ("video", "question", "options", "subtitles", "start_s", "end_s")
@@ -22,10 +25,11 @@ logger = logging.getLogger(__name__)
 
 
 class VideoAgent:
-    """A model that is loaded once, and then answers any number of questions."""
+    """A model that is loaded once, and then answers any number of questions, from any thread."""
 
     def __init__(self, loaded: LoadedAgent, model: str) -> None:
-        self._loaded = loaded
+        self._shared = SharedModel(loaded)
+        self._loaded = self._shared.agent_for(Caller())
         self.model, self.method = model, loaded.settings.method.name
 
     def __repr__(self) -> str:
@@ -51,7 +55,15 @@ class VideoAgent:
         video is unreadable, has an `error`, and costs no other row its answer.
         """
         samples = [_sample_of(row, number) for number, row in enumerate(questions, start=1)]
-        return list(map(self._answer_or_error, samples))
+        threads, answers = ThreadPoolExecutor(self._shared.batch_size), []
+        try:
+            with progress("Answering", len(samples), "questions") as bar:
+                for answer in threads.map(self._answer_or_error, samples):
+                    answers.append(answer)
+                    bar.update()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+        return answers
 
     def find(
         self, video: str | Path, event: str, *, start_s: float = 0.0, end_s: float | None = None

@@ -1,6 +1,7 @@
 """Models in MLflow's registry: adding a workspace's model, and fetching one by reference."""
 
 import json
+import re
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -26,12 +27,13 @@ from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.tracking.champion import CHAMPION, champion_of
 from reelseek.components.tracking.runs import Run
 from reelseek.components.tracking.signature import EXAMPLE, signature, write_example_video
-from reelseek.components.tracking.store import external_uri, use_store
-from reelseek.components.tracking.versions import registered
+from reelseek.components.tracking.store import client, external_uri, store_errors, use_store
+from reelseek.components.tracking.versions import Registered, registered
 from reelseek.components.video.checkpoints import local_files
 from reelseek.components.video.library import VideoLibrary
 
 REGISTERED = "models:/"
+_MOVING = re.compile(rf"{REGISTERED}(?P<name>[^/]+)(?:@(?P<alias>[\w-]+)|/latest)")
 LOADER = "reelseek.components.pyfunc"
 """Registered models store this name, so the module must stay where it is."""
 
@@ -118,15 +120,33 @@ def _as_meant_in(root: Path, reference: str) -> str:
         return str(champion_of(model, root, settings.promotion.alias).current() or reference)
 
 
-def local_reference(reference: str) -> str:
-    """Turns `models:/NAME/VERSION` or `models:/NAME@ALIAS` into a folder. Others are unchanged."""
-    if not reference.startswith(REGISTERED):
-        return reference
+def _workspace_for(reference: str) -> Path | None:
+    """The current workspace, whose store holds the reference unless MLFLOW_TRACKING_URI is set."""
     root = find_workspace()
     if root is None and not external_uri():
         raise ReelseekError(
             f"{reference} needs a registry. Run this in a workspace, or set MLFLOW_TRACKING_URI."
         )
+    return root
+
+
+def numbered_reference(reference: str) -> str:
+    """`models:/NAME/NUMBER` for what an alias or `latest` means now. Others are unchanged."""
+    if not (moving := _MOVING.fullmatch(reference)):
+        return reference
+    root = _workspace_for(reference)
+    if root and (meant := _as_meant_in(root, reference)) != reference:
+        return meant
+    with store_errors():
+        model = Registered(client(root or Path.cwd()), moving["name"])
+        return str(model.get(moving["alias"] or model.newest()))
+
+
+def local_reference(reference: str) -> str:
+    """Turns `models:/NAME/VERSION` or `models:/NAME@ALIAS` into a folder. Others are unchanged."""
+    if not reference.startswith(REGISTERED):
+        return reference
+    root = _workspace_for(reference)
     use_store(root or Path.cwd())
     reference = _as_meant_in(root, reference) if root else reference
     import mlflow

@@ -32,9 +32,10 @@ def signature() -> Any:
     inputs = [
         ColSpec("string", "video"),
         ColSpec("string", "question"),
-        ColSpec(Array(DataType.string), "options", required=False),
-        ColSpec("string", "subtitles", required=False),
-        # As doubles, MLflow would refuse whole numbers of seconds.
+        # With their true types, MLflow would refuse a table in which only some rows have options,
+        # a column of subtitles that is all empty, and whole numbers of seconds.
+        ColSpec(AnyType(), "options", required=False),
+        ColSpec(AnyType(), "subtitles", required=False),
         ColSpec(AnyType(), "start_s", required=False),
         ColSpec(AnyType(), "end_s", required=False),
     ]
@@ -46,5 +47,6 @@ def signature() -> Any:
         ColSpec(Array(AnyType()), "turns"),
         ColSpec("string", "video"),
         ColSpec("string", "error", required=False),
+        ColSpec(AnyType(), "events_s", required=False),
     ]
     return ModelSignature(Schema(inputs), Schema(outputs))

@@ -74,12 +74,15 @@ class Registered:
         short = self.short(wanted)
         if version := self.find(short):
             return version
+        raise ReelseekError(
+            f"The model {self.name} has no version or alias {short!r}. "
+            f"Its newest is {self.newest()}."
+        )
+
+    def newest(self) -> str:
         if not (model := self._model()) or not model.latest_versions:
             raise ReelseekError(f"No model named {self.name} is registered. Run `reelseek run`.")
-        newest = max(int(version.version) for version in model.latest_versions)
-        raise ReelseekError(
-            f"The model {self.name} has no version or alias {short!r}. Its newest is {newest}."
-        )
+        return str(max(int(version.version) for version in model.latest_versions))
 
     def tagged(self, hashes: Mapping[str, str]) -> Version | None:
         query = " AND ".join(f"tags.{tag} = '{value}'" for tag, value in hashes.items())

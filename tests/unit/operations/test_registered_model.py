@@ -1,8 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
 import mlflow
 import pytest
+from fastapi.testclient import TestClient
+from mlflow.pyfunc import scoring_server
 
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.models.manifest import own_manifest
@@ -27,3 +30,32 @@ def test_a_local_encoder_travels_with_the_model(registry, name):
     shutil.rmtree(registry.root / "scratch")
     carried = own_manifest(Path(local_reference("models:/reelseek/latest"))).encoder.name
     assert locate(carried).key == key
+
+
+def test_its_input_example_is_answered_by_mlflows_scoring_server(registry):
+    chosen = settings(method={"name": "retrieve", "max_turn_tokens": 4})
+    manifest_for(chosen, "base").write(registry.root / "trained")
+    use_store(registry.root)
+    with runs.tracked(registry.root, chosen, "register") as run:
+        uri = log_model(registry.root / "trained", chosen, run, registry.root / "scratch").model_uri
+    model, folder = mlflow.pyfunc.load_model(uri), mlflow.artifacts.download_artifacts(uri)
+    assert model.metadata.get_input_schema().required_input_names() == ["video", "question"]
+    server = TestClient(scoring_server.init(model))
+
+    def post(body):
+        return server.post("/invocations", json=body).json()["predictions"]
+
+    (example,) = post(json.loads(model.metadata.get_serving_input(folder)))
+    assert example["answer"] in ("Red", "Blue") and example["searched_s"]
+    row = {"video": str(registry.root / "outputs" / "ingest" / "scene.mp4"), "question": "Hue?"}
+    rows = [
+        row | {"options": ["a", "b"], "start_s": 4, "end_s": 6.5},
+        row,
+        row | {"video": "x.mp4"},
+    ]
+    for ask in (model.predict, lambda rows: post({"dataframe_records": rows})):
+        windowed, plain, missing = ask(rows)
+        assert all(4 <= time_s <= 6.5 for time_s in windowed["searched_s"]) and windowed["answer"]
+        assert plain["turns"] and "x.mp4 does not exist" in missing["error"]
+    assert post({"inputs": rows})[0]["answer"] and model.predict(row)[0]["turns"]
+    assert model.predict(row | {"options": ["a", "b"]})[0]["answer"] in ("a", "b")
