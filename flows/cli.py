@@ -22,6 +22,7 @@ COMMAND_MODULES = (
     "tracks",
     "find",
     "agent",
+    "deploy",
     "evaluate",
     "score",
     "study",

@@ -24,7 +24,7 @@ MAX_FILE_BYTES = 2 * 10**9
 STORED_KEYS = {
     *(field.name for field in fields(Sample)),
     *("format", "problems", "read_from", "needs_review", "source", "source_video"),
-    *("split", "group"),
+    *("corrects", "split", "group"),
 }
 _REQUIRED = ("id", "video", "question")
 _FILES = ("video", "subtitles")

@@ -59,9 +59,16 @@ def _named_by(entries: Sequence[Annotations], root: Path, label: str) -> dict[st
 
 def sources(settings: Settings, root: Path) -> dict[str, str]:
     """The user's annotation files, and the videos and subtitles that they name."""
+    from reelseek.components.review.corrections import confirmed_corrections
+
     ids: dict[str, str] = {}
     if settings.data.sources:
         ids |= _named_by(settings.data.sources, root, "Hashing sources")
+        if samples := [row.sample for row in confirmed_corrections(settings.data, root)]:
+            videos = {_file_id(Path(sample.video)) or "" for sample in samples}
+            labels = [(s.id, s.question, s.options, s.label, s.evidence_s) for s in samples]
+            ids["annotations"] = digest([ids["annotations"], labels])
+            ids["videos"] = digest([ids["videos"], sorted(videos)])
     if sets := settings.evaluation.sets:
         ids["evaluation.sets"] = digest(_named_by(sets, root, "Hashing evaluation sets"))
     return ids

@@ -11,6 +11,7 @@ from reelseek.components.data.importers.annotations import located
 from reelseek.components.data.sources import named_files, read_sources
 from reelseek.components.data.validation.checks import usable_rows
 from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.review.corrections import CORRECTIONS, with_corrections
 from reelseek.components.review.outcomes import content_hash
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.types import Sample
@@ -58,17 +59,18 @@ def _stamps(paths: Iterable[Path]) -> _Stamps:
 
 def load_questions(root: Path) -> Questions:
     # Files are stamped before they are read, so that an edit meanwhile is noticed.
-    stamps = _stamps([root / "params.yaml"])
+    stamps = _stamps([root / "params.yaml", root / CORRECTIONS.path])
     settings = load_settings(root)
-    if not any(source.review for source in settings.data.sources):
+    sources = with_corrections(settings.data, root)
+    if not any(source.review for source in sources):
         raise ReelseekError(
             "No source is marked for review. In params.yaml, add `review: true` to an entry of "
             "data.sources, such as {format: table, path: questions.csv, review: true}."
         )
-    paths = [(source, located(source.path, root)) for source in settings.data.sources]
+    paths = [(source, located(source.path, root)) for source in sources]
     in_folders, _ = named_files([source for source, path in paths if path.is_dir()], root)
     stamps |= _stamps([*(path for _, path in paths), *in_folders])
-    rows = read_sources(settings.data.sources, root)
+    rows = read_sources(sources, root)
     contents = identify(row.sample.video for row in rows)
     by_video: dict[str, list[Item]] = {}
     for row in usable_rows(rows, contents):

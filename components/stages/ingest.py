@@ -12,6 +12,7 @@ from reelseek.components.data.split import assign_sides, refuse_contradictions, 
 from reelseek.components.data.split_lock import split_lock
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
+from reelseek.components.review.corrections import confirmed_corrections
 from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.synthetic.solutions import SOLUTIONS
 
@@ -22,6 +23,7 @@ def run(context: StageContext) -> None:
     data, root = context.settings.data, context.root
     weights = source_weights(data.sources)
     rows = read_sources(data.sources, root) if data.sources else _sample_set(context)
+    rows += confirmed_corrections(data, root)
     contents = identify(row.sample.video for row in rows)
     # Generated videos all differ, so they need not be decoded.
     found = units(rows, contents.ids, copies_among(contents.ids) if data.sources else ())

@@ -21,14 +21,14 @@ def has_video_suffix(path: str | Path) -> bool:
     return Path(path).suffix.lower() in VIDEO_SUFFIXES
 
 
-def videos_under(folder: str | Path) -> list[Path]:
-    """The videos in a folder and its subfolders, sorted. Links are followed, to any place."""
+def videos_under(folder: str | Path, follow_links: bool = True) -> list[Path]:
+    """The videos in a folder and its subfolders, sorted. A linked subfolder may be anywhere."""
 
     def warn(error: OSError) -> None:
         logger.warning("Skipped %s, which cannot be read (%s).", error.filename, error.strerror)
 
     videos, visited = [], set()
-    for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=True):
+    for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=follow_links):
         if (real := os.path.realpath(parent)) in visited:
             subfolders.clear()
             continue
