@@ -24,7 +24,7 @@ PLACEMENTS = {("train", True): 3, ("train", False): 2, ("test", True): 1, ("test
 SETTINGS = (
     "data.sources=[{format: events, path: data/events.csv}]",
     *("method.max_searches=1", "baseline.train=false", "sft.rehearsal=0"),
-    *("sft.direct_answers=false", "sft.min_steps=80"),
+    *("sft.direct_answers=false", "sft.min_steps=80", "rl.steps=1"),
 )
 
 
