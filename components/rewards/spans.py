@@ -28,7 +28,7 @@ _BRACKET = re.compile(rf"[\[(]{_QUOTES}\Z")
 _AT = re.compile(rf"""(?:\b(?:at|around|about|near|time(?:stamp)?s?"?:)|@){_QUOTES}{_ROUGHLY}\Z""")
 _FROM = re.compile(rf"\b(?:from|between|at|seconds?|start\w*\W*){_QUOTES}{_ROUGHLY}\Z")
 _NOT_SECONDS = re.compile(r"\b(?:frames?(?: numbers?)?|confidence|score|probability)\W*\Z")
-_SCOPE = re.compile(r"\b(?:video|clip|recording) (?:runs|lasts|spans|covers)\b[^,]*\Z")
+_SCOPE = re.compile(r"\b(?:video|clip|recording) (?:runs|lasts|spans|covers|ends)\b[^,]*\Z")
 _CLAUSE = re.compile(r"[.;!?]\s|\n|\b(?:but|however|except|then|only|apart from|other than)\b")
 # These match the start of the text after a time.
 _CLOSES = re.compile(rf"{_QUOTES}(?:,\s*[01](?:\.\d+)?\s*)?[\])]")
@@ -106,7 +106,7 @@ def _is_moment(time: Time, text: str, follows_at: bool, listed: bool) -> bool:
 def _pair(text: str, first: Time, second: Time) -> Span | None:
     """The span that two neighbouring times make, if the words around them join them."""
     before, gap = text[max(0, first.start - _CONTEXT) : first.start], text[first.end : second.start]
-    if len(gap) > _CONTEXT:
+    if len(gap) > _CONTEXT or _SCOPE.search(gap):
         return None
     if second.unit_s and _LASTS.fullmatch(gap):
         return first.seconds, first.seconds + second.seconds

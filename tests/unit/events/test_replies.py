@@ -49,6 +49,7 @@ REPLIES = {
     ],
     ((60, 120),): ["1-2 minutes", "0:01:00 to 0:02:00"],
     ((20, 20),): ["at 20 s", "0:20", "20 s", "Around the 20-second mark.", "at 20"],
+    ((30, 30),): ["He falls at 30 s, and the video ends at 60 s."],
     ((20, 20), (40, 40)): ["At 20 s and 40 s.", "- 0:20\n- 0:40"],
     (): [
         "none",
