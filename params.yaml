@@ -76,8 +76,8 @@ speech:
   language: null
 
 captions:
-  # Caption each video's shots in the pipeline, `ask` and `eval`, for tools such as
-  # `search_captions`.
+  # The `index` stage captions every video, over Ray if that is set. Otherwise a video is captioned
+  # when a tool first needs it.
   enabled: false
   # What describes the shots: a Hugging Face name, a folder or `openai:MODEL`.
   model: HuggingFaceTB/SmolVLM2-500M-Video-Instruct
@@ -87,6 +87,8 @@ captions:
   frames: 1
   # Most tokens that one of them takes in a local model.
   frame_tokens: 64
+  # Compares a query with captions and, in `search`, with the lines of speech.
+  sentence_encoder: sentence-transformers/all-MiniLM-L6-v2
   # A longer shot is divided, unless its picture is still.
   max_shot_s: 10.0
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from reelseek.components.agent.queries import alternatives, seconds_of
 from reelseek.components.agent.tool import declare_tool
+from reelseek.components.tracks.search import matching_shots
 from reelseek.components.types import Argument, Frame, Observation
 from reelseek.components.video.clips import search_clips, search_subtitles
 from reelseek.components.video.library import EmptyWindow, Video
@@ -14,6 +15,7 @@ from reelseek.components.video.timeline import on_screen
 
 FRAMES_A_CLIP = 4
 """VSeek thins its best 4 clips to 16 frames. Other budgets keep that ratio."""
+_MOST_SHOTS, _LONGEST_CAPTION = 8, 480
 
 
 def seek_video_frames(
@@ -125,6 +127,24 @@ def crop_video(
     return Observation(frames, (start_time, end_s))
 
 
+def search_captions(
+    video: Video,
+    max_frames: int,
+    query: Annotated[str, Argument("What the shots should show.", required=True)] = "",
+) -> Observation:
+    """Returns the descriptions of the shots that best match a query, and a frame from each."""
+    if not query.strip():
+        return Observation(error="The query is empty.")
+    if not (best := matching_shots([video], alternatives(query), min(max_frames, _MOST_SHOTS))):
+        return _empty(video)
+    in_order = sorted(best, key=lambda match: match.cue.start_s)
+    lines = (
+        f"{m.cue.start_s:.1f}-{m.cue.end_s:.1f}s: {m.cue.text[:_LONGEST_CAPTION]}" for m in in_order
+    )
+    window_s = best[0].cue.start_s, best[0].cue.end_s
+    return Observation(tuple(match.frame for match in in_order), window_s, text="\n".join(lines))
+
+
 def _empty(video: Video) -> Observation:
     runs = f"The video runs from {video.window_s[0]:g} to {video.window_s[1]:.1f} s."
     return Observation(error=f"That window is empty. {runs}")
@@ -135,4 +155,8 @@ VIDEO_SEARCH = declare_tool(video_search)
 CHOOSE_FRAMES = declare_tool(choose_frames)
 GET_FRAME_NUMBER = declare_tool(get_frame_number)
 CROP_VIDEO = declare_tool(crop_video)
-TOOLS = {t.name: t for t in (SEEK, VIDEO_SEARCH, CHOOSE_FRAMES, GET_FRAME_NUMBER, CROP_VIDEO)}
+SEARCH_CAPTIONS = declare_tool(search_captions)
+TOOLS = {
+    tool.name: tool
+    for tool in (SEEK, VIDEO_SEARCH, CHOOSE_FRAMES, GET_FRAME_NUMBER, CROP_VIDEO, SEARCH_CAPTIONS)
+}

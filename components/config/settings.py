@@ -191,8 +191,8 @@ class Speech(Section):
 class Captions(Section):
     enabled: bool = Field(
         default=False,
-        description="Caption each video's shots in the pipeline, `ask` and `eval`, for tools such "
-        "as `search_captions`.",
+        description="The `index` stage captions every video, over Ray if that is set. Otherwise a "
+        "video is captioned when a tool first needs it.",
     )
     model: str = Field(
         default="HuggingFaceTB/SmolVLM2-500M-Video-Instruct",
@@ -207,6 +207,10 @@ class Captions(Section):
     frames: int = Field(default=1, ge=1, le=64, description="Frames that it sees of each shot.")
     frame_tokens: int = Field(
         default=64, ge=1, description="Most tokens that one of them takes in a local model."
+    )
+    sentence_encoder: str = Field(
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        description="Compares a query with captions and, in `search`, with the lines of speech.",
     )
     max_shot_s: float = Field(
         default=10.0, ge=1, description="A longer shot is divided, unless its picture is still."

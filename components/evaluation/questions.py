@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reelseek.components.config.settings import Settings
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.evaluation.screening import SetAside
 from reelseek.components.inference.batches import bundles
+from reelseek.components.methods.method import reads_shot_captions
 from reelseek.components.metrics.scores import refuse_repeats, some
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.progress import progress
+from reelseek.components.tracks.preparing import cache_captions, with_transcripts
 from reelseek.components.types import Sample
 from reelseek.components.video.subtitles import read_subtitles
 
@@ -59,10 +62,12 @@ def prepare(
     shard: tuple[int, int] = (1, 1),
     root: Path | None = None,
     set_aside: Sequence[SetAside] = (),
+    settings: Settings | None = None,
 ) -> Questions:
     """Finds what is missing, and says so, before any model loads. `origin` names the samples.
 
     `subtitles` insists that some samples have them. `captions` keeps any that they happen to have.
+    With `settings`, it also makes the transcripts and shot captions that those call for.
     """
     if not samples:
         raise ReelseekError(f"{origin} holds no samples.")
@@ -74,7 +79,12 @@ def prepare(
     samples = [sample for sample in samples if sample.id in in_shard]
     ids, missing = _video_ids(samples, origin)
     usable = [s for s in samples if s.video in ids and (subtitles or captions)]
-    files = _subtitle_ids(usable, origin, subtitles) if usable else {}
+    if settings:
+        cache_captions(ids if reads_shot_captions(settings) else (), settings)
+        filled = {s.id: s for s in with_transcripts(usable, settings)}
+        samples, usable = [filled.get(s.id, s) for s in samples], list(filled.values())
+    needed = subtitles and not (settings and settings.speech.transcribe)
+    files = _subtitle_ids(usable, origin, needed) if usable else {}
     by_id = {s.id: s if s.subtitles in files else replace(s, subtitles=None) for s in samples}
     keys = {}
     for s in by_id.values():

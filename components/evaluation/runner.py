@@ -17,7 +17,11 @@ from reelseek.components.evaluation.provenance import SETTINGS, Provenance
 from reelseek.components.evaluation.questions import Questions
 from reelseek.components.evaluation.visual import score_visual
 from reelseek.components.inference.weights import weights_id
-from reelseek.components.methods.method import frame_budget, has_authors_prompts
+from reelseek.components.methods.method import (
+    frame_budget,
+    has_authors_prompts,
+    reads_shot_captions,
+)
 from reelseek.components.methods.presets import ingredients
 from reelseek.components.metrics.attempts import score_attempts
 from reelseek.components.metrics.binding import binding
@@ -89,6 +93,8 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
     if name := settings.encoder.clip_encoder:
         answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
     weights = weights_id(candidate.reference)
+    if reads_shot_captions(settings):
+        answering["captions"] = settings.captions.model_dump(exclude={"enabled"})
     answering |= {
         "weights": weights,
         "frame_budget": frame_budget(settings.method),

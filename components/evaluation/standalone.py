@@ -52,7 +52,7 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
     samples = questions.scored
     if not judge:
         runner.refuse_without_judge(samples)
-    now = runner.provenance(candidate, options.subtitles)
+    now = runner.provenance(candidate, questions.subtitles)
     with ResultFolder(out).claimed() as folder:
         progress = folder.resume(now, options.restart, options.merge)
         folder.list_missing(questions)
@@ -83,10 +83,18 @@ def _questions(rows: list[Row], origin: str, candidate: Candidate, options: Opti
     settings, named = candidate.settings, options.model or candidate.reference
     seen = {} if settings.data.allow_overlap else training_videos(named)
     samples, aside = screen(rows, origin, seen)
-    if candidate.agent.captions and not options.subtitles and any(s.subtitles for s in samples):
+    size, shown = settings.model.batch_size, options.subtitles or settings.speech.transcribe
+    if candidate.agent.captions and not shown and any(s.subtitles for s in samples):
         logger.info("%s is shown no subtitles. --subtitles shows them.", settings.method.name)
-    size, shown = settings.model.batch_size, options.subtitles
-    return prepare(samples, origin, size, subtitles=shown, shard=options.shard, set_aside=aside)
+    return prepare(
+        samples,
+        origin,
+        size,
+        subtitles=shown,
+        shard=options.shard,
+        set_aside=aside,
+        settings=settings,
+    )
 
 
 def _short(reference: str) -> str:

@@ -71,7 +71,9 @@ def held_out(folder: Path, settings: Settings, root: Path) -> Suite:
     guesses = [s.answer for s in read_samples(folder / "train.jsonl") if s.answer and not s.options]
     samples, size = read_samples(folder / "test.jsonl"), settings.model.batch_size
     captions = has_captions(settings.method)
-    questions = prepare(samples, "the held-out set", size, captions=captions, root=root)
+    questions = prepare(
+        samples, "the held-out set", size, captions=captions, root=root, settings=settings
+    )
     return Suite(HELD_OUT, questions, guesses)
 
 
@@ -83,7 +85,9 @@ def named_sets(settings: Settings, root: Path) -> list[Suite]:
         origin, size = f"evaluation.sets.{entry.name}", settings.model.batch_size
         samples, aside = screen(read_annotations(entry, root), origin)
         shown = entry.subtitles
-        questions = prepare(samples, origin, size, subtitles=shown, root=root, set_aside=aside)
+        questions = prepare(
+            samples, origin, size, subtitles=shown, root=root, set_aside=aside, settings=settings
+        )
         suites.append(Suite(entry.name, questions))
     return suites
 

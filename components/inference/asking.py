@@ -17,6 +17,7 @@ from reelseek.components.inference.event_questions import Asked, episode_by_find
 from reelseek.components.inference.finding import find_events
 from reelseek.components.inference.loading import LoadedAgent, load_agent
 from reelseek.components.inference.transcript import question_of
+from reelseek.components.tracks.preparing import with_transcript
 from reelseek.components.types import LETTERS, Episode, Question, Sample, ScoredSpan
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
@@ -109,6 +110,7 @@ def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
     assert loaded.sampling
     agent, library, policy = loaded.agent, loaded.library, loaded.new_policy()
     shown = 0 if agent.captions else loaded.settings.evaluation.subtitle_characters
+    sample = with_transcript(sample, loaded.settings)
     question = question_of(sample, library.open(sample.video).duration_s, shown)
     if asked := _event_for(loaded, question):
         episode = episode_by_finding(loaded, question, asked)

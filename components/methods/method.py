@@ -11,7 +11,7 @@ from reelseek.components.agent.agent import PROMPT_FIELDS, Agent, LongVideo
 from reelseek.components.agent.dialects import DIALECTS, SPOKEN
 from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tool import Tool
-from reelseek.components.agent.tools import CHOOSE_FRAMES, TOOLS
+from reelseek.components.agent.tools import CHOOSE_FRAMES, SEARCH_CAPTIONS, TOOLS
 from reelseek.components.config import params
 from reelseek.components.config.settings import Evaluation, MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
@@ -110,6 +110,12 @@ def has_authors_prompts(choice: MethodConfig) -> bool:
     preset = preset_of(choice)
     unchanged = choice.prompts.items() <= preset.prompts_in(choice.prompt_style).items()
     return preset.authors_prompts and unchanged
+
+
+def reads_shot_captions(settings: Settings) -> bool:
+    """Whether its tools are known to use them. `captions.enabled` says so for a package's tool."""
+    tools = preset_of(settings.method).tools
+    return SEARCH_CAPTIONS.name in tools or (settings.captions.enabled and bool(tools))
 
 
 def frame_budget(choice: MethodConfig) -> int:

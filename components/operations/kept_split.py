@@ -17,7 +17,7 @@ _FOLDER = Path(LOCAL_FOLDER, "split")
 
 
 def keep_split(root: Path) -> None:
-    """The generated sample set's videos are outputs too, so they are copied with it."""
+    """Transcripts and the sample set's videos are outputs too, so they are copied with it."""
 
     def kept(file: str) -> str:
         if not Path(file).is_relative_to(root / "outputs"):
@@ -29,7 +29,10 @@ def keep_split(root: Path) -> None:
         return str(copy)
 
     index = root / "outputs" / "index"
-    held_out = [replace(s, video=kept(s.video)) for s in read_samples(index / "test.jsonl")]
+    held_out = [
+        replace(s, video=kept(s.video), subtitles=s.subtitles and kept(s.subtitles))
+        for s in read_samples(index / "test.jsonl")
+    ]
     write_samples(root / _FOLDER / "train.jsonl", read_samples(index / "train.jsonl"), root)
     write_samples(root / _FOLDER / "test.jsonl", held_out, root)
 
@@ -40,7 +43,8 @@ def current_split(root: Path) -> Path:
         # A run that failed may have left its videos deleted. Then too, the last copy stands.
         with suppress(Timeout, VideoError), FileLock(root / RUN_LOCK, blocking=False):
             keep_split(root)
-            used = {Path(s.video).parent for s in read_samples(root / _FOLDER / "test.jsonl")}
+            samples = read_samples(root / _FOLDER / "test.jsonl")
+            used = {Path(file).parent for s in samples for file in (s.video, s.subtitles) if file}
             for folder in set((root / _FOLDER / "media").glob("*")) - used:
                 shutil.rmtree(folder)
         if not (root / _FOLDER / "test.jsonl").exists():

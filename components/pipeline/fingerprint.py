@@ -7,6 +7,7 @@ from typing import Any
 from reelseek.components.agent.tools import TOOLS
 from reelseek.components.config.settings import Annotations, MethodConfig, Settings
 from reelseek.components.errors import VideoError
+from reelseek.components.methods.method import reads_shot_captions
 from reelseek.components.methods.presets import BASELINES, ingredients, pinned, preset_of
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.pipeline.code_hash import code_hashes
@@ -102,6 +103,7 @@ def inputs(
     models = {
         "model.name": settings.model.name,
         "encoder.name": settings.encoder.name,
+        "speech.model": settings.speech.model if settings.speech.transcribe else "",
         "filter.teacher": settings.filter.teacher or "",
         "filter.rl_teacher": settings.filter.rl_teacher or "",
     }
@@ -125,6 +127,11 @@ def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]
         unused = set() if rewarded else {"rewards", "paper_rewards"}
         definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
         added["method.name"] = digest(ingredients(choice) | {"": definition})
+        if stage.reads("search") and reads_shot_captions(
+            settings.model_copy(update={"method": choice})
+        ):
+            captions = settings.captions.model_dump(exclude={"enabled"})
+            added["captions"] = digest([captions, model_identity(settings.captions.model, root)])
         # The hash of code leaves out docstrings and annotations, which these are made of.
         for name in sorted(TOOLS.keys() & preset.tools):
             added[f"the tool {name}"] = digest(TOOLS[name].schema(0))

@@ -45,7 +45,8 @@ def run(context: StageContext) -> None:
             f"{len(kept['test'])} of {len(splits['test'])} held-out ones; each side needs one.\n"
             "Replace the videos listed in outputs/index/dropped.jsonl, or add more to data.sources."
         )
-    cache_captions(lengths, context.settings)
+    if context.settings.captions.enabled:
+        cache_captions(lengths, context.settings)
     kept = _with_transcripts(kept, context)
     late = []
     for name, split in kept.items():

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -30,6 +31,8 @@ class Captioner:
     def __init__(self, library: VideoLibrary, policy: Policy | None = None) -> None:
         """`policy` is that model's greedy policy, if the caller has loaded it already."""
         self.library, self._config, self._given = library, library.settings.captions, policy
+        self._turn = threading.Lock()
+        """A tool may ask from several threads, and a local model takes one batch at a time."""
 
     def captions(self, video: Video) -> tuple[Cue, ...]:
         """One cue for each of `find_shots(video)`. It is empty where a model refused the shot."""
@@ -61,7 +64,9 @@ class Captioner:
         label = f"Captioning {video.path.name}"
         with progress(label, len(shots), "shots", len(journal.done)) as bar:
             for batch in (left[at : at + size] for at in range(0, len(left), size)):
-                replies = self._policy.reply([self._request(video, shot) for shot in batch], tokens)
+                requests = [self._request(video, shot) for shot in batch]
+                with self._turn:
+                    replies = self._policy.reply(requests, tokens)
                 for shot, reply in zip(batch, replies, strict=True):
                     text = _text_of(reply, f"{video.path} at {shot.start_s:.1f} s")
                     journal.add(str(shot.start_s), Cue(shot.start_s, shot.end_s, text))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from reelseek.components.config.overrides import overridden
 from reelseek.components.config.settings import Settings
 from reelseek.components.errors import VideoError
 from reelseek.components.policies.references import cluster_for
@@ -69,9 +70,14 @@ def with_transcripts(
     ]
 
 
+def with_transcript(sample: Sample, settings: Settings) -> Sample:
+    """As `with_transcripts`, for one question, which is not worth a cluster."""
+    return with_transcripts([sample], overridden(settings, [("compute.ray", None)]))[0]
+
+
 def cache_captions(videos: Iterable[str], settings: Settings) -> None:
-    """Under `captions.enabled`, fills the cache, so that no episode waits for a captioner."""
-    for _, cues in caption_videos(videos if settings.captions.enabled else (), settings):
+    """Fills the cache, so that no episode waits for a captioner."""
+    for _, cues in caption_videos(videos, settings):
         if isinstance(cues, VideoError):
             logger.warning("%s", cues)
 

@@ -13,7 +13,7 @@ from reelseek.components.runtime.cache import cache_key
 from reelseek.components.runtime.progress import progress
 from reelseek.components.tracks.store import cached_track
 from reelseek.components.types import Frame, Span
-from reelseek.components.video.duplicates import ChangeDetector
+from reelseek.components.video.duplicates import ChangeDetector, Thumbnail, thumbnail
 from reelseek.components.video.grid import Grid
 from reelseek.components.video.library import Video
 from reelseek.components.video.timeline import on_screen
@@ -23,6 +23,7 @@ STILL_S = 4.0
 _CUT_RATIO = 2.0
 """PySceneDetect's default of 3 suits native frames. The grid's differ more within a shot."""
 _CUT_SIZE = (128, 72)
+_VISIBLE_CHANGE, _SMALL_AREA = 10, 0.01
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ def find_shots(video: Video) -> tuple[Shot, ...]:
 
     def build(_: object) -> Iterator[Shot]:
         spans_s = shot_spans(*_cuts_and_changes_s(grid), grid.duration_s, longest_s)
-        middles = grid.indices[on_screen(grid.times_s, np.mean(spans_s, axis=1))]
-        return map(Shot, *zip(*spans_s, strict=True), grid.frames(middles))
+        middles = grid.distinct[on_screen(grid.times_s[grid.distinct], np.mean(spans_s, axis=1))]
+        return map(Shot, *zip(*spans_s, strict=True), grid.frames(grid.indices[middles]))
 
     name = f"shots-{cache_key(grid.indices.tolist(), longest_s)}"
     return cached_track(video.path, video.id, name, Shot, build)
@@ -71,16 +72,25 @@ def _cuts_and_changes_s(grid: Grid) -> tuple[list[float], list[float]]:
     from scenedetect import AdaptiveDetector, FrameTimecode
 
     cut_detector = AdaptiveDetector(_CUT_RATIO, min_scene_len=2, window_width=1)
-    change_detector, cuts, changes = ChangeDetector(), [], []
-    stored = set(grid.distinct.tolist())
-    with progress(f"Finding shots in {grid.path.name}", len(grid.indices), "frames") as bar:
-        for position, index in enumerate(grid.indices.tolist()):
-            if position in stored:  # The others repeat the picture before them.
-                picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
-                if change_detector.is_new(picture) and position:
-                    changes.append(position)
-                bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
-            found = cut_detector.process_frame(FrameTimecode(position, 1.0), bgr)
+    change_detector, times_s = ChangeDetector(ignore_flicker=True), grid.times_s[grid.distinct]
+    cuts: list[int] = []
+    areas, last = np.zeros(len(times_s)), None
+    with progress(f"Finding shots in {grid.path.name}", len(times_s), "frames") as bar:
+        for at, index in enumerate(grid.indices[grid.distinct].tolist()):
+            picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
+            if change_detector.has_changed(cells := thumbnail(picture), times_s[at]):
+                areas[at], last = 0 if last is None else _changed_area(last, cells), cells
+            bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
+            found = cut_detector.process_frame(FrameTimecode(at, 1.0), bgr)
             cuts += (cut.frame_num for cut in found)
             bar.update()
-    return grid.times_s[cuts].tolist(), grid.times_s[changes].tolist()
+    changes_s, areas = times_s[areas > 0], areas[areas > 0]
+    near = np.diff(np.searchsorted(changes_s, changes_s[:, None] + [-STILL_S, STILL_S]))[:, 0]
+    # A small spot counts only while it keeps moving. A clock gets through now and then.
+    counted = (areas > _SMALL_AREA) | (near > 2)
+    return times_s[cuts].tolist(), changes_s[counted].tolist()
+
+
+def _changed_area(before: Thumbnail, after: Thumbnail) -> float:
+    """The share of the picture that differs visibly."""
+    return float((np.abs(after - before).max(axis=2) > _VISIBLE_CHANGE).mean())

@@ -1,6 +1,7 @@
 """Speech recognition with a Whisper checkpoint on this machine."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.models.vlm import dtype_of
 from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
+from reelseek.components.tracks.packing import recognize_packed
 from reelseek.components.tracks.voice import Samples, as_floats
 from reelseek.components.video.subtitles import Cue
 from reelseek.components.video.timeline import AUDIO_RATE
@@ -21,7 +23,7 @@ _TEMPERATURES, _MAX_COMPRESSION = (0.0, 0.4, 0.8), 1.35
 
 
 class LocalWhisper:
-    batch_size = 8
+    batch_size = 16
 
     def __init__(self, settings: Settings) -> None:
         name, self._language = settings.speech.model, settings.speech.language
@@ -55,8 +57,11 @@ class LocalWhisper:
         (token,) = self._model.detect_language(self._features([clip]).input_features)
         return str(self._processor.tokenizer.convert_ids_to_tokens(int(token)))
 
-    @torch.no_grad()
     def recognize(self, clips: Sequence[Samples], language: str | None) -> list[list[Cue]]:
+        return recognize_packed(clips, partial(self._generate, language=language))
+
+    @torch.no_grad()
+    def _generate(self, clips: Sequence[Samples], language: str | None) -> list[list[Cue]]:
         with torch.random.fork_rng():
             torch.manual_seed(0)
             segments = self._model.generate(

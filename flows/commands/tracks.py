@@ -6,10 +6,14 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.flows.commands.options import add_set
+
+if TYPE_CHECKING:
+    from reelseek.components.types import Frame
+    from reelseek.components.video.library import VideoLibrary
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +69,50 @@ def _write_tracks(args: argparse.Namespace) -> int:
     if failed:
         raise ReelseekError(f"{failed} of {len(files)} videos could not be read.")
     return 0
+
+
+def search_track(
+    library: "VideoLibrary", args: argparse.Namespace
+) -> tuple[list["Frame"], list[dict[str, Any]], dict[str, Any]]:
+    """For `search --track`: the frames, each one's further keys, and the result's further keys."""
+    from reelseek.components.archive.searching import refuse_if_all_skipped
+    from reelseek.components.tracks import preparing, search
+    from reelseek.components.video.folders import expand_folders
+    from reelseek.components.video.library import EmptyWindow
+
+    if not args.query.strip():
+        raise ReelseekError(
+            "--track needs a QUERY. To read a whole track, use transcribe or caption."
+        )
+    make, match = {
+        "speech": (preparing.transcribe_videos, search.matching_lines),
+        "captions": (preparing.caption_videos, search.matching_shots),
+    }[args.track]
+    is_folder, videos, skipped = Path(args.video).is_dir(), [], []
+    paths = list(map(str, expand_folders([args.video])))
+    tracks = dict(make(paths, library.settings))
+    for path in paths:
+        try:
+            if isinstance(failure := tracks[path], VideoError):
+                raise failure
+            videos.append(library.open(path).within(args.start, args.end))
+        except (VideoError, EmptyWindow) as error:
+            if not is_folder:
+                raise
+            if isinstance(error, VideoError):
+                logger.warning("Set aside: %s", error)
+                skipped.append({"video": path, "reason": str(error)})
+    refuse_if_all_skipped(list(map(Path, paths)), skipped)
+    if not (found := match(videos, [args.query], args.k)):
+        logger.info("The %s track has nothing there.", args.track)
+    if not is_folder:
+        found.sort(key=lambda each: each.frame.time_s)
+    extras = [
+        {"text": each.cue.text, "span_s": [each.cue.start_s, each.cue.end_s]}
+        | ({"video": str(each.video.path)} if is_folder else {})
+        for each in found
+    ]
+    return [each.frame for each in found], extras, {"skipped": skipped} if is_folder else {}
 
 
 def _files_for(videos: Sequence[Path], out: Path, suffix: str) -> dict[str, Path]:

@@ -42,6 +42,11 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
             help=f"the window's {flag}, in seconds or [H:]MM:SS (default: the video's)",
         )
     search.add_argument("-k", type=_count, default=8, metavar="N", help="frames (default: 8)")
+    search.add_argument(
+        "--track",
+        choices=("captions", "speech"),
+        help="also match the shots' captions, or match what is said; either is made if not cached",
+    )
     search.add_argument("--save", type=Path, metavar="DIR", help="write frames and a contact sheet")
     search.add_argument("--json", action="store_true", help="print one JSON object")
     add_set(search)
@@ -119,7 +124,11 @@ def _search(args: argparse.Namespace) -> int:
     if args.save:
         check_folder(args.save, "saved frames")
     library, result = _library(args), dict[str, Any]()
-    if Path(args.video).is_dir():
+    if args.track:
+        from reelseek.flows.commands.tracks import search_track
+
+        frames, extras, result = search_track(library, args)
+    elif Path(args.video).is_dir():
         from reelseek.components.archive.searching import search_archive
 
         found = search_archive(library, args.video, args.query, args.k, args.start, args.end)
@@ -153,7 +162,7 @@ def _line(row: dict[str, Any]) -> str:
     line = f"{row['time_s']:9.2f} s  frame {row['index']:<7} "
     if "score" in row:
         line += f"score {row['score']:6.3f} {'best' if row['best'] else '':<5} "
-    line += "  ".join(row[key] for key in ("video", "time_of_day", "path") if key in row)
+    line += "  ".join(row[key] for key in ("video", "time_of_day", "path", "text") if key in row)
     line = line.rstrip()
     return f"{line}  (on screen until {row['until_s']:.2f} s)" if "until_s" in row else line
 

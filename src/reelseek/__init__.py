@@ -26,12 +26,14 @@ if TYPE_CHECKING:
     from reelseek.components.inference.interface import VideoAgent
     from reelseek.components.types import Frame, Sample
     from reelseek.components.video.library import Video, VideoLibrary
+    from reelseek.components.video.subtitles import Cue
 
 __all__ = [
     "Argument",
     "Observation",
     "ReelseekError",
     "ask",
+    "captions",
     "find",
     "load",
     "open_video",
@@ -64,6 +66,14 @@ def search(
 
         return tuple(search_archive(_library(), video, query, count, start_s, end_s).hits)
     return open_video(video).search(query, start_s, end_s, count)
+
+
+def captions(video: Video | str | Path) -> tuple[Cue, ...]:
+    """Each shot's `start_s`, `end_s` and `text`. A model writes them once, and they are cached."""
+    from reelseek.components.tracks.search import captions_of
+    from reelseek.components.video.library import Video
+
+    return captions_of(video if isinstance(video, Video) else open_video(video))
 
 
 def ask(
@@ -144,7 +154,8 @@ def _sections(params_yaml: bytes | None) -> str:
     """The settings that a library reads. Parsing them again would take longer than a search."""
     from reelseek.components.config.workspace import current_settings
 
-    return current_settings().model_dump_json(include={"video", "encoder", "search"})
+    used = {"video", "encoder", "search", "captions", "api"}
+    return current_settings().model_dump_json(include=used)
 
 
 @lru_cache(maxsize=1)

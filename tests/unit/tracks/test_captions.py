@@ -1,3 +1,4 @@
+import json
 from itertools import pairwise
 
 import numpy as np
@@ -5,16 +6,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import reelseek
 from reelseek.components.errors import ReelseekError
+from reelseek.components.methods.method import build_agent
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.runtime.cache import cache_root
 from reelseek.components.tracks.captions import Captioner
 from reelseek.components.tracks.shots import find_shots, shot_spans
+from reelseek.components.types import Sample, ToolCall
 from reelseek.components.video.library import VideoLibrary
 from reelseek.components.video.subtitles import read_subtitles
 from reelseek.flows.cli import main
 from tests.clips import Event, write_clip, write_pictures
-from tests.scenes import settings
+from tests.scenes import answer, play, settings, text_of
 
 HOSTED = {"model": "openai:seer"}
 
@@ -51,6 +55,13 @@ def test_a_fixed_camera_has_one_shot_for_each_still_stretch_and_each_change(tmp_
     walk = [Event(30 + n / 2, 30.5 + n / 2, box=(n / 10, 0.4, n / 10 + 0.1, 0.6)) for n in range(6)]
     path = write_clip(tmp_path / "yard.mp4", 60, walk, fps=2)
     assert spans_of(path) == [(0, 30), (30, 33), (33, 60)]
+
+
+def test_a_cameras_clock_starts_no_shots(tmp_path):
+    box = (0.02, 0.02, 0.06, 0.08)
+    ticks = [Event(second, second + 1, (255, 255, 255), box) for second in range(0, 150, 2)]
+    spans_s = spans_of(write_clip(tmp_path / "clock.mp4", 150, ticks, fps=1))
+    assert spans_s[-1][0] < 30  # Until the detector has learned it, it is something that moves.
 
 
 @given(*[st.sets(st.integers(1, 199).map(lambda n: n / 2))] * 2, st.integers(4, 20))
@@ -102,3 +113,24 @@ def test_the_command_writes_captions_that_read_back_and_leaves_out_a_refusal(
     cues = read_subtitles(tmp_path / "slides.captions.vtt")
     assert [(c.start_s, c.text) for c in cues] == [(t, "A <b> & a --> sign.") for t in (0, 12)]
     assert "at 6.0 s is left without a caption" in caplog.text
+
+
+def test_search_and_a_methods_tool_find_a_shot_by_its_caption(slides, tmp_path, capsys):
+    texts = {3: "A lorry in a yard.", 9: "A woman rides a bicycle.", 15: "Two dogs on a beach."}
+    seer = ScriptedPolicy("seer", lambda request: texts[request.conversation[0].parts[0].time_s])
+    captions_of(slides, seer)
+    (method := tmp_path / "mine.yaml").write_text("tools: [search_captions]\nrewards: {iou: 1}")
+    chosen = settings(method={"name": str(method), "frames_per_search": 1})
+    agent, library = build_agent(chosen.method), VideoLibrary(chosen)
+    assert [cue.text for cue in reelseek.captions(library.open(slides))] == list(texts.values())
+    sample = Sample("q", str(slides), "Who is there?")
+    call = agent.dialect.write("Look.", ToolCall("search_captions", {"query": "puppies"}))
+    episode = play(sample, call, answer("dogs"), agent=agent, library=library)
+    assert [frame.time_s for frame in episode.searched] == [12]
+    shown = text_of(agent.conversation(sample.without_target(), episode)[-2])
+    assert "12.0-18.0s: Two dogs on a beach." in shown and "[frame]" in shown
+
+    how = ["--track", "captions", "-k", "1", "--json", "--set", "encoder.name=tiny"]
+    assert main(["search", str(tmp_path), "a truck", *how]) == 0
+    (found,) = json.loads(capsys.readouterr().out)["frames"]
+    assert (found["video"], found["text"], found["span_s"]) == (str(slides), texts[3], [0, 6])

@@ -1,6 +1,8 @@
 """The voice detector is the real one throughout. So is Whisper, where no server is asked."""
 
+import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -8,10 +10,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError
+from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.cache import cache_root
+from reelseek.components.stages import index
+from reelseek.components.tracks.packing import recognize_packed
 from reelseek.components.tracks.speech import Transcriber, placed
 from reelseek.components.tracks.voice import MAX_PASSAGE_S, Passage, passages
+from reelseek.components.types import Sample
 from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.flows.cli import main
 from tests.api_stub import rejection
@@ -76,6 +83,63 @@ def test_transcription_counts_against_the_spending_cap(talk, server):
     with pytest.raises(ReelseekError, match=r"api\.max_usd"):
         transcript(talk, max_usd=0.01, usd_per_audio_minute=1)
     assert len(server.requests) == 1
+
+
+@pytest.fixture
+def transcribed(talk, server, tmp_path, monkeypatch):
+    """The arguments that give `talk` its cached transcript. The server then answers "red"."""
+    monkeypatch.chdir(tmp_path)
+    server.will_say(heard("The key is under the mat."), heard("Rain is expected."))
+    transcript(talk)
+    server.script = lambda request: "red"
+    changes = "speech.transcribe=true", "speech.model=openai:ears", "encoder.name=tiny"
+    return [part for change in changes for part in ("--set", change)]
+
+
+@pytest.mark.parametrize("command", ["ask", "eval"])
+def test_one_setting_shows_a_model_the_transcript(transcribed, talk, server, tmp_path, command):
+    write_samples(tmp_path / "s.jsonl", [Sample("q", str(talk), "Where?", (), "red")])
+    given = {"ask": [str(talk), "Where?"], "eval": ["s.jsonl", "--out", "out"]}[command]
+    assert main([command, *given, "--model", "openai:m", "--method", "uniform", *transcribed]) == 0
+    assert "s The key is under the mat." in json.dumps(server.requests[-1])
+
+
+def test_search_finds_what_is_said_and_forget_removes_it(transcribed, talk, capsys):
+    assert main(["search", str(talk), "weather", "--track", "speech", "-k", "1", *transcribed]) == 0
+    assert re.search(r"100\.00 s.*Rain is expected", capsys.readouterr().out)
+    assert main(["cache", "forget", str(talk)]) == 0
+    assert not [f for f in cache_root().rglob("*.*") if f.is_file() and b"Rain" in f.read_bytes()]
+
+
+def test_the_index_stage_gives_transcripts_only_where_subtitles_lack(transcribed, talk, tmp_path):
+    mute, given = write_clip(tmp_path / "mute.mp4", 1), tmp_path / "given.srt"
+    given.write_text("1\n00:00:01,000 --> 00:00:02,000\nMine.\n")
+    splits = {
+        "train": [Sample("a", str(talk), "?"), Sample("b", str(talk), "?", subtitles=str(given))],
+        "validation": [],
+        "test": [Sample("c", str(mute), "?")],
+    }
+    for name, split in splits.items():
+        write_samples(tmp_path / f"outputs/curate/{name}.jsonl", split, tmp_path)
+    chosen = settings(speech=HOSTED | {"transcribe": True}, captions={"enabled": True} | HOSTED)
+    index.run(context := StageContext("index", chosen, tmp_path, tmp_path / "progress"))
+    assert len(list(cache_root().glob("videos/*/tracks/captions-*.jsonl"))) == 2
+    shutil.rmtree(cache_root())
+    train, test = (read_samples(context.out / f"{name}.jsonl") for name in ("train", "test"))
+    assert [len(read_subtitles(sample.subtitles)) for sample in train] == [2, 1]
+    assert test[0].subtitles is None
+
+
+def test_short_clips_share_a_window_unless_a_cue_spans_two():
+    def recognize(windows):
+        lengths_s.append([len(window) / RATE for window in windows])
+        together = [Cue(0, 3.2, "a"), Cue(3.2, 9, "b c"), Cue(10.5, 12.5, "d"), Cue(20, 25, "Bye")]
+        return [together] if len(lengths_s) == 1 else [[Cue(0, 2, text)] for text in "bc"]
+
+    lengths_s = []
+    found = recognize_packed([np.ones(2 * RATE, np.int16)] * 4, recognize)
+    assert lengths_s == [[12.5], [2, 2]]
+    assert [(cue.start_s, cue.text) for (cue,) in found] == [(0, text) for text in "abcd"]
 
 
 def test_namesakes_get_their_own_files_and_a_bad_video_stops_no_other(tmp_path, caplog):
