@@ -67,7 +67,7 @@ def test_a_loose_teachers_trace_is_rewritten_in_the_format(tmp_path):
 @pytest.fixture(scope="module")
 def sample_set(tmp_path_factory):
     folder = tmp_path_factory.mktemp("set")
-    return folder, generate(folder, SampleSet(videos=2, duration_s=60), seed=0)
+    return folder, generate(folder, SampleSet(videos=2, duration_s=60, questions_per_video=10), 0)
 
 
 def test_every_shot_has_a_border_and_the_evidence_shows_the_answer(sample_set):
@@ -94,7 +94,7 @@ def test_every_shot_has_a_border_and_the_evidence_shows_the_answer(sample_set):
 
 def test_the_seed_alone_decides_the_sample_set(sample_set, tmp_path):
     folder, samples = sample_set
-    again = generate(tmp_path / "a", SampleSet(videos=2, duration_s=60), seed=0)
+    again = generate(tmp_path / "a", SampleSet(videos=2, duration_s=60, questions_per_video=10), 0)
     other = generate(tmp_path / "b", SampleSet(videos=2, duration_s=20), seed=1)
     assert (tmp_path / "a/slides-01.mp4").read_bytes() == (folder / "slides-01.mp4").read_bytes()
     assert [s.answer for s in again] == [s.answer for s in samples] != [s.answer for s in other]
