@@ -16,7 +16,7 @@ stages:
           persist: true  # It checks that no stage's outputs hold a file of yours, its own included.
 
   ingest:
-    desc: Reads your tables, or generates the sample set, and splits by video.
+    desc: Reads your tables, writes questions about unlabelled videos, or generates the sample set, and splits by video.
     cmd: PATH="$PATH:.reelseek/bin:.venv/bin" reelseek stage ingest
     deps:
       - outputs/fingerprint/ingest.json
@@ -26,6 +26,9 @@ stages:
       - data.test_fraction
       - data.validation_fraction
       - data.sample_set
+      - generate
+      - speech.model
+      - speech.language
     outs:
       - outputs/ingest
 

@@ -17,6 +17,7 @@ COMMAND_MODULES = (
     "operate",
     "data",
     "splice",
+    "generate",
     "review",
     "video",
     "tracks",

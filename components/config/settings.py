@@ -58,8 +58,15 @@ class Annotations(Section):
 
 
 class Source(Annotations):
-    review: bool = Field(
-        default=False, description="Keep only samples that a reviewer has confirmed."
+    format: Format | Literal["videos"] = Field(  # type: ignore[assignment]
+        default="table",
+        description="The annotation format, or `videos` for a folder of unlabelled videos, about "
+        "which questions are written.",
+    )
+    review: bool | None = Field(
+        default=None,
+        description="Keep only samples that a reviewer has confirmed. Default: true for questions "
+        "that a model wrote.",
     )
     weight: float | None = Field(
         default=None,
@@ -103,6 +110,41 @@ class Data(Section):
     )
     seed: int = Field(default=0, ge=0, lt=2**32, description="Seeds the sample set and the split.")
     sample_set: SampleSet = SampleSet()
+
+
+class Generate(Section):
+    model: str = Field(
+        default="auto",
+        description="Writes and checks questions about unlabelled videos: a Hugging Face name, a "
+        "folder or `openai:MODEL`. `auto` is SmolVLM2-500M on a CPU, and a Qwen3-VL that fits on "
+        "a GPU.",
+    )
+    style: Literal["auto", "guided", "whole"] = Field(
+        default="auto",
+        description="`guided` builds questions from a small model's short replies, and `whole` "
+        "asks for whole questions. `auto` is `guided` for a model with SmolVLM in its name.",
+    )
+    moments: int = Field(
+        default=40,
+        ge=1,
+        le=2000,
+        description="Most moments of one video to write about. Each gives a few questions.",
+    )
+    speech: bool = Field(
+        default=True,
+        description="Also write questions that need the speech, from subtitles or a transcript.",
+    )
+    encoder: str = Field(
+        default="google/siglip-base-patch16-224",
+        description="Compares moments with each other and with words. As `encoder.name`.",
+    )
+    min_similarity: float = Field(
+        default=0.1,
+        ge=-1,
+        le=1,
+        description="Under `guided`, a caption whose cosine with its frame is lower is taken to be "
+        "invented. The default suits SigLIP.",
+    )
 
 
 class Video(Section):
@@ -730,6 +772,7 @@ class Settings(Section):
         default=0, ge=0, lt=2**32, description="Seeds training. `data.seed` seeds the data."
     )
     data: Data = Data()
+    generate: Generate = Generate()
     video: Video = Video()
     encoder: Encoder = Encoder()
     search: Search = Search()

@@ -7,14 +7,17 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from reelseek.components.config.settings import Annotations, Source
-from reelseek.components.data.importers.annotations import Reader
+from reelseek.components.config.settings import Annotations, Settings, Source
+from reelseek.components.data.authorship import is_written
+from reelseek.components.data.importers.annotations import Reader, located
 from reelseek.components.data.importers.columns import Columns
 from reelseek.components.data.importers.events import EVENTS
 from reelseek.components.data.rows import Row, WrongFormat
 from reelseek.components.data.samples import is_samples_file, read_rows, warn_of_problems
 from reelseek.components.data.validation.checks import with_import_warnings
+from reelseek.components.data.written import Footage, WrittenStore, by_key, with_subtitles
 from reelseek.components.errors import ReelseekError
+from reelseek.components.video.folders import expand_folders
 
 logger = logging.getLogger(__name__)
 
@@ -49,17 +52,47 @@ def read_annotations(entry: Annotations, root: Path) -> list[Row]:
     return rows
 
 
-def read_sources(sources: Sequence[Source], root: Path) -> list[Row]:
+def is_unlabelled(entry: Annotations) -> bool:
+    return isinstance(entry, Source) and str(entry.format) == "videos"
+
+
+def footage_of(entry: Annotations, root: Path) -> list[Footage]:
+    """The videos of a source whose format is `videos`."""
+    if not (path := located(entry.path, root)).exists():
+        raise ReelseekError(f"{entry.path}, in data.sources, does not exist. Correct the path.")
+    return with_subtitles(expand_folders([path]))
+
+
+def _written_rows(source: Source, settings: Settings, root: Path) -> list[Row]:
+    """The questions so far. `ingest` writes those of new videos."""
+    store, (footage, _) = WrittenStore(root), by_key(footage_of(source, root), settings)
+    return [
+        row
+        for key, each in footage.items()
+        if (written := store.get(key))
+        for row in written.rows(each, store.transcript(key))
+    ]
+
+
+def read_sources(
+    sources: Sequence[Source], root: Path, settings: Settings | None = None
+) -> list[Row]:
+    """`settings` say who wrote the questions about unlabelled videos, if not the default writer."""
     rows = []
     stems: Counter[str] = Counter()
     owners: dict[str, str] = {}
     for source in sources:
-        for row in read_and_warn(Reader(source, root, stems)):
+        if is_unlabelled(source):
+            found = _written_rows(source, settings or Settings(), root)
+        else:
+            found = read_and_warn(Reader(source, root, stems))
+        for row in found:
             sample, owner = row.sample, row.sample.benchmark or "table"
             # CG-Bench, LVBench and Video-Holmes each number their questions from the start.
             if owners.setdefault(sample.id, owner) != owner:
                 sample = replace(sample, id=f"{owner}-{sample.id}")
-            rows.append(replace(row, sample=sample, review=source.review, source=source.path))
+            review = is_written(sample) if source.review is None else source.review
+            rows.append(replace(row, sample=sample, review=review, source=source.path))
     return rows
 
 
@@ -85,7 +118,11 @@ def named_files(entries: Iterable[Annotations], root: Path) -> tuple[list[Path],
         reader = Reader(entry, root)
         # An unreadable file names no videos, and the stage that needs it says what is wrong.
         with suppress(ReelseekError):
-            media |= media_files(reader.read())
+            if is_unlabelled(entry):
+                pairs = ((str(each.video), each.subtitles) for each in footage_of(entry, root))
+                media |= {file for pair in pairs for file in pair if file}
+            else:
+                media |= media_files(reader.read())
         annotations |= reader.files
     return sorted(annotations), [Path(file) for file in sorted(media)]
 

@@ -120,9 +120,13 @@ def _default() -> _Default:
     return next(default for default in _DEFAULTS if held >= default.gpu_bytes)
 
 
+def model_for_this_machine() -> str:
+    return _default().model
+
+
 def untrained_model(settings: Settings) -> str:
     name = settings.untrained.model or settings.model.name
-    return _default().model if name == "auto" else name
+    return model_for_this_machine() if name == "auto" else name
 
 
 def _untrained_changes(settings: Settings) -> list[Change]:

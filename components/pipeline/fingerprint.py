@@ -46,10 +46,16 @@ def content(path: Path) -> str:
 
 
 def _named_by(entries: Sequence[Annotations], root: Path, label: str) -> dict[str, str]:
-    from reelseek.components.data.sources import named_files
+    from reelseek.components.data.fields import within
+    from reelseek.components.data.sources import is_unlabelled, named_files
 
     annotations, media = named_files(entries, root)
-    ids: dict[str, list[tuple[str, str | None]]] = {"annotations": [], "videos": []}
+    # No table names unlabelled videos, so only their paths show that one has moved.
+    _, unlabelled = named_files(filter(is_unlabelled, entries), root)
+    ids: dict[str, list[tuple[str, str | None]]] = {
+        "annotations": [(within(str(path), root), None) for path in unlabelled],
+        "videos": [],
+    }
     with progress(label, len(annotations) + len(media), "files") as bar:
         for found, files in zip(ids.values(), (annotations, media), strict=True):
             for path in files:

@@ -1,15 +1,16 @@
 """The questions that a workspace puts to review, as its tables and videos now stand."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import Settings, Source
 from reelseek.components.config.workspace import load_settings
 from reelseek.components.data.identity import identify
 from reelseek.components.data.importers.annotations import located
-from reelseek.components.data.sources import named_files, read_sources
+from reelseek.components.data.sources import is_unlabelled, named_files, read_sources
 from reelseek.components.data.validation.checks import usable_rows
+from reelseek.components.data.written import STORE
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.review.corrections import CORRECTIONS, with_corrections
 from reelseek.components.review.outcomes import content_hash
@@ -57,20 +58,27 @@ def _stamps(paths: Iterable[Path]) -> _Stamps:
     return {path: stamp(path) for path in paths}
 
 
-def load_questions(root: Path) -> Questions:
-    # Files are stamped before they are read, so that an edit meanwhile is noticed.
-    stamps = _stamps([root / "params.yaml", root / CORRECTIONS.path])
-    settings = load_settings(root)
-    sources = with_corrections(settings.data, root)
+def _refuse_unmarked(sources: Sequence[Source]) -> None:
+    if any(is_unlabelled(source) and source.review is not False for source in sources):
+        raise ReelseekError("No question has been written yet. `reelseek run ingest` writes them.")
     if not any(source.review for source in sources):
         raise ReelseekError(
             "No source is marked for review. In params.yaml, add `review: true` to an entry of "
             "data.sources, such as {format: table, path: questions.csv, review: true}."
         )
+
+
+def load_questions(root: Path) -> Questions:
+    # Files are stamped before they are read, so that an edit meanwhile is noticed.
+    stamps = _stamps([root / "params.yaml", root / CORRECTIONS.path, root / STORE])
+    settings = load_settings(root)
+    sources = with_corrections(settings.data, root)
     paths = [(source, located(source.path, root)) for source in sources]
     in_folders, _ = named_files([source for source, path in paths if path.is_dir()], root)
     stamps |= _stamps([*(path for _, path in paths), *in_folders])
-    rows = read_sources(sources, root)
+    rows = read_sources(sources, root, settings)
+    if not any(row.review for row in rows):
+        _refuse_unmarked(sources)
     contents = identify(row.sample.video for row in rows)
     by_video: dict[str, list[Item]] = {}
     for row in usable_rows(rows, contents):

@@ -1,15 +1,25 @@
-"""Reads the sources, or generates the sample set, and chooses the held-out videos."""
+"""Reads or writes the sources' questions, or the sample set, and chooses the held-out videos."""
 
 import logging
+import os
+from dataclasses import replace
 
 from reelseek.components.data.copies import copies_among
 from reelseek.components.data.fields import is_file, within
+from reelseek.components.data.funnel import DROPPED
 from reelseek.components.data.identity import identify
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import write_rows
-from reelseek.components.data.sources import media_files, read_sources, source_weights
+from reelseek.components.data.sources import (
+    footage_of,
+    is_unlabelled,
+    media_files,
+    read_sources,
+    source_weights,
+)
 from reelseek.components.data.split import assign_sides, refuse_contradictions, units
 from reelseek.components.data.split_lock import split_lock
+from reelseek.components.data.written import WrittenStore, by_key
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.review.corrections import confirmed_corrections
@@ -22,7 +32,11 @@ logger = logging.getLogger(__name__)
 def run(context: StageContext) -> None:
     data, root = context.settings.data, context.root
     weights = source_weights(data.sources)
-    rows = read_sources(data.sources, root) if data.sources else _sample_set(context)
+    if any(map(is_unlabelled, data.sources)):
+        _write_questions(context)
+    rows = (
+        read_sources(data.sources, root, context.settings) if data.sources else _sample_set(context)
+    )
     rows += confirmed_corrections(data, root)
     contents = identify(row.sample.video for row in rows)
     # Generated videos all differ, so they need not be decoded.
@@ -61,6 +75,36 @@ def run(context: StageContext) -> None:
         len(test),
         f" Files not found: {len(missing)}, such as {missing[0]}." if missing else "",
     )
+
+
+def _write_questions(context: StageContext) -> None:
+    """Fills the store for the videos that it lacks, and accounts for every video and draft."""
+    from reelseek.components.generation.writer import funnel_text, write_questions
+
+    settings, root, store = context.settings, context.root, WrittenStore(context.root)
+    kept, dropped = 0, []
+    for source in filter(is_unlabelled, settings.data.sources):
+        footage, lost = by_key(footage_of(source, root), settings)
+        new = {key: each for key, each in footage.items() if store.get(key) is None}
+        logger.info("%s: %d of %d videos need questions.", source.path, len(new), len(footage))
+        lost += write_questions(new, settings, store.put)
+        for key, each in footage.items():
+            if written := store.get(key):
+                kept += len(written.samples)
+                lost += written.losses(each)
+        dropped += [
+            replace(each, detail=each.detail.replace(f"{root}{os.sep}", ""), source=source.path)
+            for each in lost
+        ]
+    write_records(context.out / DROPPED, dropped)
+    logger.info(
+        "%s\nEach loss and its cause: outputs/ingest/%s", funnel_text(kept, dropped), DROPPED
+    )
+    if not kept and all(map(is_unlabelled, settings.data.sources)):
+        raise ReelseekError(
+            "No written question passed its checks. Add videos in which more happens, or name a "
+            "better writer in generate.model."
+        )
 
 
 def _sample_set(context: StageContext) -> list[Row]:

@@ -8,7 +8,7 @@ seed: 0
 
 data:
   # Your annotation files. When empty, the sample set is generated.
-  sources: [{"format": "table", "path": "data/spliced/questions.csv", "videos": null, "columns": {}, "stretch_s": 600.0, "review": false, "weight": null}]
+  sources: [{"format": "table", "path": "data/spliced/questions.csv", "videos": null, "columns": {}, "stretch_s": 600.0, "review": null, "weight": null}]
   # Share of videos held out.
   test_fraction: 0.25
   # With reviews outstanding, go on without those samples.
@@ -30,6 +30,23 @@ data:
     # two searches, and some that can be guessed. `scenes` has subtitles, and questions for every
     # method's tools.
     task: borders
+
+generate:
+  # Writes and checks questions about unlabelled videos: a Hugging Face name, a folder or
+  # `openai:MODEL`. `auto` is SmolVLM2-500M on a CPU, and a Qwen3-VL that fits on a GPU.
+  model: auto
+  # `guided` builds questions from a small model's short replies, and `whole` asks for whole
+  # questions. `auto` is `guided` for a model with SmolVLM in its name.
+  style: auto
+  # Most moments of one video to write about. Each gives a few questions.
+  moments: 40
+  # Also write questions that need the speech, from subtitles or a transcript.
+  speech: true
+  # Compares moments with each other and with words. As `encoder.name`.
+  encoder: google/siglip-base-patch16-224
+  # Under `guided`, a caption whose cosine with its frame is lower is taken to be invented. The
+  # default suits SigLIP.
+  min_similarity: 0.1
 
 video:
   # The library that decodes.

@@ -13,7 +13,9 @@ from filelock import FileLock
 
 from reelseek.components.config import params
 from reelseek.components.config.workspace import LOCAL_FOLDER, usage_file
+from reelseek.components.data.sources import is_unlabelled
 from reelseek.components.data.split_lock import SPLIT_LOCK
+from reelseek.components.data.written import STORE
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import read_records, write_text
 from reelseek.components.runtime.logs import set_up_logs
@@ -47,6 +49,9 @@ def _prepare_workspace(build: Build, root: Path) -> None:
             stage["params"] = [e for e in listed if not isinstance(e, str) or e in step.settings]
     write_text(folder / "dvc.yaml", params.dump(graph))
     write_text(folder / ".dvcignore", "/.*/\n/mlruns\n")
+    if any(map(is_unlabelled, build.settings.data.sources)):
+        (root / STORE).mkdir(parents=True, exist_ok=True)
+        _link(folder / STORE, root / STORE)
     for path in (*build.borrowed, "mlruns", SPLIT_LOCK):
         # A path that leaves the workspace would be a link outside the private one.
         if not Path(path).is_absolute() and ".." not in Path(path).parts:

@@ -1,0 +1,104 @@
+"""How a small model's caption becomes questions, and which moments are written about."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reelseek.components.data.samples import read_samples
+from reelseek.components.generation.checks import check_wording, without_duplicates
+from reelseek.components.generation.drafts import Draft
+from reelseek.components.generation.guided import main_clause, missing_word, stated_facts
+from reelseek.components.generation.moments import Moment, chosen, passages
+from reelseek.components.generation.vocabulary import COLOURS
+from reelseek.components.video.subtitles import Cue
+from reelseek.flows.cli import main
+from tests.unit.generation.walls import model, write_walls
+
+MOMENT = Moment(((0, 5),))
+
+
+def drafts(caption):
+    return list(stated_facts(MOMENT, main_clause(caption), caption))
+
+
+def test_each_fact_of_a_caption_is_taken_out_of_it_and_asked_for():
+    caption = "The image shows two men loading an orange truck in a warehouse, with a cat nearby."
+    assert {draft.answer: draft.question for draft in drafts(caption)} == {
+        "Orange": "Two men loading a truck in a warehouse. What colour is the truck?",
+        "Two": "Some men loading an orange truck in a warehouse. How many men are there?",
+        "Truck": "Two men loading an orange vehicle in a warehouse. What kind of vehicle is it?",
+        "Warehouse": "Two men loading an orange truck in a place. What kind of place is it?",
+    }
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "A black and white rug covers all the ground.",
+        "A white man and a black woman talk together.",
+        'A long wall and its gate with a red sign that reads "Stop".',
+        "A blurry view of a red wall and a blue door.",
+    ],
+)
+def test_no_colour_is_asked_of_a_person_a_mixture_a_sign_or_an_unclear_frame(caption):
+    assert not drafts(caption)
+
+
+@given(st.text(max_size=20))
+def test_a_wrong_option_is_neither_like_the_answer_nor_in_the_caption(more):
+    wrong = COLOURS.wrong_options("silver", f"A red door. {more}")
+    assert wrong and not {*wrong} & {"silver", "grey", "white", "black", "red"}
+
+
+WORDS = 'a an two red dark and dog dogs man is lying on bed street , . " x'
+
+
+@given(st.lists(st.sampled_from(WORDS.split()), max_size=14).map(" ".join) | st.text())
+def test_any_caption_gives_drafts_whose_label_is_their_answer(caption):
+    for draft in map(check_wording, drafts(caption)):
+        assert draft.problem or draft.sample().answer_text == draft.answer
+
+
+def test_a_missing_word_comes_from_its_passage_and_wrong_options_from_others():
+    cues = [
+        Cue(0, 2, "Now we tighten"),
+        Cue(2, 4, "the carburettor gently."),
+        Cue(30, 34, "Check every connector, then the radiator and the alternator."),
+    ]
+    first, second = moments = passages(cues, 33)
+    assert (first.spans, second.spans) == (((0, 4),), ((30, 33),))
+    (draft,) = missing_word(first, moments)
+    assert draft.answer == "carburettor" and '"Now we tighten the ___ gently."' in draft.question
+    assert {*draft.wrong} <= {"connector", "radiator", "alternator"}
+
+
+def test_the_most_different_scenes_are_chosen_and_more_keeps_those():
+    looks = [(1, 0), (0.9, 0.4), (-1, 0), (0, 1), (0, -1)]
+    ends_s = [5, 15, 25, 35, 400]  # The last is on screen for too long to be a moment.
+    scenes = [Moment(((10 * n, ends_s[n]),), None, np.array(v)) for n, v in enumerate(looks)]
+    starts_s = [[moment.start_s for moment in chosen(scenes, count)] for count in (2, 3, 9)]
+    assert starts_s == [[0, 20], [0, 20, 30], [0, 10, 20, 30]]
+
+
+def test_one_question_with_two_answers_is_lost_both_times():
+    pair = [Draft(MOMENT, "What colour is the van?", answer) for answer in ("Red", "Blue")]
+    assert [draft.problem.reason for draft in without_duplicates(pair)] == ["ambiguous"] * 2
+
+
+def test_a_small_model_is_guided_and_its_invention_is_caught(server, tmp_path, capsys):
+    def script(request):
+        if "Describe" in str(request):
+            return "A white box hangs in the middle of a wall."
+        return answering(request)
+
+    answering, server.script = model(), script
+    video, out = write_walls(tmp_path / "v.mp4", "red white", "blue black"), tmp_path / "q.jsonl"
+    flags = ["--model", "openai:SmolVLM2", "--set", "generate.encoder=tiny"]
+    command = ["generate", str(video), "--out", str(out), *flags, "--set"]
+    assert main([*command, "generate.min_similarity=1"]) == 1
+    assert "-2  doubtful_caption" in capsys.readouterr().out and not out.exists()
+    assert main([*command, "generate.min_similarity=-1"]) == 0
+    (sample,) = read_samples(out)
+    assert sample.question == "A box hangs in the middle of a wall. What colour is the box?"
+    assert (sample.answer_text, sample.evidence_s) == ("White", ((0, 5),))
