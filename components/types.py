@@ -246,7 +246,7 @@ class Episode:
     violation: str | None = None
     """The check that the last turn failed. Set exactly when `stop_reason` is "violation"."""
     earlier: tuple["Episode", ...] = ()
-    """Attempts at the same question that ended unanswered. Their searches count as this one's."""
+    """Earlier attempts at the same question, whose searches count as this one's."""
     retrieved: tuple[Frame, ...] = ()
     """What a search with the question returned, for a method that opens with it."""
     retryable: bool | None = None

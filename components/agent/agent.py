@@ -92,6 +92,8 @@ class Agent:
     checks: Fidelity | None = None
     """If set, an episode ends at the first turn that fails agent/checks.py."""
     attempts: int = 1
+    answers_from_frames: bool = False
+    """Whether, at inference, the searches are followed by a fresh answer from their frames."""
     observation_role: Literal["tool", "user"] = "tool"
     chooses_by: Literal["letter", "text"] | None = None
     """If set, a local model can only reply to a multiple-choice question with an option."""

@@ -7,6 +7,7 @@ from functools import cache, partial
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.captions import captioned
 from reelseek.components.agent.checks import violation
+from reelseek.components.agent.dialects import Plain
 from reelseek.components.errors import ContextFull, PolicyError, VideoError
 from reelseek.components.types import (
     Completion,
@@ -83,12 +84,23 @@ def run_with_retries(
             break
         asked, by = [questions[i] for i in left], sampling(number) if retry is agent else policy
         for i, episode in zip(left, run_episodes(asked, retry, by, library), strict=True):
-            earlier = (
-                *episodes[i].earlier,
-                replace(episodes[i], earlier=(), preview=(), retrieved=()),
-            )
-            episodes[i] = replace(episode, earlier=earlier)
+            episodes[i] = replace(episode, earlier=_as_earlier(episodes[i]))
+    if agent.answers_from_frames:
+        reanswered = add_reanswers(questions, episodes, agent, policy, held_to_options=True)
+        return list(map(_ending_in_reanswer, reanswered))
     return episodes
+
+
+def _as_earlier(episode: Episode) -> tuple[Episode, ...]:
+    return (*episode.earlier, replace(episode, earlier=(), preview=(), retrieved=()))
+
+
+def _ending_in_reanswer(episode: Episode) -> Episode:
+    """The episode with its re-answer as a last attempt, which gives the answer."""
+    if episode.reanswer is None:
+        return episode
+    turns, earlier = (Plain().parse(Completion(episode.reanswer)),), _as_earlier(episode)
+    return replace(episode, stop_reason="answered", violation=None, turns=turns, earlier=earlier)
 
 
 def open_for(question: Question, agent: Agent, library: VideoLibrary) -> Video:
@@ -107,15 +119,23 @@ def with_opening(episode: Episode, question: Question, video: Video, agent: Agen
 
 
 def add_reanswers(
-    questions: Sequence[Question], episodes: Sequence[Episode], agent: Agent, policy: Policy
+    questions: Sequence[Question],
+    episodes: Sequence[Episode],
+    agent: Agent,
+    policy: Policy,
+    held_to_options: bool = False,
 ) -> list[Episode]:
     """Completeness self-verification: the policy answers again from the searched frames alone."""
     if not agent.tools:  # It has answered from them alone already.
         return [replace(e, reanswer=e.answer) if e.searched else e for e in episodes]
     results = list(episodes)
-    asked = [i for i, episode in enumerate(episodes) if episode.searched and not episode.error]
+    asked = [i for i, e in enumerate(episodes) if e.searched and not e.error and e.reanswer is None]
     requests = [
-        Request(questions[i].id, agent.reanswer_conversation(questions[i], episodes[i]))
+        Request(
+            questions[i].id,
+            agent.reanswer_conversation(questions[i], episodes[i]),
+            choices=questions[i].options if held_to_options else (),
+        )
         for i in asked
     ]
     for i, reply in zip(asked, policy.reply(requests, agent.max_turn_tokens), strict=True):

@@ -336,6 +336,11 @@ class MethodConfig(Section):
         description="Show each frame with its subtitle, and let tools search the subtitles. "
         "Default: the method's choice, which is true for `vseek`.",
     )
+    answer_from_frames: bool = Field(
+        default=False,
+        description="Outside training, the final answer is given afresh from the searched frames "
+        "alone, and is one of the options. A small model reads frames better that way.",
+    )
     fidelity: Fidelity = Field(
         default="loose",
         description="Under FrameThinker's checks, outside training: `exact` wants a thought to "

@@ -83,6 +83,7 @@ def build_agent(choice: MethodConfig) -> Agent:
         captions=has_captions(choice),
         checks=choice.fidelity if preset.checks else None,
         attempts=preset.attempts,
+        answers_from_frames=choice.answer_from_frames and bool(preset.tools),
         observation_role=preset.observation_role,
         chooses_by=_CHOOSES_BY[choice.prompt_style] if preset.dialect == "plain" else None,
     )

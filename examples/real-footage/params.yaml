@@ -158,6 +158,9 @@ method:
   # Show each frame with its subtitle, and let tools search the subtitles. Default: the method's
   # choice, which is true for `vseek`.
   captions: null
+  # Outside training, the final answer is given afresh from the searched frames alone, and is one of
+  # the options. A small model reads frames better that way.
+  answer_from_frames: true
   # Under FrameThinker's checks, outside training: `exact` wants a thought to end on the frames that
   # it chooses, and `loose` only not to contradict them.
   fidelity: loose

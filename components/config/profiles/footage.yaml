@@ -15,6 +15,7 @@ method:
   preview_frames: 0
   max_searches: 2
   frames_per_search: 1
+  answer_from_frames: true
 # A spliced question cannot be guessed, so this filter would only drop those guessed by luck.
 filter:
   guess_frames: 0

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.agent.queries import alternatives, any_of, named_time_s
-from reelseek.components.agent.rollout import add_reanswers, run_episodes
+from reelseek.components.agent.rollout import add_reanswers, run_episodes, run_with_retries
 from reelseek.components.methods.method import build_agent, frame_budget, switch_method
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.rewards.matcher import extract
@@ -137,3 +137,17 @@ def test_a_choice_among_options_that_are_letters_is_read_as_it_was_meant():
     sample = Sample("q", "v", "Which gate?", ("C", "A", "B"))
     choices = agent_of("retrieve", prompt_style="full").choices(sample.without_target())
     assert [extract(sample, choice) for choice in choices] == ["A", "B", "C"]
+
+
+def test_a_searcher_can_give_its_final_answer_from_its_frames_and_its_options(video, library):
+    call = '{"name": "seek_video_frames", "arguments": {"query": "red"}}'
+    replies = [f"<think>.</think><tool_call>{call}</tool_call>", "<answer>grey</answer>", "red"]
+    asked = []
+    policy = ScriptedPolicy("script", lambda request: asked.append(request) or replies.pop(0))
+    agent = agent_of("timesearch-r", answer_from_frames=True)
+    questions = [Sample("q", video, "Which is shown?", ("pink", "red")).without_target()]
+    episodes = run_with_retries(questions, agent, policy, lambda _: policy, library)
+    (episode,) = add_reanswers(questions, episodes, agent, policy)
+    assert (episode.answer, episode.reanswer, episode.earlier[0].answer) == ("red", "red", "grey")
+    assert episode.search_turns == 1 and episode.searched
+    assert [request.choices for request in asked] == [(), (), ("pink", "red")]
