@@ -305,8 +305,8 @@ class MethodConfig(Section):
     preview_as: Literal["images", "video"] = Field(
         default="images",
         description="`video` gives Qwen-VL the preview as one video at its true rate, in which two "
-        "frames share their tokens. Other models, and previews with captions or held frames, get "
-        "images, each after its time.",
+        "frames share their tokens. Other models, and frames that need a caption, a number or a "
+        "range of times, get labelled images.",
     )
     preview_fps: float | None = Field(
         default=None,

@@ -62,7 +62,9 @@ def build_agent(choice: MethodConfig) -> Agent:
     unused = 0 if preset.tools else choice.max_searches
 
     opening = "uniform" if isinstance(preset.preview, bool) else preset.preview
-    as_video = choice.preview_as == "video" and opening == "uniform" and not has_captions(choice)
+    # A video input has no place for a frame's caption or number.
+    labelled = has_captions(choice) or CHOOSE_FRAMES.name in preset.tools
+    as_video = choice.preview_as == "video" and opening == "uniform" and not labelled
 
     def preview(first: int, each: int) -> Preview:
         count = first + unused * each if preset.preview else 0

@@ -77,7 +77,7 @@ class HostedPolicy:
 
 
 def _video_ids(request: Request) -> set[str]:
-    parts = (part for message in request.conversation for part in message.parts)
+    parts = (part for message in request.conversation for part in message.still_parts)
     return {part.video_id for part in parts if isinstance(part, Frame)}
 
 

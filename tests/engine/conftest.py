@@ -7,6 +7,7 @@ import pytest
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.vllm_engine import check_vllm
+from tests.pipeline.conftest import preloaded  # noqa: F401
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -19,7 +19,7 @@ COLOURS = ("red", "dark red", "dark green")
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Spares each engine a process and its imports. The other tests leave vLLM its default."""
+    """Spares each engine a process of its own, and that process's imports."""
     monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
 
 
@@ -88,7 +88,8 @@ class Photographs(Noise):
         return Image.fromarray((skimage.data.chelsea, skimage.data.coffee)[frame.index]())
 
 
-def test_smolvlm2_gives_the_same_greedy_replies_at_the_default_size():
+def test_smolvlm2_gives_the_same_greedy_replies_at_the_default_size(monkeypatch):
+    monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "1")  # The engine is spawned.
     chosen, cat, cup = Settings(compute=VLLM), Frame("", 0, 0.0), Frame("", 1, 1.0)
     asked = [(cat, "What animal is this?"), (cup, "Describe it."), (cat, cup, "What is shown?")]
     requests = [Request("q", (Message("user", parts),)) for parts in asked]

@@ -14,8 +14,10 @@ from tests.commands import Shell, wait_until_gone
 
 
 @pytest.fixture(scope="module")
-def shell(tmp_path_factory):
-    shell = Shell(tmp_path_factory.mktemp("workspace"))
+def shell(preloaded, tmp_path_factory):
+    """On a CPU the stages skip their imports, and so do their engines, by staying in them."""
+    in_process = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0"} if preloaded else {}
+    shell = Shell(tmp_path_factory.mktemp("workspace"), variables=preloaded | in_process)
     shell.run("reelseek", "init", ".", "--profile", "tiny")
     compute = "compute={engine: vllm, precision: float32}"
     changes = ("--set", compute, "--set", "method.preview_as=video")
@@ -42,10 +44,13 @@ def test_the_registered_model_answers_through_vllm_serve(shell):
     options = f"--host 127.0.0.1 --port {port} --served-model-name mine --dtype float32"
     options += " --max-model-len 4096 --enforce-eager --kv-cache-memory-bytes 1G"
     loopback = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+    loopback["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # On a CPU, this spares a third process.
     api = {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "none"}
-    shell = Shell(shell.folder, variables=loopback | api)
+    shell = Shell(shell.folder, variables=shell.variables | api)
     video = min((shell.folder / "outputs" / "ingest" / "videos").glob("*.mp4"))
-    with shell.start("vllm", "serve", folder, *options.split()) as server:
+    with Shell(shell.folder, variables=loopback).start(
+        "vllm", "serve", folder, *options.split()
+    ) as server:
         try:
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 assert server.poll() is None, server.stdout.read()

@@ -92,9 +92,10 @@ def build_tiny_qwen(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    images = transformers.Qwen2VLImageProcessor(patch_size=vision["patch_size"])
     processor_class(
-        image_processor=transformers.Qwen2VLImageProcessor(patch_size=vision["patch_size"]),
-        video_processor=videos(),
+        image_processor=images,
+        video_processor=videos(image_mean=images.image_mean, image_std=images.image_std),
         tokenizer=tokenizer,
         chat_template=(files("trl") / "chat_templates" / f"{model_type}.jinja").read_text("utf-8"),
     ).save_pretrained(folder)

@@ -9,7 +9,12 @@ import torch
 from PIL import Image
 
 from reelseek.components.config import params
-from reelseek.components.methods.method import baseline_choice, build_agent, evaluation_choice
+from reelseek.components.methods.method import (
+    baseline_choice,
+    build_agent,
+    evaluation_choice,
+    switch_method,
+)
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import load_encoder, load_vlm, weights_of
@@ -170,6 +175,7 @@ def test_what_cannot_be_a_video_is_shown_as_labelled_images_within_the_budget():
     assert "follows its time" not in native.parts[-1]
     assert sum(isinstance(part, Frame) for part in native.still_parts) == 445
     assert native.frame_tokens == (12, 13) and native.still_parts[0] == "0.0s"
+    assert not build_agent(switch_method(paper().method, "framethinker")).preview.as_video
     windowed = an_hour(agent, replace(QUESTION, window_s=(60.0, 90.0)))[1]
     for opening in (windowed, an_hour(agent, held=True)[1]):
         assert sum(isinstance(part, Frame) for part in opening.parts) == 445
