@@ -4,6 +4,7 @@ import gc
 import importlib.util
 import math
 import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -34,7 +35,7 @@ _ENVIRONMENT = {
     # This guards a public server, and would refuse Qwen3-VL an hour's preview.
     "VLLM_MAX_MEDIA_PREPROCESSING_BYTES": "0",
 }
-_LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
+_LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
 _OTHERWISE = "or set compute.engine to transformers."
 
 
@@ -141,10 +142,14 @@ def colocated(encoder: ChatEncoder, settings: Settings) -> Iterator[None]:
     options = _engine_options(encoder, settings)
     if encoder.video_family:
         encoder.video_family.rate_dtype = dtype_of(settings.compute)
+    if alone := not torch.distributed.is_initialized():
+        # TRL's choice of executor would open a port on every interface, to meet nobody.
+        options["distributed_executor_backend"] = "uni"
+        os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # TRL writes into the engine's weights.
     from vllm import LLM
 
     def start(model: str, **trl_options: Any) -> Any:
-        with _starting(model, alone=not torch.distributed.is_initialized()):
+        with _starting(model, alone):
             return LLM(model, **trl_options | options)
 
     with mock.patch("trl.generation.vllm_generation.LLM", start):

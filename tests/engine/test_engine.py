@@ -1,5 +1,6 @@
 """Each family on vLLM, against transformers, in float32."""
 
+import psutil
 import pytest
 import skimage.data
 from PIL import Image
@@ -51,6 +52,8 @@ def test_rollouts_follow_the_weights_and_evaluation_agrees(in_process, tmp_path,
     gap = max(step["logprob_gap"] for step in run.logs.values())
     print(f"logprob_gap of {family}: {gap:.1e}")
     assert gap < 1e-4
+    ports = [one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"]
+    assert {port.ip for port in ports} <= {"127.0.0.1"}
 
     save_trained(run.vlm, run.settings, tmp_path / "trained", [])
     agent, asked = run.environment.agent, [(r.sample, r.episode) for r in run.rollouts]
