@@ -100,7 +100,11 @@ def _engine_options(encoder: ChatEncoder, settings: Settings) -> dict[str, Any]:
     from vllm.platforms import current_platform
 
     video_tokens = _video_tokens(settings) if encoder.video_family else 0
+    # Qwen's processor leaves our frames as they are under any larger limit, and under a tiny one
+    # vLLM takes many seconds to count how many frames would fill the context.
+    frame_tokens = max(encoder.frame_tokens, 256) if encoder.video_family else encoder.frame_tokens
     options = {
+        "use_tqdm_on_load": False,
         # vLLM would otherwise halve a float32 checkpoint's precision.
         "dtype": str(dtype_of(settings.compute)).removeprefix("torch."),
         "logprobs_mode": "processed_logprobs",
@@ -110,7 +114,7 @@ def _engine_options(encoder: ChatEncoder, settings: Settings) -> dict[str, Any]:
             "video": int(video_tokens > 0),
         },
         # vLLM sets memory aside for the largest image that these allow.
-        "mm_processor_kwargs": encoder.family.processor_options(encoder.frame_tokens),
+        "mm_processor_kwargs": encoder.family.processor_options(frame_tokens),
         # It encodes a video in one step, and keeps that many tokens' features.
         "max_num_batched_tokens": max(_BATCH_TOKENS, video_tokens),
     }
