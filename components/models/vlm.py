@@ -51,7 +51,7 @@ class Vlm:
         return bool(getattr(self.model, "is_quantized", False))
 
     def merge_adapter(self) -> None:
-        """Leaves it apart from 4-bit weights, whose rounding would erase it."""
+        """Folds the adapter into the weights, unless their 4-bit rounding would erase it."""
         if self.has_adapter and not self.is_quantized:
             self.model = self.model.merge_and_unload()
 

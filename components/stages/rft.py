@@ -15,7 +15,7 @@ from reelseek.components.pipeline.context import StageContext
 from reelseek.components.rewards.terms import graded_accuracy, iou
 from reelseek.components.runtime.files import read_records, write_records
 from reelseek.components.teacher.template import normalize_trace
-from reelseek.components.training.rollout_store import HARVEST
+from reelseek.components.training.rollout_store import ROLLOUTS_FILE
 from reelseek.components.types import Conversation, Episode, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -47,7 +47,7 @@ def _samples(context: StageContext) -> dict[str, Sample]:
 def run(context: StageContext) -> None:
     settings, reinforced = context.settings, context.outputs_of("rl")
     if "rft" in phases_of(settings):
-        right = read_records(reinforced / HARVEST, Episode)
+        right = read_records(reinforced / ROLLOUTS_FILE, Episode)
         traces = select(right, _samples(context), settings.rft)
         write_records(context.out / _TRACES, traces)
         if traces:

@@ -21,7 +21,7 @@ from reelseek.components.rewards.terms import WINDOWED
 from reelseek.components.stages.specs import read_threshold
 from reelseek.components.training import loop
 from reelseek.components.training.grpo import SearchTrainer
-from reelseek.components.training.rollout_store import HARVEST, RolloutStore
+from reelseek.components.training.rollout_store import ROLLOUTS_FILE, RolloutStore
 from reelseek.components.training.rollouts import RolloutCollector
 from reelseek.components.training.tokens import check_room
 from reelseek.components.types import Sample
@@ -40,8 +40,8 @@ def run(context: StageContext) -> None:
         pass_counts.drop_agreed(context)
     _warn_of_unearnable(_questions(context), reward_weights(settings))
     run_training(context, train)
-    if harvest := _harvest(context):
-        harvest.collect(context.out / HARVEST)
+    if store := _rollout_store(context):
+        store.collect(context.out / ROLLOUTS_FILE)
 
 
 def _questions(context: StageContext) -> list[Sample]:
@@ -50,9 +50,11 @@ def _questions(context: StageContext) -> list[Sample]:
     return [sample for sample in samples if sample.id not in dropped]
 
 
-def _harvest(context: StageContext) -> RolloutStore | None:
+def _rollout_store(context: StageContext) -> RolloutStore | None:
     return (
-        RolloutStore(context.progress / "harvest") if "rft" in phases_of(context.settings) else None
+        RolloutStore(context.progress / "rollouts")
+        if "rft" in phases_of(context.settings)
+        else None
     )
 
 
@@ -76,9 +78,9 @@ def train(context: StageContext, log: loop.Log) -> None:
         detector = Detector(library, read_threshold(context.outputs_of("specs")))
     judge = rl_judge(settings)
     agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
-    environment = RolloutCollector(agent, library, weights, judge, terms)
+    collector = RolloutCollector(agent, library, weights, judge, terms)
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)
-    trainer = SearchTrainer(vlm, samples, environment, settings.rl, job, _harvest(context))
+    trainer = SearchTrainer(vlm, samples, collector, settings.rl, job, _rollout_store(context))
     loop.train(trainer, vlm, job, shown="reward")

@@ -45,7 +45,7 @@ _ASSUMED_SIZE = (1280, 720)
 
 
 def forecast(settings: Settings, samples: Sequence[Sample]) -> list[str]:
-    """Downloads no weights. Without samples, it assumes a long question."""
+    """Lines on tokens, memory and cost. Without samples, it assumes a long question."""
     question = longest_question(samples) if samples else Question("", "", "word " * _ASSUMED_WORDS)
     costs = _teachers_costs(settings, question, len(samples))
     return [*_tokens_and_memory(settings, question, bool(samples)), *costs]

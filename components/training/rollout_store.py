@@ -9,7 +9,7 @@ from reelseek.components.rewards.terms import graded_accuracy
 from reelseek.components.runtime.files import atomic, write_records
 from reelseek.components.training.rollouts import Rollout
 
-HARVEST = "rollouts.jsonl"
+ROLLOUTS_FILE = "rollouts.jsonl"
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class RolloutStore:
     folder: Path
 
     def add(self, step: int, rank: int, rollouts: Sequence[Rollout]) -> None:
-        """A step that is taken again after a restart replaces its file.
+        """Saves the right ones. A step that is taken again after a restart replaces its file.
 
         Previews are left out, as they are most of an episode's size and can be made again.
         """
@@ -26,7 +26,7 @@ class RolloutStore:
         write_records(self.folder / f"{step:09}-{rank:05}.jsonl", kept)
 
     def collect(self, path: Path) -> None:
-        """Earliest first."""
+        """Joins the steps' files into one at `path`, earliest first."""
         with atomic(path) as scratch, scratch.open("wb") as whole:
             for part in sorted(self.folder.glob("[0-9]*.jsonl")):
                 with part.open("rb") as file:

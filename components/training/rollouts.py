@@ -37,7 +37,7 @@ class Rollout:
 
     @property
     def logprobs(self) -> list[float]:
-        """Of each trained token, as it was sampled."""
+        """The log-probability of each trained token when it was sampled."""
         return [value for turn in self.episode.turns for value in turn.completion.logprobs]
 
 
@@ -77,7 +77,7 @@ class RolloutCollector:
         return [self._rollout(*pair, encoder) for pair in zip(samples, episodes, strict=True)]
 
     def total(self, rollout: Rollout) -> float:
-        """NaN for a rollout that the judge could not score."""
+        """The weighted sum of its rewards, or NaN if the judge could not score it."""
         if rollout.episode.judge_error:
             return math.nan
         return sum(self.weights[name] * value for name, value in rollout.rewards.items())

@@ -39,7 +39,7 @@ def longest_question(samples: Sequence[Sample]) -> Question:
 
 
 def worst_case(agent: Agent, encoder: ChatEncoder, question: Question) -> WorstCase:
-    """Holds for a video of any length and shape."""
+    """Upper bounds on an episode's tokens, for a video of any length and shape."""
     agent = agent.for_question(question)
     cases = [_worst(agent, encoder, question, MAX_DURATION_S - 0.1)]
     if agent.long_video:

@@ -28,7 +28,10 @@ def make_trainable(vlm: Vlm, settings: Settings, merged_rank: int | None = None)
 
 
 def widen_trained(vlm: Vlm, compute: Compute) -> None:
-    """bfloat16 would round small updates away. DeepSpeed keeps float32 copies of its own."""
+    """Makes the trained weights float32, as bfloat16 would round small updates away.
+
+    DeepSpeed keeps float32 copies itself.
+    """
     for weight in vlm.model.parameters() if compute.deepspeed == "none" else ():
         if weight.requires_grad:
             weight.data = weight.data.float()

@@ -56,7 +56,7 @@ def tower_left_whole(vlm: Vlm, compute: Compute) -> Iterator[None]:
 
 
 def gathered(vlm: Vlm, compute: Compute) -> AbstractContextManager[Any]:
-    """Every rank must enter it."""
+    """Within it, ZeRO-3's sharded weights are whole. Every rank must enter it."""
     if compute.deepspeed != "zero3":
         return nullcontext()
     from deepspeed import zero
