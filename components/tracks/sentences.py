@@ -28,6 +28,8 @@ class SentenceEmbedder(TextEmbedder):
     def _loaded(self) -> tuple[Any, Any]:
         from transformers import AutoModel, AutoTokenizer
 
+        import reelseek.components.models.vlm  # noqa: F401  It quiets the bars of quick loads.
+
         try:
             model = AutoModel.from_pretrained(self._name, dtype="float32", use_safetensors=True)
             return AutoTokenizer.from_pretrained(self._name), model.requires_grad_(False)

@@ -23,8 +23,9 @@ MAX_PASSAGE_S = 30
 _MAX_PAUSE_S = 3.0
 """A longer pause ends a passage, so that no cue spans it and no model is given silence."""
 _PADDING_S = 0.2
+_FRAME_SAMPLES = 512
 _BLOCK_BYTES = 60 * 2 * AUDIO_RATE
-"""A whole number of the detector's frames of 512 samples."""
+"""A whole number of the detector's frames."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,11 @@ def find_passages(video: Path, spool: IO[bytes], timeout_s: float) -> list[Passa
     probabilities = []
     with progress(f"Finding speech in {video.name}", math.ceil(count / AUDIO_RATE), "s") as bar:
         while block := spool.read(_BLOCK_BYTES):
-            probabilities.append(detector.audio_forward(as_floats(np.frombuffer(block, np.int16))))
+            samples = np.frombuffer(block, np.int16)
+            silent = np.zeros(math.ceil(len(samples) / _FRAME_SAMPLES), np.float32)
+            probabilities.append(
+                detector.audio_forward(as_floats(samples)) if samples.any() else silent
+            )
             bar.update(math.ceil(len(block) / 2 / AUDIO_RATE))
     found = to_spans(
         np.concatenate(probabilities),

@@ -10,11 +10,13 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from reelseek.components.video.container import (
+    BROADCAST_FORMATS,
     REENCODE,
     Beat,
     format_of,
     open_container,
     packets_of,
+    video_tracks,
 )
 from reelseek.components.video.scanning import clock_restarts
 from reelseek.components.video.timeline import AUDIO_RATE, UnusableVideo, check_length
@@ -45,12 +47,15 @@ def sound(path: Path, beat: Beat) -> Iterator[bytes]:
 def _on_the_clock(container: InputContainer, stream: AudioStream, beat: Beat) -> Iterator[bytes]:
     """Gaps become silence, so that a sample's position is its time, however long the file."""
     origin_s, written, form = max(container.start_time or 0, 0) / av.time_base, 0, None
-    for frame in _frames(container, stream, beat):
+    picture_origins_s, restarts = [origin_s], 0
+    for frame in _frames(container, stream, beat, picture_origins_s):
         if form != (form := (frame.format.name, frame.layout.name, frame.rate)):
             resampler = av.AudioResampler("s16", "mono", AUDIO_RATE)  # Broadcasts change form.
+        if restarts < len(picture_origins_s):
+            origin_s = picture_origins_s[restarts]
         ahead_s = 0.0 if frame.time is None else frame.time - origin_s - written / AUDIO_RATE
         if clock_restarts(ahead_s, format_of(container)):
-            origin_s += ahead_s
+            origin_s, restarts = origin_s + ahead_s, restarts + 1
         elif ahead_s < -_DRIFT_S:
             continue
         elif ahead_s > _DRIFT_S:
@@ -66,8 +71,21 @@ def _on_the_clock(container: InputContainer, stream: AudioStream, beat: Beat) ->
         check_length(written / AUDIO_RATE, 0)
 
 
-def _frames(container: InputContainer, stream: AudioStream, beat: Beat) -> Iterator[av.AudioFrame]:
-    """A packet that does not decode is skipped, as in a player."""
-    for packet in packets_of(container, [stream], beat):
-        with suppress(av.FFmpegError):
-            yield from stream.decode(packet)
+def _frames(
+    container: InputContainer, stream: AudioStream, beat: Beat, origins_s: list[float]
+) -> Iterator[av.AudioFrame]:
+    """The sound that decodes. When the picture's clock restarts, `origins_s` gains its new zero.
+
+    In joined recordings, each part's sound must start with its picture, which need not be as long.
+    """
+    kind, next_s = format_of(container), None
+    pictures = video_tracks(container)[:1] if kind in BROADCAST_FORMATS else []
+    for packet in packets_of(container, [stream, *pictures], beat):
+        if packet.stream_index == stream.index:
+            with suppress(av.FFmpegError):
+                yield from stream.decode(packet)
+        elif packet.dts is not None:
+            time_s = float(packet.dts * packet.time_base)
+            if next_s is not None and clock_restarts(time_s - next_s, kind):
+                origins_s.append(origins_s[-1] + time_s - next_s)
+            next_s = time_s + float((packet.duration or 0) * packet.time_base)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -19,6 +20,7 @@ from reelseek.components.tracks.packing import recognize_packed
 from reelseek.components.tracks.speech import Transcriber, placed
 from reelseek.components.tracks.voice import MAX_PASSAGE_S, Passage, passages
 from reelseek.components.types import Sample
+from reelseek.components.video.audio import sound
 from reelseek.components.video.subtitles import Cue, read_subtitles
 from reelseek.flows.cli import main
 from tests.api_stub import rejection
@@ -140,6 +142,24 @@ def test_short_clips_share_a_window_unless_a_cue_spans_two():
     found = recognize_packed([np.ones(2 * RATE, np.int16)] * 4, recognize)
     assert lengths_s == [[12.5], [2, 2]]
     assert [(cue.start_s, cue.text) for (cue,) in found] == [(0, text) for text in "abcd"]
+
+
+def test_sound_keeps_to_the_picture_in_joined_recordings(tmp_path):
+    part = write_clip(tmp_path / "picture.ts", 6, fps=5)
+    with av.open(str(part)) as source, av.open(str(path := tmp_path / "part.ts"), "w") as file:
+        video = file.add_stream_from_template(source.streams.video[0])
+        audio = file.add_stream("aac", RATE, layout="mono")
+        for packet in (each for each in source.demux() if each.size):
+            packet.stream = video
+            file.mux(packet)
+        beep = np.sin(np.arange(3 * RATE, dtype=np.float32) / 6) * (np.arange(3 * RATE) > 2 * RATE)
+        frame = av.AudioFrame.from_ndarray(beep[None] / 2, "fltp", "mono")
+        frame.rate, frame.pts = RATE, 0
+        file.mux([*audio.encode(frame), *audio.encode()])
+    path.write_bytes(path.read_bytes() * 3)
+    _, *parts = sound(path, lambda: None)
+    loud_s = np.flatnonzero(np.abs(np.frombuffer(b"".join(parts), np.int16)) > 5000) / RATE
+    assert loud_s[np.diff(loud_s, prepend=0) > 1] == pytest.approx([2, 8, 14], abs=0.5)
 
 
 def test_namesakes_get_their_own_files_and_a_bad_video_stops_no_other(tmp_path, caplog):
