@@ -186,7 +186,8 @@ def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) ->
         return views
 
     def turn_view(turn: Turn, attempt: Episode) -> dict[str, Any]:
-        ends = turn is attempt.turns[-1] and (attempt.violation or attempt is not episode)
+        gave_up = attempt is not episode and attempt.answer is None
+        ends = turn is attempt.turns[-1] and (attempt.violation or gave_up)
         return _present(
             stopped=(attempt.violation or attempt.stop_reason.replace("_", " ")) if ends else None,
             thought=turn.thought or None,
