@@ -33,7 +33,7 @@ CACHE_FORMAT = 1
 _KINDS = {
     "videos": "source.json",
     "queries": "*.npy",
-    "encoders": "*.onnx",
+    "encoders": "*.weights",
     "features": "*.safetensors",
     "registry": "MLmodel",
 }

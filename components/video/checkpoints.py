@@ -1,5 +1,6 @@
 """What an encoder's name refers to. Imports no torch, so that a warm search stays light."""
 
+import errno
 import json
 import re
 from collections.abc import Iterator
@@ -61,6 +62,8 @@ def loading(checkpoint: Checkpoint) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:  # No fault of the checkpoint's.
+            raise
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
         raise ReelseekError(
             f"The encoder {checkpoint.name} did not load: {cause}\n{NAMES}"

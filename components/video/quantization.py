@@ -9,7 +9,7 @@ needs calibration data. A graph takes one input, so no result depends on what sh
 import json
 import math
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,13 +37,17 @@ _NORMED_STEP = np.float32(4 / 127)
 """Normalised and rotated, activations are close to standard normal, and 4 is far enough out."""
 _BLOCK = 32
 """The MLP's hidden units are rotated at run time, in blocks of this many."""
+_PAGE = 4096
 _ZERO = np.uint8(128)
 _TINY = np.float32(1e-12)
 
 
-def convert(folder: Path, tower: Tower) -> bytes:
-    """A model from one picture (1, 3, H, W) or text (tokens,) to its embedding (1, D)."""
-    graph = _Siglip(folder, tower)
+def convert(folder: Path, tower: Tower, weights: BinaryIO, weights_name: str) -> bytes:
+    """A model from one picture (1, 3, H, W) or text (tokens,) to its embedding (1, D).
+
+    Its weights are written to `weights`, which must end up beside the model as `weights_name`.
+    """
+    graph = _Siglip(folder, tower, weights, weights_name)
     return graph.vision_tower() if tower == "vision" else graph.text_tower()
 
 
@@ -63,29 +67,43 @@ def _into_stream(rows: Array) -> Array:
 class _Graph:
     """Values are named by strings. Any other input of an operator becomes a constant."""
 
-    def __init__(self) -> None:
+    def __init__(self, weights: BinaryIO, weights_name: str) -> None:
+        self._weights, self._weights_name = weights, weights_name
         opsets = [helper.make_opsetid("", 23), helper.make_opsetid(_RUNTIME, 1)]
         empty = helper.make_graph([], "siglip", [], [])
         self._model = helper.make_model(empty, opset_imports=opsets, ir_version=11)
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        graph, names = self._model.graph, []
-        for value in inputs:
-            if not isinstance(value, str):
-                name = f"constant{len(graph.initializer)}"
-                graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-                value = name
-            names.append(value)
+        graph = self._model.graph
+        names = [x if isinstance(x, str) else self._constant(np.asarray(x)) for x in inputs]
         output = f"value{len(graph.node)}"
         graph.node.append(helper.make_node(kind, names, [output], **attributes))
         return output
+
+    def _constant(self, array: NDArray[Any]) -> str:
+        """Large ones go straight to the file, which spares protobuf's several copies of them."""
+        constants = self._model.graph.initializer
+        name = f"constant{len(constants)}"
+        if array.nbytes < _PAGE:
+            constants.append(numpy_helper.from_array(array, name))
+            return name
+        self._weights.write(bytes(-self._weights.tell() % _PAGE))
+        place = {"location": self._weights_name, "offset": self._weights.tell()}
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        tensor = constants.add(
+            name=name, data_type=kind, dims=array.shape, data_location=TensorProto.EXTERNAL
+        )
+        for key, value in {**place, "length": array.nbytes}.items():
+            tensor.external_data.add(key=key, value=str(value))
+        self._weights.write(np.ascontiguousarray(array).data)
+        return name
 
     def product(self, quantized: str, step: float, weight: Array, bias: Array | str = "") -> str:
         """Activations in units of `step` times a weight (out, in), scaled for each output."""
         largest = np.maximum(weight.max(axis=1), -weight.min(axis=1))
         scales = np.maximum(largest / _MAX_WEIGHT, _TINY)
         scaled = weight / scales[:, None]
-        integers = np.ascontiguousarray(np.rint(scaled, out=scaled).astype(np.int8).T)
+        integers = np.rint(scaled, out=scaled).astype(np.int8).T
         inputs = quantized, integers, np.float32(step), scales, _ZERO, "", bias
         return self.op("MatMulIntegerToFloat", *inputs, domain=_RUNTIME)
 
@@ -100,8 +118,8 @@ class _Graph:
 class _Siglip(_Graph):
     """Activations are (tokens, width)."""
 
-    def __init__(self, folder: Path, tower: Tower) -> None:
-        super().__init__()
+    def __init__(self, folder: Path, tower: Tower, weights: BinaryIO, weights_name: str) -> None:
+        super().__init__(weights, weights_name)
         written = json.loads((folder / "config.json").read_bytes()).get(f"{tower}_config", {})
         self._config: dict[str, Any] = _DEFAULTS | written
         self._width, self._heads = self._config["hidden_size"], self._config["num_attention_heads"]

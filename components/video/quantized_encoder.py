@@ -76,11 +76,15 @@ class QuantizedEncoder:
                 return _session(str(path))
             name = self._checkpoint.name
             logger.info("Converting the %s tower of %s to 8 bits, once", tower, name)
+            weights = path.with_suffix(".weights")
+            with (
+                files.atomic(weights) as scratch,
+                scratch.open("wb") as file,
+                loading(self._checkpoint),
+            ):
+                model = convert(self._folder, tower, file, weights.name)
             with files.atomic(path) as scratch:
-                with loading(self._checkpoint):
-                    data = convert(self._folder, tower)
-                scratch.write_bytes(data)
-                del data
+                scratch.write_bytes(model)
                 session = _session(str(scratch))
                 if name != settings.Encoder().name:
                     self._check(tower, session)

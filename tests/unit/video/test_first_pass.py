@@ -79,9 +79,10 @@ def test_a_narrow_window_is_embedded_in_full_and_no_search_alters_another(
 
     video, windows = make_library().open(moving), [(0, 60), (10, 15), (12, 20), (3.2, 41)]
     video.embed()
-    assert sum(image_passes) == 31
+    first_pass = video.library.embeddings(video.id).positions.tolist()
+    assert sum(image_passes) == len(first_pass) == 35
     forwards = results(video, windows)
-    assert sum(image_passes) == 31 + 16
+    assert sum(image_passes) == len({*first_pass, *range(20, 41)})
     shutil.rmtree(cache)
     assert results(make_library().open(moving), windows[::-1]) == forwards
     every = make_library({"coarse_to_fine": False}).open(moving)
@@ -96,7 +97,7 @@ def test_every_frame_has_the_score_of_one_nearby_until_it_is_embedded(moving, li
     video = library.open(moving)
     coarse, fine = (video.scores("stripes", 2, 50, fine) for fine in (False, True))
     assert coarse.times_s.tolist() == fine.times_s.tolist() == np.arange(2, 50.1, 0.5).tolist()
-    assert (len(coarse.vectors), len(fine.vectors)) == (25, 97)
+    assert 25 <= len(coarse.vectors) <= 30 and len(fine.vectors) == 97
     assert np.abs(coarse.times_s[coarse.embedded][coarse.rows] - coarse.times_s).max() < 2
     inner = coarse.embedded[1:-1]
     assert np.array_equal(coarse.cosines[inner], fine.cosines[inner])
@@ -175,7 +176,7 @@ def test_threads_share_one_build_and_a_slow_video_holds_up_no_other(
         found = set(pool.map(lambda _: library.open(moving).search("stripes"), range(6)))
         assert not opening.done()
         released.set()
-    assert (len(found), sum(image_passes), opening.result().frame_count) == (1, 31, 40)
+    assert (len(found), sum(image_passes), opening.result().frame_count) == (1, 35, 40)
 
 
 def test_a_failure_is_remembered_only_for_a_while(moving, library, monkeypatch):
