@@ -1,23 +1,25 @@
 """What each request does. These methods run in the request's thread, and report their progress."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.archive.searching import search_archive
-from reelseek.components.errors import ReelseekError
+from reelseek.components.archive.searching import add_video, search_archive, shard_path
+from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.inference.asking import answer_of, choose_video, question_about, run_one
 from reelseek.components.inference.finding import Progress, described, find_events
 from reelseek.components.inference.sharing import Caller
+from reelseek.components.runtime.hashing import content_id
 from reelseek.components.serving import schemas
 from reelseek.components.serving.deployment import Deployment
 from reelseek.components.serving.errors import HttpError
 from reelseek.components.serving.folder import VideoFolder
 from reelseek.components.serving.jobs import Event, Job
 from reelseek.components.types import Episode, Sample
+from reelseek.components.video.library import VideoLibrary
 
 Work = Callable[[Job], Event]
 
@@ -62,6 +64,17 @@ class Service:
             return videos
         raise HttpError(404, "not_found", f"There is no video under {self.folder.name(folder)!r}.")
 
+    def _indexed(self, folder: Path, library: VideoLibrary, job: Job) -> list[Path]:
+        """The folder's videos. New ones are indexed here, where the client can watch or leave."""
+        videos = self._videos(folder)
+        for done, path in enumerate(videos):
+            with suppress(VideoError):  # The search will name it, and skip it.
+                if not shard_path(library, content_id(path)).exists():
+                    place = {"videos_done": done, "videos": len(videos)}
+                    job.report({"type": "indexing", "video": self.folder.name(path), **place})
+                    add_video(library, path)
+        return videos
+
     def _relative(self, message: str) -> str:
         return message.replace(f"{self.folder.root}/", "")
 
@@ -81,7 +94,7 @@ class Service:
         version = self.deployment.current
         loaded = version.model.agent_for(Caller(job.cancelled, on_turn))
         if (path := Path(sample.video)).is_dir():
-            sample = choose_video(loaded, sample, self._videos(path))
+            sample = choose_video(loaded, sample, self._indexed(path, loaded.library, job))
         # Here, a video's or a window's fault is not taken for the model's.
         loaded.library.open(sample.video).within(*sample.window_s or (0, None))
         name = self.folder.name(sample.video)
@@ -112,7 +125,7 @@ class Service:
     def _search(self, path: Path, body: schemas.Search, job: Job) -> Event:
         version = self.deployment.current
         library = version.model.loaded.library
-        videos = self._videos(path) if path.is_dir() else [library.open(path).path]
+        videos = self._indexed(path, library, job) if path.is_dir() else [library.open(path).path]
         found = search_archive(library, videos, body.query, body.count, body.start_s, body.end_s)
         frames = [
             {

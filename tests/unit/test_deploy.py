@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 import reelseek
-from reelseek.components.config.settings import Data
+from reelseek.components.config.settings import Data, Settings
+from reelseek.components.pipeline.fingerprint import sources
 from reelseek.components.review.corrections import CORRECTIONS, confirmed_corrections
 from reelseek.components.review.outcomes import DECISIONS
 from reelseek.components.review.queue import ReviewQueue
@@ -192,19 +193,21 @@ def test_it_follows_a_promotion_and_a_rollback_without_dropping_a_request(deploy
 
 
 def test_a_correction_awaits_review_and_only_then_joins_the_data(deployed):
+    data = Data(sources=[{"path": "q.csv"}])
+    before = sources(Settings(data=data), deployed.root)
     body = {"video": "yard.mp4", "question": "Hue?", "options": ["red", "blue"], "answer": "red"}
     for _ in range(2):
         assert deployed.client.post("/v1/corrections", json=body).status_code == 201
     for fault in ({"answer": "green"}, {"answer": None}, {"evidence_s": [[5, 2]]}):
         assert deployed.client.post("/v1/corrections", json=body | fault).status_code == 422
     ((saved,), root) = corrections(deployed), deployed.root
-    data = Data(sources=[{"path": "q.csv"}])
     assert saved["answer"] == "A" and not (root / DECISIONS).exists()
-    assert confirmed_corrections(data, root) == []
+    assert confirmed_corrections(data, root) == [] and sources(Settings(data=data), root) == before
     queue = ReviewQueue(root)
     question = queue.open("test", False, None, None)["question"]
     assert question["text"] == "Hue?"
     queue.decide("test", question["key"], "answered", "A")
+    assert sources(Settings(data=data), root)["annotations"] != before["annotations"]
     (row,) = confirmed_corrections(data, root)
     assert (row.sample.video, row.sample.answer) == (str(root / "videos" / "yard.mp4"), "A")
     assert confirmed_corrections(Data(sources=[CORRECTIONS]), root) == []
@@ -222,7 +225,7 @@ def test_the_page_by_keyboard_and_on_a_phone(deployed):
         expect(page.get_by_role("alert")).to_contain_text("not accepted")
         page.goto(deployed.printed["Page"])
         expect(page.locator("#footage option")).to_have_count(5)
-        assert deployed.key not in page.url
+        assert deployed.key not in page.url and len(words(page, "#posters button")) == 3
 
         # Each search is on the timeline before the answer comes.
         deployed.gate.hold()
@@ -237,7 +240,7 @@ def test_the_page_by_keyboard_and_on_a_phone(deployed):
         expect(page.locator("#answer")).to_have_text(MARKUP)
         expect(page.locator("#marks .window")).to_have_count(2)
         assert words(page, "#evidence h3")[0] == "1Searched for “a square” from 0:03.0 to 0:07.0"
-        assert "models:/reelseek/2" in words(page, "#source")[0]
+        assert "models:/reelseek/2" in words(page, "#model")[0]
 
         moment = page.locator("#evidence button").nth(1)
         expect(moment.locator("img")).to_have_js_property("naturalWidth", 96)

@@ -37,7 +37,7 @@ export function timeline({ length_s, from_s = 0, preview = [], evidence = [], la
       svg("rect", { class: className, ...across(span), y: y - bar / 2, height: bar, rx },
         svg("title", {}, `${title}\n${between(span)}`));
     return [
-      label && svg("text", { class: "lane", x: -bar, y: y + 3.5 }, label),
+      label && svg("text", { class: "lane", x: -9, y: y + 3.5 }, label),
       window && band(window, "window", bar / 2),
       spans.map((span) => band(span, `span ${span[2] ?? ""}`, 2)),
       frames.map(([seconds, hit]) =>

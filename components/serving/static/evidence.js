@@ -60,6 +60,7 @@ function describe({ query, window_s }, duration_s) {
 
 // Each event repeats the earlier searches, whose pictures stay as they are.
 export function showSearches({ duration_s, preview_s, searches }) {
+  const isOnlyOpening = searches.length === 1 && searches[0].query === undefined;
   if (preview_s.length && !marks.has(watched)) {
     const stride = Math.ceil(preview_s.length / PREVIEW_SHOWN);
     const some = preview_s.filter((_, index) => index % stride === 0);
@@ -67,13 +68,14 @@ export function showSearches({ duration_s, preview_s, searches }) {
     $("evidence").append(Object.assign(step(["A first look over the video"], note, frames(some)), { id: "preview" }));
   }
   for (const search of searches.slice(searchesShown)) {
-    const number = element("span", { className: "number" }, String(++searchesShown));
+    searchesShown += 1;
+    const number = isOnlyOpening ? "" : element("span", { className: "number" }, String(searchesShown));
     const note = search.times_s.length ? search.thought : "It found nothing.";
     $("evidence").insertBefore(step([number, describe(search, duration_s)], note, frames(search.times_s)), $("preview"));
     if (search.times_s.length && !$("evidence").querySelector("[aria-current=true]")) player.seekFrame(search.times_s[0]);
   }
   const lanes = searches.map(({ query, window_s, times_s }, index) =>
-    ({ label: String(index + 1), title: query || undefined, window: window_s, frames: times_s.map((time) => [time]) }));
+    ({ label: !isOnlyOpening && String(index + 1), title: query || undefined, window: window_s, frames: times_s.map((time) => [time]) }));
   marks.set(watched, { preview: preview_s, lanes });
   watch(watched);
 }

@@ -2,6 +2,7 @@
 import { $, element, request, send, setText } from "../shared/common.js";
 import { offerCorrection, withdrawCorrection } from "./correction.js";
 import { clearEvidence, counted, showChecked, showEvents, showSearches, watch } from "./evidence.js";
+import { showGallery } from "./gallery.js";
 
 const MODES = {
   ask: { action: "Ask", label: "Your question", example: "What do you want to know?" },
@@ -66,7 +67,7 @@ function onAnswer({ answer, video, model, searched_s, preview_s, events_s }, { q
   const moments = counted(new Set([...searched_s, ...preview_s]).size, "moment");
   showAnswer(
     (chosen ?? answer) || "No answer",
-    answer ? `From ${moments} of ${video}, by ${model}. It can be wrong, so check the pictures.`
+    answer ? `From ${moments} of ${video}. It can be wrong, so check them.`
       : "The model did not reach one. Try other words, or give it answers to choose from.",
   );
   return { video, question, options, model, wrong_answer: chosen ?? answer };
@@ -79,7 +80,7 @@ function onFinding(finding, { event }) {
   showAnswer(
     events.length ? found + (among > 1 ? `, in ${among} videos` : "") : "Not found",
     [
-      `By ${model}. It can miss things, or be wrong.`,
+      events.length ? "Choose a moment to watch it. It can miss things, or be wrong." : "It can miss things. Other words may help.",
       unverified.length ? `It stopped with ${counted(unverified.length, "likely moment")} unchecked.` : "",
       skipped.length ? `These could not be read: ${skipped.map(({ video }) => video).join(", ")}.` : "",
     ].join(" "),
@@ -92,7 +93,9 @@ async function follow(mode, body, signal) {
   for await (const event of eventsOf(await send(`v1/${mode}`, { ...body, stream: true }, signal))) {
     if (event.error) throw new Error(event.error.message);
     if (event.type === "result") return (mode === "ask" ? onAnswer : onFinding)(event, body);
-    if (event.type === "video") {
+    if (event.type === "indexing") {
+      setText("progress", `Reading ${event.video} for the first time (video ${event.videos_done + 1} of ${event.videos})…`);
+    } else if (event.type === "video") {
       watch(event.video);
       setText("progress", `Looking through ${event.video}…`);
     } else if (event.type === "searches") {
@@ -118,11 +121,17 @@ function setRunning(controller) {
 
 function clear() {
   setRunning(null);
-  for (const id of ["asked", "answer", "source", "failure"]) setText(id, "");
+  for (const id of ["asked", "answer", "source", "failure", "model"]) setText(id, "");
   $("welcome").hidden = false;
   withdrawCorrection();
   clearEvidence();
   watch(chosenVideo());
+}
+
+function choose(video) {
+  $("footage").value = video;
+  clear();
+  $("text").focus();
 }
 
 function explain(error) {
@@ -136,6 +145,7 @@ async function submit(event) {
   const listed = $("choices").open ? $("options").value.split("\n") : [];
   const options = listed.map((line) => line.trim()).filter(Boolean);
   if (!text) return;
+  if (matchMedia("(pointer: coarse)").matches) $("text").blur(); // A phone's keyboard would cover the answer.
   clear();
   $("welcome").hidden = true;
   setText("asked", text);
@@ -147,6 +157,7 @@ async function submit(event) {
   try {
     const body = mode === "ask" ? { video, question: text, options } : { video, event: text };
     const result = await follow(mode, body, controller.signal);
+    setText("model", `Model: ${result.model}`);
     if (takesCorrections) offerCorrection(result);
   } catch (error) {
     if (running !== controller) return;
@@ -172,6 +183,7 @@ try {
   takesCorrections = status.takes_corrections;
   listVideos(list.videos);
   watch(chosenVideo());
+  if (!chosenVideo()) showGallery(list.videos, choose);
 } catch (error) {
   explain(error);
 }
