@@ -1,6 +1,6 @@
 """`reelseek deploy` under load, from another process.
 
-    python benchmarks/deploy.py clients SAMPLES [--questions 24] [DEPLOY'S OPTIONS]
+    python benchmarks/deploy.py clients SAMPLES [--questions 16] [DEPLOY'S OPTIONS]
     python benchmarks/deploy.py memory SAMPLES [--requests 500] [DEPLOY'S OPTIONS]
 
 `clients` has one client, and then eight, ask the same distinct questions. An earlier pass indexes
@@ -112,7 +112,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__, allow_abbrev=False)
     parser.add_argument("benchmark", choices=("clients", "memory"))
     parser.add_argument("samples")
-    parser.add_argument("--questions", type=int, default=24)
+    parser.add_argument("--questions", type=int, default=16)
     parser.add_argument("--requests", type=int, default=500)
     args, options = parser.parse_known_args()
     distinct = {(s.question, s.options): s for s in reelseek.read_samples(args.samples)}

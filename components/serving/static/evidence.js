@@ -4,6 +4,7 @@ import * as player from "../shared/player.js";
 
 const MANY_MOMENTS = 6;
 const PREVIEW_SHOWN = 24;
+const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
 const marks = new Map(); // By video, what its timeline shows.
 let watched = null;
 let searchesShown = 0;
@@ -98,7 +99,7 @@ export function showEvents(events, withNames) {
   if (!events.length) return;
   player.seekFrame(events[0].best_s);
   const moments = events.map(({ video, start_s, end_s, best_s, time_of_day }) => {
-    const notes = [withNames && video, time_of_day].filter(Boolean);
+    const notes = [withNames && video, time_of_day && WHEN.format(new Date(time_of_day))].filter(Boolean);
     return moment(video, start_s, best_s, `${clock(start_s)} to ${clock(end_s)}`, ...notes);
   });
   $("evidence").append(step(["When it happens"], "", moments));
