@@ -8,8 +8,8 @@ a median of 60 tokens and a tenth over 147. Each of 64 episodes makes 0 to 6 sea
 answers again from its frames. The judge takes 0.5 s for each verdict. The client, the loop and the
 searches are the real ones, with the `tiny` encoder, so a search costs only milliseconds.
 
-Lock step is how a local model is run, and how release 0.1 ran a served one: a batch advances a turn
-at a time, and the judge starts when the last batch has ended.
+In lock step a batch advances a turn at a time, with its tools run one after another, and the judge
+starts when the last batch has ended.
 """
 
 import argparse

@@ -53,7 +53,8 @@ def matching_shots(videos: Sequence[Video], queries: Queries, count: int) -> lis
     if not shots:
         return []
     total = _standard(of_captions, of_captions) + _standard(of_best, np.concatenate(of_frames))
-    return [_match(*shots[at], total[at]) for at in np.argsort(-total, kind="stable")[:count]]
+    order: list[int] = np.argsort(-total, kind="stable")[:count].tolist()
+    return [_match(*shots[at], total[at]) for at in order]
 
 
 def matching_lines(videos: Sequence[Video], queries: Queries, count: int) -> list[Match]:
@@ -99,4 +100,6 @@ def _match(video: Video, cue: Cue, index: int, score: float) -> Match:
 
 
 def _standard(values: ArrayLike, among: ArrayLike) -> NDArray[np.float64]:
-    return (np.asarray(values, np.float64) - np.mean(among)) / max(float(np.std(among)), 1e-6)
+    sample = np.asarray(among, np.float64)
+    mean, spread = float(sample.mean()), max(float(sample.std()), 1e-6)
+    return (np.asarray(values, np.float64) - mean) / spread
