@@ -22,6 +22,11 @@ BATCH = 8
 ALIKE = 0.95
 """The cosine above which two frames may share a verdict."""
 _SAME = 0.9999
+_FOLLOWED = 0.6
+"""A frame with this share of the threshold is followed both ways, as part of an occurrence if
+some frame in it reaches the threshold. A doubtful frame thus neither splits nor hides one."""
+_SCORE_DROP = 0.03
+"""A frame that scores this far below the last one checked ends the span without a check."""
 _APART_S = 2.0
 """Candidates closer than this are probably one occurrence, so they are not checked together."""
 _TRUSTED_S = 4.0
@@ -70,13 +75,14 @@ class EventScan:
             room = min(BATCH, patience - rejected, budget - len(self.verdicts))
             if not (batch := self._refined_candidates(int(room))):
                 break
+            covered = self._covered()
             self._ask(batch)
-            seeds = [position for position in batch if self._accepts(position)]
-            rejected = 0 if seeds else rejected + len(batch)
-            self._grow(seeds)
+            self._grow([position for position in batch if self._accepts(position)])
+            rejected = 0 if self._covered() > covered else rejected + len(batch)
         return []
 
     def runs(self) -> list[FrameRun]:
+        """The occurrences, in time order."""
         edges = np.flatnonzero(np.diff(self._inside, prepend=False, append=False)).tolist()
         runs = []
         for first, stop in zip(edges[::2], edges[1::2], strict=True):
@@ -86,7 +92,10 @@ class EventScan:
                 if first <= position < stop
             )
             runs.append(FrameRun(first, stop - 1, -best, confidence))
-        return runs
+        return [run for run in runs if run.confidence >= self._threshold]
+
+    def _covered(self) -> int:
+        return sum(run.last + 1 - run.first for run in self.runs())
 
     def candidates(self, count: int) -> list[int]:
         """The best frames that are unlike each other and unlike those that were rejected."""
@@ -118,7 +127,7 @@ class EventScan:
         self.verdicts |= zip(positions, self._check(positions), strict=True)
 
     def _accepts(self, position: int) -> bool:
-        return (self.verdicts.get(position) or 0.0) >= self._threshold
+        return (self.verdicts.get(position) or 0.0) >= _FOLLOWED * self._threshold
 
     def _rejected(self) -> list[int]:
         return [position for position in self.verdicts if not self._accepts(position)]
@@ -147,6 +156,8 @@ class EventScan:
             self._inside[taken] = True
             if not beyond or self._inside[beyond[0]] or lacks[reach]:
                 return
+            if stretch.scores[beyond[0]] < stretch.scores[seed] - _SCORE_DROP:
+                return  # It remains a candidate.
             yield (seed := beyond[0])
             if not self._accepts(seed):
                 return

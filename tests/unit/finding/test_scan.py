@@ -73,6 +73,14 @@ def test_a_budget_returns_the_candidates_that_it_left():
     assert Letters("aaaaabbbbbcccccDDDDD").scan(budget=2) == ("." * 20, [10, 15])
 
 
+def test_a_doubtful_frame_joins_an_occurrence_and_makes_none_alone():
+    probabilities = {"a": 0.35, "b": 0.9, "c": 0.1}
+    stretch = Letters("cccaaabbbaaabbbcccaaaccc")
+    scan = EventScan(stretch, lambda at: [probabilities[stretch.text[n]] for n in at], 0.5)
+    scan.search(20, math.inf)
+    assert [(run.first, run.last, run.confidence) for run in scan.runs()] == [(3, 14, 0.9)]
+
+
 def test_neighbours_merge_and_keep_the_surer_frame():
     events = [Occurrence("v", *row) for row in [(1, 2, 0.6, 1), (2.5, 3, 0.9, 3), (4, 5, 0.7, 4)]]
     assert merged(events, 0.5) == [Occurrence("v", 1, 3, 0.9, 3), events[2]]
