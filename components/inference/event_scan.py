@@ -25,8 +25,9 @@ _SAME = 0.9999
 _FOLLOWED = 0.6
 """A frame with this share of the threshold is followed both ways, as part of an occurrence if
 some frame in it reaches the threshold. A doubtful frame thus neither splits nor hides one."""
-_SCORE_DROP = 0.03
-"""A frame that scores this far below the last one checked ends the span without a check."""
+_SCORE_DROP = 0.025
+"""A frame that scores this far below the last one checked ends the span without a check. One that
+scores half as far below is checked, however alike it looks."""
 _APART_S = 2.0
 """Candidates closer than this are probably one occurrence, so they are not checked together."""
 _TRUSTED_S = 4.0
@@ -174,6 +175,7 @@ class EventScan:
         to_accepted = 1 - _likeness(vectors[positions], vectors[accepted])
         to_rejected = 1 - _likeness(vectors[positions], vectors[self._rejected()])
         shows = (to_accepted < 1 - ALIKE) & (2 * to_accepted < to_rejected)
+        shows &= self._stretch.scores[positions] >= self._stretch.scores[seed] - _SCORE_DROP / 2
         lacks = (to_rejected < 1 - ALIKE) & (2 * to_rejected < to_accepted)
         checked, agreed = np.isin(positions, list(self.verdicts)), np.isin(positions, accepted)
         return np.where(checked, agreed, shows), np.where(checked, ~agreed, lacks)

@@ -58,6 +58,12 @@ def test_a_small_object_is_found_though_every_frame_looks_alike(capital_score):
     assert stretch.scan()[0] == truth(stretch.text) and len(stretch.checked) <= 4
 
 
+def test_a_brief_gap_that_looks_alike_but_scores_lower_parts_two_occurrences():
+    stretch = Letters("AAAaaaBBB", capital_score=0.02)
+    stretch.scores[6:] = 0.02
+    assert stretch.scan()[0] == truth(stretch.text)
+
+
 def test_an_event_is_found_below_scenes_that_match_better_and_each_costs_one_check():
     stretch = Letters("a" * 900 + "b" * 900 + "c" * 900 + "DDDD")
     assert stretch.scan()[0] == truth(stretch.text) and len(stretch.checked) == 4
