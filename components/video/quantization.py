@@ -123,7 +123,8 @@ class _Siglip(_Graph):
         written = json.loads((folder / "config.json").read_bytes()).get(f"{tower}_config", {})
         self._config: dict[str, Any] = _DEFAULTS | written
         self._width, self._heads = self._config["hidden_size"], self._config["num_attention_heads"]
-        self._prefix, self._files = f"{tower}_model.", {}
+        self._prefix = f"{tower}_model."
+        self._files: dict[str, Path] = {}
         for path in sorted(folder.glob("*.safetensors")):
             with safe_open(path, "np") as file:
                 self._files |= dict.fromkeys(file.keys(), path)
