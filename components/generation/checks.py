@@ -105,6 +105,9 @@ def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
         for rival in rivals
     ]
     fitting = [rival for rival, reply in zip(rivals, replies, strict=True) if is_yes(reply)]
+    spans = joined(span for moment in (draft.moment, *fitting) for span in moment.spans)
+    if len(fitting) == _RIVALS or length_s(spans) > MAX_EVIDENCE_S:
+        return draft.lost("fits_too_much", "it fits too much of the video to name a moment")
     replies = yield [asking(sample, subject.shown(rival), rival.speech) for rival in fitting]
     for rival, reply in zip(fitting, replies, strict=True):
         if not is_correct(sample, reply):
@@ -112,9 +115,6 @@ def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
                 f"the moment at {rival.start_s:.0f} s fits too, and gave {_said(reply, sample)}"
             )
             return draft.lost("ambiguous", detail)
-    spans = joined(span for moment in (draft.moment, *fitting) for span in moment.spans)
-    if len(fitting) == _RIVALS or length_s(spans) > MAX_EVIDENCE_S:
-        return draft.lost("fits_too_much", "it fits too much of the video to name a moment")
     return replace(draft, evidence_s=tuple((round(a, 2), round(b, 2)) for a, b in spans))
 
 

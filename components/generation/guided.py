@@ -131,7 +131,10 @@ def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]
             yield _about_kind(moment, sentence, category, named[0], caption)
     if found := _ACTING.search(sentence):
         anchor = _replaced(sentence, found.span("act"), found["where"] or "in")
-        asked, posture = f"What {found['verb']} the {found['who']} doing?", found["posture"].lower()
+        who = f"{found['verb']} the {found['who']}"
+        if found["verb"] == "are" and not _is_plural(found["who"]):  # As in "a man and a woman".
+            who = "are they"
+        asked, posture = f"What {who} doing?", found["posture"].lower()
         wrong = POSTURES.wrong_options(posture, caption)
         answer, *wrong = (re.sub("^la?ying$", "lying down", each) for each in (posture, *wrong))
         yield _draft(moment, anchor, asked, POSTURES, answer, wrong)

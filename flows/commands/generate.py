@@ -67,7 +67,7 @@ def _generate(args: argparse.Namespace) -> int:
         print(funnel_text(kept, dropped))
         if kept:
             print(f"Wrote {kept} questions to {args.out}. No person has verified them.")
-            print(f"To review them, add {{path: {args.out}}} to data.sources: reelseek review")
+            print(f"Next: add {{path: {args.out}}} to data.sources, and run `reelseek review`.")
     if failed:
         raise ReelseekError(f"{len(failed)} of {len(footage)} videos could not be read.")
     if not kept:

@@ -12,6 +12,7 @@ from reelseek.components.config.workspace import load_settings
 from reelseek.components.data.funnel import _intake
 from reelseek.components.data.samples import read_rows, read_samples
 from reelseek.components.errors import AwaitingReview, ReelseekError
+from reelseek.components.generation import checks
 from reelseek.components.generation.checks import check_wording
 from reelseek.components.generation.moments import Moment
 from reelseek.components.generation.whole import read_drafts
@@ -39,7 +40,8 @@ def generate(server, tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_each_faulty_draft_is_lost_for_its_own_reason(generate, server, tmp_path):
+def test_each_faulty_draft_is_lost_for_its_own_reason(generate, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "_RIVAL_MARGIN", 2)  # The tiny encoder ranks scenes at random.
     drafts = {
         "red": [
             question("red", "white"),
@@ -52,18 +54,18 @@ def test_each_faulty_draft_is_lost_for_its_own_reason(generate, server, tmp_path
             question("green", "square", ["round", "oval"], "What shape is the box on"),
         ],
         "blue": [
-            question("plain", "yellow"),
+            question("bold", "yellow"),
             question("blue", "yellow", ["bright yellow", "pink"]),
             question("blue", "yellow", asked="In this frame, what colour is the box on"),
         ],
-        "yellow": ["What?"],
+        "yellow": ["What?", question("plain", "red", wrong=[])],
     }
     server.script = model(lambda wall, box, speech: drafts[wall])
     write_walls(tmp_path / "v.mp4", "red white", "green black", "blue yellow", "yellow red")
     result = generate("v.mp4")
     assert [each["reason"] for each in result["dropped"]] == [
         *("duplicate", "answer_given_away", "wrong_from_evidence", "guessable"),
-        *("ambiguous", "wrong_option_is_right", "no_moment_named", "malformed"),
+        *("ambiguous", "wrong_option_is_right", "no_moment_named", "malformed", "fits_too_much"),
     ]
     choice, open_ = rows = read_rows(tmp_path / "q.jsonl")
     assert [(row.sample.answer_text, row.sample.evidence_s) for row in rows] == [

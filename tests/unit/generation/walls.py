@@ -51,7 +51,8 @@ def model(write=lambda wall, box, speech: [question(wall, box)]):
         if "Could this be a right answer" in text:
             return "Yes" if f"bright {box}" in text else "No"
         if "Answer yes or no" in text:
-            return "Yes." if f"{wall} wall" in text or "plain wall" in text else "No."
+            names = (wall, "plain", *(["bold"] if wall in ("red", "blue") else []))
+            return "Yes." if any(f"{name} wall" in text for name in names) else "No."
         answer = "square" if "What shape" in text else box
         answer = speech.split()[-1] if speech else "" if "password" in text else answer
         options = {
