@@ -51,6 +51,7 @@ def build_tiny_qwen(
     tokenizer.add_tokens(TAGS)
     token = dict(zip(CONTROLS, tokenizer.convert_tokens_to_ids(CONTROLS), strict=True))
     axes = [head_size // 4, head_size // 8, head_size // 8]
+    rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": axes}
     text = {
         "vocab_size": len(tokenizer),
         "hidden_size": 64,
@@ -59,7 +60,7 @@ def build_tiny_qwen(
         "num_attention_heads": 64 // head_size,
         "num_key_value_heads": 32 // head_size,
         "head_dim": head_size,
-        "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": axes},
+        "rope_parameters": rope,
         "bos_token_id": None,
         "eos_token_id": token["<|im_end|>"],
     }
@@ -77,6 +78,7 @@ def build_tiny_qwen(
             transformers.Qwen2VLVideoProcessor,
         )
     else:
+        rope["mrope_interleaved"] = True  # transformers assumes it, and vLLM must be told.
         vision |= {"patch_size": 16, "deepstack_visual_indexes": [0]}
         processor_class, videos = transformers.Qwen3VLProcessor, transformers.Qwen3VLVideoProcessor
     config = transformers.AutoConfig.for_model(
