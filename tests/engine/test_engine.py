@@ -93,7 +93,7 @@ class Photographs(Noise):
 
 def test_smolvlm2_gives_the_same_greedy_replies_at_the_default_size(monkeypatch):
     monkeypatch.setenv("VLLM_ENABLE_V1_MULTIPROCESSING", "1")  # The engine is spawned.
-    chosen, cat, cup = Settings(compute=VLLM), Frame("", 0, 0.0), Frame("", 1, 1.0)
+    chosen, cat, cup = Settings(compute=VLLM), Frame("photos", 0, 0.0), Frame("photos", 1, 1.0)
     asked = [(cat, "What animal is this?"), (cup, "Describe it."), (cat, cup, "What is shown?")]
     requests = [Request("q", (Message("user", parts),)) for parts in asked]
     requests.append(Request("q", requests[0].conversation, choices=("A cat", "A car", "Coffee")))
