@@ -36,6 +36,15 @@ def test_every_stage_runs_and_rl_scores_what_vllm_sampled(shell):
     assert len(gaps) == 2 and max(gaps) < 1e-3
 
 
+def first_turn(shell, model, setting):
+    """The tiny model is too weak to be asked for a right answer, but its turns can be compared."""
+    video = min((shell.folder / "outputs" / "ingest" / "videos").glob("*.mp4"))
+    question = ("ask", video, "What colour is the border around the cat?", "--json")
+    alike = ("--set", "method={preview_as: images, max_turn_tokens: 512}", "--set", setting)
+    printed = shell.run("reelseek", *question, "--model", model, "--method", "timesearch-r", *alike)
+    return json.JSONDecoder().raw_decode(printed, printed.index("{"))[0]["turns"][0]["response"]
+
+
 def test_the_registered_model_answers_through_vllm_serve(shell):
     stored = runs.client(shell.folder).get_model_version_download_uri("reelseek", "1")
     folder = Path(download_artifacts(stored), "data", "model")
@@ -47,7 +56,6 @@ def test_the_registered_model_answers_through_vllm_serve(shell):
     loopback["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"  # On a CPU, this spares a third process.
     api = {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "none"}
     shell = Shell(shell.folder, variables=shell.variables | api)
-    video = min((shell.folder / "outputs" / "ingest" / "videos").glob("*.mp4"))
     with Shell(shell.folder, variables=loopback).start(
         "vllm", "serve", folder, *options.split()
     ) as server:
@@ -55,14 +63,11 @@ def test_the_registered_model_answers_through_vllm_serve(shell):
             while socket.socket().connect_ex(("127.0.0.1", port)):
                 assert server.poll() is None, server.stdout.read()
                 time.sleep(0.5)
-            as_trained = ("--set", "method.prompt_style=brief", "--set", "model.frame_tokens=4")
-            question = ("ask", video, "What colour is the border around the cat?", "--json")
-            how = ("--model", "openai:mine", "--method", "timesearch-r", *as_trained)
-            printed = shell.run("reelseek", *question, *how)
+            served = first_turn(shell, "openai:mine", "method.prompt_style=brief")
         finally:
             family = psutil.Process(server.pid).children(recursive=True)
             server.terminate()
     wait_until_gone(family)
-    print(printed)
-    reply = json.loads(printed[printed.index("{") :])
-    assert reply["stop_reason"] == "answered" and reply["searched_s"]
+    local = first_turn(shell, folder, "compute.engine=transformers")
+    print(served)
+    assert "<tool_call>" in served and local.endswith(served)
