@@ -83,7 +83,7 @@ class ChatReply:
     def __init__(self, request: ChatRequest, model: str) -> None:
         self._request = request
         self._head = {"id": f"chatcmpl-{uuid4().hex}", "created": int(time.time()), "model": model}
-        self._usage: dict[str, int] = {}
+        self._usage: dict[str, Any] = {}
         self._searches_told = 0
 
     async def whole(self, events: AsyncIterator[Event | None]) -> dict[str, Any]:
@@ -123,8 +123,8 @@ class ChatReply:
         match event:
             case {"type": "video", "model": model}:
                 self._head["model"] = model
-            case {"type": "usage"}:
-                self._usage = without_type(event)
+            case {"type": "usage", **usage}:
+                self._usage = usage
             case {"type": "searches", "searches": searches}:
                 new, self._searches_told = searches[self._searches_told :], len(searches)
                 return "".join(map(_in_words, new))
