@@ -132,7 +132,7 @@ def _rivals(draft: Draft, subject: Subject) -> list[Moment]:
     else:
         query = subject.video.library.embedder.query(draft.anchor)
         scores = np.array([other.vector for other in others]) @ query
-        floor = float(draft.moment.vector @ query) - _RIVAL_MARGIN
+        floor = float(np.asarray(draft.moment.vector) @ query) - _RIVAL_MARGIN
     return [others[at] for at in np.argsort(-scores, kind="stable")[:_RIVALS] if scores[at] > floor]
 
 

@@ -129,12 +129,12 @@ def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]
     for category in (*THINGS, PLACES):
         if len(named := _named(category, sentence)) == 1:
             yield _about_kind(moment, sentence, category, named[0], caption)
-    if found := _ACTING.search(sentence):
-        anchor = _replaced(sentence, found.span("act"), found["where"] or "in")
-        who = f"{found['verb']} the {found['who']}"
-        if found["verb"] == "are" and not _is_plural(found["who"]):  # As in "a man and a woman".
+    if acting := _ACTING.search(sentence):
+        anchor = _replaced(sentence, acting.span("act"), acting["where"] or "in")
+        who = f"{acting['verb']} the {acting['who']}"
+        if acting["verb"] == "are" and not _is_plural(acting["who"]):  # As in "a man and a woman".
             who = "are they"
-        asked, posture = f"What {who} doing?", found["posture"].lower()
+        asked, posture = f"What {who} doing?", acting["posture"].lower()
         wrong = POSTURES.wrong_options(posture, caption)
         answer, *wrong = (re.sub("^la?ying$", "lying down", each) for each in (posture, *wrong))
         yield _draft(moment, anchor, asked, POSTURES, answer, wrong)
