@@ -215,7 +215,7 @@ def _scan_stretch(
                 result.unverified.append(Unverified(result.name, *span_s, str(verdict)))
                 result.failures.append(verdict)
             else:
-                new[frame] = verdict
+                new[frame] = stretch.discounted(position, verdict)
         result.checked |= new
         # The scan ends after `patience` rejections, so each acceptance puts the end off.
         accepted = any(p >= config.threshold for p in new.values())

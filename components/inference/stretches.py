@@ -7,6 +7,10 @@ from reelseek.components.video.library import Video
 
 _AROUND_S = 1.0
 """Half of the time that one embedding of the first pass may stand for, where the picture moves."""
+_BARE = "an empty background"
+_LEAST_BARENESS, _BARE_MARGIN = 0.045, 0.015
+"""A frame is bare if its cosine with those words is this high, and this near its event score."""
+_BARE_ODDS = 20
 
 
 class VideoStretch:
@@ -39,6 +43,16 @@ class VideoStretch:
         self.vectors[at], self.embedded[at] = fine.vectors[rows], places[fine.embedded[rows]]
         self.scores[at], self._refined[at] = fine.cosines[known], True
         return True
+
+    def discounted(self, position: int, probability: float) -> float:
+        """The model's probability, at far lower odds if the frame is bare, as an empty road is.
+
+        A small model sees whatever it is asked about in such a frame. Certainty is left as it is.
+        """
+        bareness = float(self.vectors[position] @ self._video.library.embedder.query(_BARE))
+        if bareness < max(_LEAST_BARENESS, float(self.scores[position]) - _BARE_MARGIN):
+            return probability
+        return probability / (probability + _BARE_ODDS * (1 - probability))
 
     def frames(self, positions: list[int]) -> tuple[Frame, ...]:
         return self._video.frames(self._indices[positions].tolist())

@@ -2,12 +2,14 @@ import json
 import shutil
 
 import av
+import numpy as np
 import pytest
 
 import reelseek
 from reelseek.components.data.samples import read_rows, write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.inference import finding
+from reelseek.components.inference.stretches import VideoStretch
 from reelseek.components.types import Sample
 from tests.api_stub import completion
 from tests.clips import Event, write_clip
@@ -61,6 +63,16 @@ def test_none_is_a_result_and_a_window_is_kept(command, yard):
         reelseek.find("cams", "a red box", 100)
 
 
+def test_a_yes_counts_for_less_in_a_bare_frame_unless_it_is_certain(yard, monkeypatch):
+    video = reelseek.open_video(yard)
+    stretch = VideoStretch(video, "a red box", (0, 24))
+    stretch.vectors[:3] = np.eye(stretch.vectors.shape[1])[0] * np.array([[0.06], [0.06], [0.02]])
+    stretch.scores[:3] = 0.06, 0.09, 0.01
+    monkeypatch.setattr(video.library.embedder, "query", lambda _: stretch.vectors[0] / 0.06)
+    assert [stretch.discounted(at, 0.8) for at in range(3)] == pytest.approx([1 / 6, 0.8, 0.8])
+    assert stretch.discounted(0, 1.0) == 1
+
+
 def test_an_occurrence_across_two_stretches_is_one(yard, monkeypatch):
     monkeypatch.setattr(finding, "STRETCH_S", 6)
     result = reelseek.find(yard, "a red box")
@@ -91,10 +103,10 @@ def test_a_frame_that_the_model_fails_on_is_reported_and_is_no_rejection(yard, s
 
 
 def test_a_local_model_gives_probabilities_and_progress(yard):
-    loaded, seen = finding.load_finder("tiny", ["find.frames=2", "find.threshold=0.01"]), []
+    loaded, seen = finding.load_finder("tiny", ["find.frames=2", "find.threshold=0.0001"]), []
     result = finding.find_events(loaded, yard, "a red box", on_progress=seen.append)
     checked = dict(pair for step in seen for pair in step.checked)
-    assert len(checked) == result.checked_frames and 0.01 < min(checked.values()) < 1
+    assert len(checked) == result.checked_frames and 0 < min(checked.values()) < 1
     assert spans(result) == [(0, 24)]
     assert result.events[0].confidence == pytest.approx(max(checked.values()), abs=1e-4)
 
