@@ -158,7 +158,7 @@ def _in_window(
     end_s: float | None,
 ) -> list[tuple[float, Path, Frame]]:
     """Each video is searched for itself, since a shard's frame may stand for others far from it."""
-    scored = []
+    scored: list[tuple[float, Path, Frame]] = []
     for path in paths:
         with suppress(EmptyWindow):
             scores = (video := library.open(path)).scores(queries, start_s, end_s)

@@ -43,7 +43,7 @@ def save_clips(events: Sequence[Occurrence], folder: Path, timeout_s: float) -> 
                 names.append(f"{stem}-{event.start_s:07.1f}s-{event.end_s:07.1f}s.mp4")
                 start_s = max(event.start_s - _MARGIN_S, 0)
                 end_s = min(event.end_s + _MARGIN_S, scan.duration_s)
-                ticks_s = np.arange(start_s, end_s, 1 / fps)
+                ticks_s = np.arange(start_s, end_s, 1 / fps, np.float64)
                 write_video(scratch / names[-1], _pictures(video, scan, ticks_s, timeout_s), fps)
                 bar.update()
     return [folder / name for name in names]

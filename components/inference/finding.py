@@ -219,7 +219,7 @@ def _scan_stretch(
         result.checked |= new
         # The scan ends after `patience` rejections, so each acceptance puts the end off.
         accepted = any(p >= config.threshold for p in new.values())
-        bar.total = max(bar.total, bar.n + len(frames) + accepted * patience)
+        bar.total = max(bar.total or 0, bar.n + len(frames) + accepted * patience)
         bar.update(len(frames))
         report([(frame.time_s, probability) for frame, probability in new.items()])
         return [new.get(frame) for frame in frames]
