@@ -97,7 +97,10 @@ def _answers(draft: Draft, frames: tuple[Frame, ...]) -> Dialogue[bool]:
 
 
 def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
-    """Other moments that fit the question must give its answer, and then join its evidence."""
+    """Other moments that fit the question must give its answer.
+
+    They do not join its evidence, since a small model says that most similar scenes fit.
+    """
     rivals, sample = _rivals(draft, subject), draft.sample()
     verb = "Is this said or shown" if draft.moment.speech else "Does this show"
     replies = yield [
@@ -115,7 +118,8 @@ def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
                 f"the moment at {rival.start_s:.0f} s fits too, and gave {_said(reply, sample)}"
             )
             return draft.lost("ambiguous", detail)
-    return replace(draft, evidence_s=tuple((round(a, 2), round(b, 2)) for a, b in spans))
+    evidence_s = tuple((round(a, 2), round(b, 2)) for a, b in draft.moment.spans)
+    return replace(draft, evidence_s=evidence_s)
 
 
 def _rivals(draft: Draft, subject: Subject) -> list[Moment]:
