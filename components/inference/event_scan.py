@@ -22,7 +22,7 @@ BATCH = 8
 ALIKE = 0.95
 """The cosine above which two frames may share a verdict."""
 _SAME = 0.9999
-_FOLLOWED = 0.6
+_FOLLOWED = 0.7
 """A frame with this share of the threshold is followed both ways, as part of an occurrence if
 some frame in it reaches the threshold. A doubtful frame thus neither splits nor hides one."""
 _SCORE_DROP = 0.025

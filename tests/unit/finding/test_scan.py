@@ -80,7 +80,7 @@ def test_a_budget_returns_the_candidates_that_it_left():
 
 
 def test_a_doubtful_frame_joins_an_occurrence_and_makes_none_alone():
-    probabilities = {"a": 0.35, "b": 0.9, "c": 0.1}
+    probabilities = {"a": 0.4, "b": 0.9, "c": 0.1}
     stretch = Letters("cccaaabbbaaabbbcccaaaccc")
     scan = EventScan(stretch, lambda at: [probabilities[stretch.text[n]] for n in at], 0.5)
     scan.search(20, math.inf)
