@@ -110,9 +110,10 @@ def estimate_bytes(
     examples, phases = settings.sft.examples_per_pass, {}
     phases["sft"] = trainer | activations.of_update(training, examples, examples)
     if "rl" in phases_of(settings):
-        capped = WorstCase(
-            training.prompt, min(training.episode, rl.max_episode_tokens), training.written
-        )
+        # Under the limit, a shorter prompt leaves more room for what rollouts do not share.
+        episode = min(training.episode, rl.max_episode_tokens)
+        prompt = max(0, episode - (training.episode - training.prompt))
+        capped = WorstCase(prompt, episode, training.written)
         together = min(rollouts_per_rank(rl, ranks), rl.rollouts_per_generation or 1 << 30)
         if compute.engine == "transformers":  # ZeRO-3 gathers the weights to sample.
             sampling = activations.of_sampling(capped, together)
