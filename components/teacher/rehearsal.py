@@ -80,7 +80,8 @@ def rehearse(
                     answered.answer_text == again.answer_text
                 ):
                     reply = (*asked[at].conversation, Message("assistant", (letters[at],)))
-                    kept.append(Rehearsed(answered, *_traces([answered], agent, library), reply))
+                    (trace,) = _traces([answered], agent, library)
+                    kept.append(Rehearsed(answered, trace, reply))
             bar.update(len(batch))
     logger.info(
         "Rehearsing %d of %d general questions. The base model's answer to the others "
