@@ -11,6 +11,7 @@ from typing import Any, Self
 from reelseek.components.data.literals import literal as literal
 from reelseek.components.data.rows import Side
 from reelseek.components.types import LETTERS, Span
+from reelseek.components.video.timeline import MAX_DURATION_S
 
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?"
 _SECONDS = re.compile(rf"({_NUMBER})\s*(?:s|secs?|seconds?)?", re.IGNORECASE)
@@ -115,10 +116,10 @@ def _typed_seconds(written: str) -> float:
 
 def _moment(value: Any) -> float:
     """A time within a video."""
-    if (time_s := seconds(value)) > _HOURS_A_DAY * 3600:
+    if (time_s := seconds(value)) > MAX_DURATION_S:
         raise ValueError(
-            f"{shown(value)} is past the {_HOURS_A_DAY} hours that a video may last; write "
-            "seconds, not milliseconds"
+            f"{shown(value)} is past the {MAX_DURATION_S // 3600} hours that a video may last; "
+            "write seconds, not milliseconds"
         )
     return time_s
 

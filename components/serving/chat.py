@@ -123,8 +123,8 @@ class ChatReply:
         match event:
             case {"type": "video", "model": model}:
                 self._head["model"] = model
-            case {"type": "usage", **usage}:
-                self._usage = usage
+            case {"type": "usage"} if event:
+                self._usage = without_type(event)
             case {"type": "searches", "searches": searches}:
                 new, self._searches_told = searches[self._searches_told :], len(searches)
                 return "".join(map(_in_words, new))

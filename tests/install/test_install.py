@@ -18,7 +18,7 @@ def project_files():
 def test_the_wheel_holds_the_three_folders_and_the_graph(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
-    expected = project_files() | {"__init__.py", "py.typed", "templates/dvc.yaml"}
+    expected = project_files() | {"__init__.py", "__main__.py", "py.typed", "templates/dvc.yaml"}
     assert names == {f"reelseek/{name}" for name in expected}
 
 
