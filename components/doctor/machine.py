@@ -49,8 +49,9 @@ def precision(settings: Settings, folder: Path) -> str:
     from reelseek.components.models.vlm import dtype_of
 
     def compute(parts: torch.Tensor) -> torch.Tensor:
-        mixed = torch.nn.functional.scaled_dot_product_attention(*parts, is_causal=True)
-        return (mixed @ parts[0].mT).cpu().double()
+        query, key, value = parts
+        mixed = torch.nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+        return (mixed @ query.mT).cpu().double()
 
     dtype, name = dtype_of(settings.compute), "cuda" if has_gpu() else "cpu"
     label, remedy = str(dtype).removeprefix("torch."), "Set compute.precision to float32."
@@ -73,8 +74,8 @@ def video(settings: Settings, folder: Path) -> str:
     with av.open(str(path := folder / "clip.mp4"), "w") as container:
         stream = container.add_stream("libx264", rate=1, width=128, height=96)
         for number in range(4):
-            container.mux(stream.encode(av.VideoFrame.from_image(picture(number))))  # type: ignore[attr-defined]
-        container.mux(stream.encode())  # type: ignore[attr-defined]
+            container.mux(stream.encode(av.VideoFrame.from_image(picture(number))))
+        container.mux(stream.encode())
     library = VideoLibrary(Settings(video={"decoder": settings.video.decoder}))  # type: ignore[arg-type]
     (frame,) = library.open(path).frames_at([2])
     seen = np.asarray(library.image(frame).resize(picture(2).size), float)

@@ -86,7 +86,7 @@ class Vlm:
             use_cache=cache is not None,
             frames=frames,
             tree=tree,
-            **{_cache_argument(type(self.features.model)): cache},
+            **{_cache_argument(self.features.model.__class__): cache},
         ).logits
         return logits
 

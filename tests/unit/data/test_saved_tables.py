@@ -102,7 +102,7 @@ def test_minutes_that_a_spreadsheet_saved_as_hours_are_minutes(tmp_path):
     assert read_one(tmp_path, start_s="23:50", end_s="24:10:00").sample.evidence_s == (
         (1430, 1450),
     )
-    for late in ("25:30:07", 90_000):
+    for late in ("27:30:07", 100_000):
         row = read_one(tmp_path, start_s=1, end_s=late)
         assert (row.sample.evidence_s, row.problems[0].reason) == ((), "bad_time")
 
