@@ -1,4 +1,4 @@
-"""Writes params.yaml and docs/settings.md from the schema. `make settings` runs it."""
+"""Writes params.yaml and docs/reference/settings.md from the schema. `make settings` runs it."""
 
 import typing
 from collections.abc import Iterator
@@ -92,4 +92,4 @@ if __name__ == "__main__":
     (CHECKOUT / "params.yaml").write_text(params_text(), encoding="utf-8")
     example = CHECKOUT / "examples" / "real-footage" / "params.yaml"
     example.write_text(params_text("footage"), encoding="utf-8")
-    (CHECKOUT / "docs" / "settings.md").write_text(reference(), encoding="utf-8")
+    (CHECKOUT / "docs/reference/settings.md").write_text(reference(), encoding="utf-8")

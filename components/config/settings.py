@@ -1,7 +1,7 @@
 """The schema of params.yaml. Defaults are the `cpu` profile.
 
-Each description is a row of docs/settings.md. A change that an existing params.yaml would not
-follow needs a step in `reelseek.tasks.upgrade`.
+Each description is a row of docs/reference/settings.md. A change that an existing params.yaml
+would not follow needs a step in `reelseek.tasks.upgrade`.
 """
 
 import re

@@ -28,7 +28,7 @@ _FILE_SETTINGS = ("method.", "video.", "encoder.", "search.", "model.frame_token
 
 
 class Preset(Section):
-    """docs/mixing.md describes each key."""
+    """docs/methods/your-own.md describes each key."""
 
     format: Literal[1] = 1
     extends: str | None = None

@@ -1,4 +1,4 @@
-"""Scores of saved replies and episodes. docs/metrics.md defines each figure.
+"""Scores of saved replies and episodes. docs/reference/metrics.md defines each figure.
 
 A figure with no data behind it is None, never 0.
 """

@@ -1,7 +1,7 @@
 """The one answer matcher, shared by rewards, filters and scores.
 
 RL optimises against these rules, so they are built around one invariant: a reply cannot be right
-for two rival answers to the same question. docs/metrics.md lists them.
+for two rival answers to the same question. docs/reference/metrics.md lists them.
 """
 
 from reelseek.components.rewards import statements

@@ -139,8 +139,8 @@ method:
   # Evenly spaced frames shown at the start.
   preview_frames: 0
   # `video` gives Qwen-VL the preview as one video at its true rate, in which two frames share their
-  # tokens. Other models, and previews with captions or held frames, get images, each after its
-  # time.
+  # tokens. Other models, and frames that need a caption, a number or a range of times, get labelled
+  # images.
   preview_as: images
   # If set, a short video gets a shorter preview, at this rate.
   preview_fps: null

@@ -99,7 +99,7 @@ def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[st
     if old["compute.hosts"]:
         notes.append(
             "training now runs on this host alone. To use several again, put srun or torchrun "
-            "before `reelseek stage` in dvc.yaml, as docs/cluster.md shows"
+            "before `reelseek stage` in dvc.yaml, as docs/train/cluster.md shows"
         )
     params.validate(params.parse(text, origin), origin)
     return text, notes

@@ -15,7 +15,9 @@ def working_vllm():
     try:
         check_vllm()
     except ReelseekError as error:
-        pytest.exit(f"These tests need a working vLLM; see docs/vllm.md. {error}", returncode=1)
+        pytest.exit(
+            f"These tests need a working vLLM; see docs/train/vllm.md. {error}", returncode=1
+        )
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""The paths that need a CUDA GPU. They need only a checkout, as docs/gpu.md shows."""
+"""The paths that need a CUDA GPU. They need only a checkout, as docs/train/gpu.md shows."""
 
 import json
 import re

@@ -25,7 +25,9 @@ def root(tmp_path):
 def test_the_shipped_settings_and_their_reference_follow_the_schema():
     assert load_settings(CHECKOUT) == Settings(), "Run `make settings`."
     assert (CHECKOUT / "params.yaml").read_text() == params_text(), "Run `make settings`."
-    assert (CHECKOUT / "docs" / "settings.md").read_text() == reference(), "Run `make settings`."
+    assert (CHECKOUT / "docs/reference/settings.md").read_text() == reference(), (
+        "Run `make settings`."
+    )
     example = CHECKOUT / "examples" / "real-footage" / "params.yaml"
     assert example.read_text() == params_text("footage"), "Run `make settings`."
 

@@ -1,4 +1,4 @@
-# One card of 24 GB. `reelseek run --dry-run` shows the worst case, and docs/gpu.md what to change.
+# One card of 24 GB. `reelseek run --dry-run` shows the worst case, and docs/train/gpu.md what to change.
 model:
   name: Qwen/Qwen3-VL-2B-Instruct
   frame_tokens: 128

@@ -1,4 +1,4 @@
-# TimeSearch-R's published model and settings. docs/timesearch-r.md lists where we depart.
+# TimeSearch-R's published model and settings. docs/methods/timesearch-r.md lists where we depart.
 video:
   max_frames: 2048
 encoder:

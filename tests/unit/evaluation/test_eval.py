@@ -193,7 +193,7 @@ def test_a_benchmarks_scores_from_other_prompts_are_marked_as_not_comparable(run
     write_samples(Path("s.jsonl"), [chosen])
     assert "not comparable with published" in run("ours", text=True)
     assert "not comparable with published" in Path("ours/report.html").read_text()
-    Path("theirs.yaml").write_text(manual.example("checkpoints.md", "theirs.yaml"))
+    Path("theirs.yaml").write_text(manual.example("evaluate/checkpoints.md", "theirs.yaml"))
     theirs = ("--method", "theirs.yaml", "--set", "method.preview_frames=2")
     assert run("theirs", *theirs)["authors_prompts"] is True
     assert "not comparable with published" not in Path("theirs/report.html").read_text()

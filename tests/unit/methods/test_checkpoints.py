@@ -13,7 +13,7 @@ from reelseek.components.types import Clip, ToolCall
 from tests.manual import example
 from tests.scenes import answer, play, search, settings_of
 
-THEIRS = example("checkpoints.md", "theirs.yaml")
+THEIRS = example("evaluate/checkpoints.md", "theirs.yaml")
 
 
 @pytest.fixture

@@ -28,12 +28,14 @@ def call(name, **arguments):
 
 
 def install_endings(folder, monkeypatch, source=None):
-    declared = tomllib.loads(example("mixing.md", "pyproject.toml"))["project"]["entry-points"]
-    source = source or example("mixing.md", "endings.py")
+    declared = tomllib.loads(example("methods/your-own.md", "pyproject.toml"))["project"][
+        "entry-points"
+    ]
+    source = source or example("methods/your-own.md", "endings.py")
     for group, points in declared.items():
         ((name, target),) = points.items()
         install(folder, monkeypatch, group, name, target, source, package=name)
-    return method(folder, example("mixing.md", "thrifty.yaml"))
+    return method(folder, example("methods/your-own.md", "thrifty.yaml"))
 
 
 def test_a_package_adds_a_tool_and_a_reward(sample, tmp_path, monkeypatch):
@@ -56,7 +58,12 @@ def test_a_packages_tool_returns_a_window_a_frame_number_and_text_beside_frames(
     sample, tmp_path, monkeypatch
 ):
     install(
-        tmp_path, monkeypatch, plugins.TOOLS, "zoom", "zoom:zoom", example("mixing.md", "zoom.py")
+        tmp_path,
+        monkeypatch,
+        plugins.TOOLS,
+        "zoom",
+        "zoom:zoom",
+        example("methods/your-own.md", "zoom.py"),
     )
     chosen = method(tmp_path, "tools: [zoom]\nrewards: {iou: 1}")
     agent = build_agent(chosen.method.model_copy(update={"prompt_style": "full"}))
@@ -123,7 +130,9 @@ def test_every_tool_works_in_one_episode(sample, tmp_path):
 
 
 def test_a_model_keeps_its_method_when_the_file_is_gone(tmp_path):
-    chosen = method(tmp_path, example("mixing.md", "crop-csv.yaml") + "prompts: {go_on: Again?}")
+    chosen = method(
+        tmp_path, example("methods/your-own.md", "crop-csv.yaml") + "prompts: {go_on: Again?}"
+    )
     agent, stored = build_agent(chosen.method), manifest_for(chosen, "base").method
     assert reward_weights(chosen) == {"format": 1, "accuracy": 0.5, "completeness": 0.5}
     assert (agent.prompts["go_on"], agent.prompts["found_label"]) == ("Again?", "")

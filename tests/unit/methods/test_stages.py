@@ -96,7 +96,7 @@ def test_longvt_samples_before_rl_and_fine_tunes_on_what_it_got_right(run, caplo
 
 
 def test_the_manuals_mixture_trains_and_an_edit_to_it_is_noticed(run, tmp_path):
-    (tmp_path / "crop-csv.yaml").write_text(example("mixing.md", "crop-csv.yaml"))
+    (tmp_path / "crop-csv.yaml").write_text(example("methods/your-own.md", "crop-csv.yaml"))
     outputs, metrics = run(str(tmp_path / "crop-csv.yaml"))
     assert list(metrics) == ["uniform", "retrieve", "sft", "rl"]
     assert terms_of(outputs) == {"format", "accuracy", "completeness"}

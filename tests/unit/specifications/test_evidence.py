@@ -125,7 +125,7 @@ def test_an_untrained_encoder_calibrates_with_a_warning(path, caplog):
 
 
 def test_the_manuals_clip_encoder_runs(path, tmp_path, monkeypatch):
-    manual = (CHECKOUT / "docs" / "mixing.md").read_text()
-    install_colours(tmp_path, monkeypatch, example("mixing.md", "hues.py"))
+    manual = (CHECKOUT / "docs/methods/your-own.md").read_text()
+    install_colours(tmp_path, monkeypatch, example("methods/your-own.md", "hues.py"))
     assert 'colours = "hues:Colours"' in manual
     assert Detector(library(), 0.9).coverage(sample(path, "red_car U blue"), saw(24)) == 0.5
