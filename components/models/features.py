@@ -64,8 +64,8 @@ class VisionFeatures:
             torch.cat([*level]).view(len(pictures), pictures[0].tokens, -1) for level in levels
         ]
         found = {}
-        for picture, *own in zip(pictures, *levels, strict=True):
-            found[picture.key] = torch.stack(own)
+        for picture, *parts in zip(pictures, *levels, strict=True):
+            found[picture.key] = torch.stack(parts)
             if self._folder:
                 path = self._folder / f"{picture.key}.safetensors"
                 note_derived(picture.frame.video_id, path)

@@ -154,14 +154,14 @@ class TokenGenerator:
         self, states: list[torch.Tensor], extra: int, rows: int
     ) -> tuple[torch.Tensor, torch.Tensor, int]:
         """Left-pads states into `rows` rows with room for `extra` more tokens; also the mask."""
-        used = max(own.shape[-2] for own in states)
+        used = max(cached.shape[-2] for cached in states)
         layers, _, heads, _, width = self._empty.shape
         room = self._empty.new_empty(layers, 2, rows, heads, used + extra, width)
         visible = torch.ones(rows, used + extra, dtype=torch.bool, device=self._device)
-        for row, own in enumerate(states):
-            padding = used - own.shape[-2]
+        for row, cached in enumerate(states):
+            padding = used - cached.shape[-2]
             room[:, :, row, :, :padding] = 0
-            room[:, :, row, :, padding:used] = own
+            room[:, :, row, :, padding:used] = cached
             visible[row, :padding] = False
         return room, visible, used
 
@@ -199,8 +199,8 @@ class TokenGenerator:
                 if step == max_tokens - 1:
                     branches = {self._vlm.encoder.end_of_turn: alike[row]}
                 if done := branches.pop(self._vlm.encoder.end_of_turn, None):
-                    own = room[:, :, row, :, :used][..., visible[row, :used], :]
-                    self._states.add((*prompts[done[0]].keys, *replies[done[0]].ids[:-1]), own)
+                    finished = room[:, :, row, :, :used][..., visible[row, :used], :]
+                    self._states.add((*prompts[done[0]].keys, *replies[done[0]].ids[:-1]), finished)
                 if branches:
                     alike[row], *others = branches.values()
                     for branch in others:
@@ -210,7 +210,7 @@ class TokenGenerator:
                     copy(len(alike) - 1, row)
                     alike[row] = alike[-1]
                     alike.pop()
-            if not (active := [own[0] for own in alike]):
+            if not (active := [numbers[0] for numbers in alike]):
                 break
             logits = self._vlm.logits(
                 torch.tensor([replies[i].ids[-1:] for i in active]),

@@ -124,7 +124,7 @@ def test_rl_under_zero3_leaves_no_process_after_kill_9_and_resumes_in_one_mlflow
     # The same checkpoints serve ranks that a launcher started.
     torchrun = ("torchrun", "--nproc-per-node=2", "--rdzv-backend=c10d", "--no-python")
     loopback = ("--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
-    output = copy.run(*torchrun, *loopback, "reelseek", "stage", "rl")
+    output = copy.run(*torchrun, *loopback, copy.scripts / "reelseek", "stage", "rl")
     assert "Rank 1 of 2 is waiting for rank 0" in output
     store = runs.client(copy.folder)
     steps = [p.step for p in store.get_metric_history(run_of(store, "rl").info.run_id, "reward")]

@@ -14,7 +14,7 @@ class Muon:
         self._alike: dict[torch.Size, list[torch.Tensor]] = defaultdict(list)
         for matrix in matrices:
             self._alike[matrix.shape].append(matrix)
-        self._momenta = {s: torch.zeros(len(own), *s) for s, own in self._alike.items()}
+        self._momenta = {s: torch.zeros(len(group), *s) for s, group in self._alike.items()}
 
     @torch.no_grad()
     def step(self, rate: float, decay: float) -> None:

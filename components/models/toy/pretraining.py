@@ -115,7 +115,7 @@ class _Neighbours(torch.nn.Module):
             (self.frame(states[rows, at + 2]), shown),
             (self.before(states[rows, at][follows]), self._things[shown.roll(1)][follows]),
         )
-        losses = (functional.cross_entropy(own, true, reduction="sum") for own, true in guesses)
+        losses = (functional.cross_entropy(guess, true, reduction="sum") for guess, true in guesses)
         return torch.stack(list(losses)).sum() / max(1, len(rows))
 
 
