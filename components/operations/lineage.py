@@ -37,8 +37,9 @@ def _data_version(samples: Sequence[Sample]) -> str:
     for sample in samples:
         files = {"video": content_id(sample.video), "subtitles": bool(sample.subtitles)}
         values = asdict(sample) | files
-        if not sample.specification:  # Registered models keep the version that they were given.
-            del values["specification"]
+        for key in ("specification", "events_s", "window_s", "duration_s"):
+            if values[key] is None:  # Registered models keep the version that they were given.
+                del values[key]
         digest.update(json.dumps(values, sort_keys=True).encode())
     return digest.hexdigest()[:32]
 

@@ -96,7 +96,7 @@ def test_a_fresh_clone_retrains_nothing_and_an_experiment_only_what_the_dry_run_
     output = clone.run("dvc", "exp", "run", "-S", "rl.steps=1")
     assert executed(output) == ["fingerprint", "rl", "rft", "evaluate", "register"]
     tokens = re.search(r"training +([\d,]+)", forecast)[1]
-    assert "Memory estimate" in forecast and f"Worst case: {tokens} tokens" in output
+    assert "Worst-case memory" in forecast and f"Worst case: {tokens} tokens" in output
     (version,) = runs.client(clone.folder).search_model_versions()
     assert version.tags["git_commit"].startswith(clone.run("git", "rev-parse", "HEAD").strip())
 

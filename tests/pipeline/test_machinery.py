@@ -125,9 +125,9 @@ def test_an_edit_during_a_users_own_stage_is_not_recorded_or_restored_either(toy
 def test_a_model_replaced_between_two_stages_is_not_passed_off_as_the_old_one(toy):
     graph = toy.folder / "dvc.yaml"
     graph.write_text(graph.read_text().replace("[seed]", "[model]"))
-    (toy.folder / "tiny").write_text("old weights")
+    (toy.folder / "tiny-2").write_text("old weights")
     toy.run("reelseek", "stage", "fingerprint")
-    (toy.folder / "tiny").write_text("new weights")
+    (toy.folder / "tiny-2").write_text("new weights")
     output = toy.run("reelseek", "stage", "first", status=1)
     assert "model.name changed after the fingerprint stage ran" in output
 

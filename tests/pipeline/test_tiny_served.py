@@ -18,13 +18,20 @@ ECHO = "evaluation.sets=[{name: echo, path: echo.jsonl}]"
 def write_echo(shell):
     """The tiny model is hardly ever right, so this set's labels are its own answers."""
     root = shell.folder
-    sides = (root / "outputs" / "index" / f"{side}.jsonl" for side in ("train", "test"))
-    asked = [replace(s, options=(), answer=None) for side in sides for s in read_samples(side)]
+    train, test = (read_samples(root / f"outputs/index/{side}.jsonl") for side in ("train", "test"))
+    # It seldom finishes an answer, so the held-out video is asked about in many wordings.
+    texts = sorted(
+        {s.question + more for s in train + test for more in ("", " Look.", " Be brief.")}
+    )
+    many = [replace(test[0], id=f"q{n}", question=text) for n, text in enumerate(texts)]
+    asked = [replace(s, options=(), answer=None) for s in train[:2] + many]
     write_samples(root / "echo.jsonl", asked)
     shell.run("reelseek", "eval", "echo.jsonl", "--out", "echo", "--set", "data.allow_overlap=true")
     said = map(json.loads, (root / "echo" / "predictions.jsonl").read_text().splitlines())
-    labels = {reply["id"]: reply["response"] or "nothing" for reply in said}
-    write_samples(root / "echo.jsonl", (replace(s, answer=labels[s.id]) for s in asked))
+    labels = {reply["id"]: reply["response"] for reply in said}
+    kept = [*asked[:2], *(s for s in asked[2:] if labels[s.id])]
+    assert len(kept) > 2
+    write_samples(root / "echo.jsonl", (replace(s, answer=labels[s.id] or "nothing") for s in kept))
 
 
 def scheduled_runs(served):

@@ -68,6 +68,7 @@ def test_every_rule_catches_its_own_row_and_no_other(command):
         "repeated_options": {"options": ["x", "y", "y"]},
         "empty_option": {"options": ["x", ""]},
         "bad_time": {"evidence_s": [[5, 2]]},
+        "bad_event": {"events_s": [[5, 2]]},
         "bad_key_frame": {"key_frames": [-1]},
         "key_frame_past_end": {"problems": [{"reason": "key_frame_past_end", "detail": "late"}]},
         "bad_tags": {"tags": ["long"]},
@@ -146,7 +147,7 @@ def test_the_report_pages_filters_and_shows_markup_as_text(command):
 
 
 def test_every_format_of_the_settings_can_be_imported():
-    assert data.FORMATS == get_args(Format) == ("table", *BENCHMARKS)
+    assert data.FORMATS == get_args(Format) == ("table", *BENCHMARKS, "events")
 
 
 def test_a_folder_of_tables_can_be_imported_again_into_itself(command):

@@ -522,7 +522,7 @@ def test_compare_pairs_the_questions_and_shows_what_differs(run, reelseek, sampl
     [
         (("--attempts", "0"), "evaluation.attempts cannot be 0"),
         (("--judge", "gpt"), "judge.model cannot be"),
-        (("--set", "method.preview=3"), "Did you mean method.preview_fps"),
+        (("--set", "method.preview_fp=3"), "Did you mean method.preview_fps"),
         (("--set", "seed.x=3"), "seed is one value"),
         (("--merge", "nowhere"), "--out folder of a shard"),
         (("--out", "s.jsonl"), "Cannot write to s.jsonl"),

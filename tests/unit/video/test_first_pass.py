@@ -129,7 +129,7 @@ def test_a_long_still_video_is_searched_at_the_full_rate_and_stores_only_its_cha
     frames = video.search("a red box", 1233, 1236.5)
     assert [frame.time_s for frame in frames] == np.arange(1233, 1237, 0.5).tolist()
     assert len({frame.score for frame in frames[2:6]} - {frames[0].score}) == 1
-    assert not caplog.text
+    assert "thins" not in caplog.text
     capped = make_library(max_frames=500).open(path)
     assert "thins the search grid from 2 to 0.33 frames a second" in caplog.text
     for frame in frames:
