@@ -51,7 +51,8 @@ def precision(settings: Settings, folder: Path) -> str:
     def compute(parts: torch.Tensor) -> torch.Tensor:
         query, key, value = parts
         mixed = torch.nn.functional.scaled_dot_product_attention(query, key, value, is_causal=True)
-        return (mixed @ query.mT).cpu().double()
+        product: torch.Tensor = mixed @ query.mT
+        return product.cpu().double()
 
     dtype, name = dtype_of(settings.compute), "cuda" if has_gpu() else "cpu"
     label, remedy = str(dtype).removeprefix("torch."), "Set compute.precision to float32."

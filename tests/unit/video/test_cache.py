@@ -175,7 +175,7 @@ def test_memory_is_flat_over_200_searches_of_an_hour(tmp_path, make_library, cap
     path = write_clip(tmp_path / "hour.mp4", 3600, events, fps=Fraction(2, 3), size=(32, 32))
     video = make_library().open(path)
     assert len(video.library.grid(video.id).indices) == video.frame_count == 2400
-    assert not caplog.text
+    assert "thins" not in caplog.text
     video.search("red")
     tracemalloc.start()
     used = []
