@@ -16,6 +16,7 @@ from reelseek.components.types import (
     Policy,
     Question,
     Request,
+    Span,
     ToolCall,
 )
 from reelseek.components.video.library import EmptyWindow, Video, VideoLibrary
@@ -34,11 +35,10 @@ def run_episodes(
     calls a tool after `max_searches` calls. A broken video or policy ends it as an "error".
     """
     # The rollouts of a group open the same video, and often make the same calls.
-    opened, seen = cache(library.open), dict[tuple[Video, str], Observation]()
+    opened, seen = cache(partial(_open, library)), dict[tuple[Video, str], Observation]()
 
     def open_video(question: Question) -> Video:
-        video = opened(*_source(question, agent))
-        return video.within(*question.window_s) if question.window_s else video
+        return opened(_source(question, agent), question.window_s)
 
     def execute(question: Question, call: ToolCall) -> Observation:
         if (key := (open_video(question), repr(call))) not in seen:
@@ -105,8 +105,14 @@ def _ending_in_reanswer(episode: Episode) -> Episode:
 
 def open_for(question: Question, agent: Agent, library: VideoLibrary) -> Video:
     """The video as this agent's tools get it."""
-    video = library.open(*_source(question, agent))
-    return video.within(*question.window_s) if question.window_s else video
+    return _open(library, _source(question, agent), question.window_s)
+
+
+def _open(
+    library: VideoLibrary, source: tuple[str, str | None, float], window_s: Span | None
+) -> Video:
+    video = library.open(*source)
+    return video.within(*window_s) if window_s else video
 
 
 def with_opening(episode: Episode, question: Question, video: Video, agent: Agent) -> Episode:
