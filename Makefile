@@ -36,7 +36,7 @@ lint: $(ENVIRONMENT)
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 
-# Rewrites params.yaml and docs/reference/settings.md from components/config/settings.py.
+# Rewrites params.yaml and docs/reference/settings.md from components/config/settings/.
 settings: $(ENVIRONMENT)
 	$(BIN)/python scripts/write_settings.py
 

@@ -18,7 +18,7 @@ KINDS = {bool: "`true`, `false`", int: "integer", float: "number", dict: "mappin
 INTRODUCTION = """\
 # Settings
 
-<!-- `make settings` writes this page from components/config/settings.py. -->
+<!-- `make settings` writes this page from components/config/settings/. -->
 
 A workspace's settings are in its `params.yaml`. Edit the file, or pass overrides:
 

@@ -22,7 +22,7 @@ from ruamel.yaml import YAML
 PACKAGE = "reelseek.components"
 ROOT = Path(__file__).parents[1]
 SCHEMA = f"{PACKAGE}.config.settings"
-"""Of this module's classes, only the fields that the reached code names count."""
+"""Of this package's classes, only the fields that the reached code names count."""
 _NAMED = re.compile(rf"{re.escape(PACKAGE)}(?:\.\w+)*")
 """A module that a string names, as for `python -m`."""
 _ON_IMPORT = "(on import)"
@@ -51,6 +51,10 @@ class _Definition:
 
 def _hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _in_schema(module: str) -> bool:
+    return f"{module}.".startswith(f"{SCHEMA}.")
 
 
 def _bindings(nodes: Iterable[ast.AST], package: str) -> Iterator[tuple[str, str]]:
@@ -110,7 +114,7 @@ class _Code:
         for node in (node for node in tree.body if not _is_inert(node)):
             for defined in _defined_by(node):
                 module.definitions[defined].append(node)
-            if name == SCHEMA and isinstance(node, ast.ClassDef):
+            if _in_schema(name) and isinstance(node, ast.ClassDef):
                 for member in [each for each in node.body if isinstance(each, ast.AnnAssign)]:
                     node.body.remove(member)
                     module.definitions[f"{node.name}.{_defined_by(member)[0]}"].append(member)
@@ -168,7 +172,7 @@ class _Code:
 
         def is_prose(node: Any) -> bool:
             described = isinstance(node, ast.keyword) and node.arg == "description"
-            return _is_inert(node) or (described and key[0] == SCHEMA)
+            return _is_inert(node) or (described and _in_schema(key[0]))
 
         found.text, found.imports = _hash(canonical(nodes)), {key[0], *lazy.values()}
         return found
@@ -187,17 +191,20 @@ class _Code:
 
 def _reach(code: _Code, start: Iterable[_Key]) -> dict[_Key, _Definition]:
     reached: dict[_Key, _Definition] = {}
-    pending, settings = set(start), [key for key in code.whole(SCHEMA) if "." in key[1]]
+    pending = set(start)
     while pending:
         while pending:
             key = pending.pop()
             reached[key] = code.definition(key)
             pending.update(used for used in reached[key].uses if used not in reached)
-        words = set().union(*(each.words for key, each in reached.items() if key[0] != SCHEMA))
+        schema = {key for key in reached if _in_schema(key[0])}
+        words = set().union(*(reached[key].words for key in reached.keys() - schema))
         pending = set(code.on_import(name for each in reached.values() for name in each.imports))
-        for key in settings:
-            section, _, name = key[1].partition(".")
-            pending |= {key} if (SCHEMA, section) in reached and name in words else set()
+        for module in {module for module, _ in schema}:
+            for key in code.whole(module):
+                section, _, setting = key[1].partition(".")
+                if (module, section) in schema and setting in words:
+                    pending.add(key)
         pending -= reached.keys()
     return reached
 

@@ -31,7 +31,7 @@ def edit(package, old, new, pattern="*.py"):
 def test_prose_and_what_no_stage_uses_make_nothing_stale(package):
     edit(package, r'(?m)^( *""")([A-Z])', r"\1Reworded. \2")
     edit(package, r'(logger\.info\(\s*")', r"\1Reworded. ")
-    edit(package, r'description="', 'description="Reworded. ', "settings.py")
+    edit(package, r'description="', 'description="Reworded. ', "settings/*.py")
     edit(package, r"\Z", "\n# A remark.\n", "*.yaml")
     edit(package, r"\Z", "\n\ndef unused():\n    return 1\n", "matcher.py")
     edit(package, r"(class (Settings|Rl)\(Section\):\n)", r"\1    novelty: int = 3\n")
@@ -57,7 +57,7 @@ def test_stylesheets_and_templates_concern_only_the_stages_that_write_pages(pack
     ("file", "old", "new", "wanted"),
     [
         ("advantages.py", r"(?m)^    return ", "    return 2 * ", {"rl"}),
-        ("settings.py", r"default=0\.005", "default=0.05", {"rl"}),
+        ("settings/training.py", r"default=0\.005", "default=0.05", {"rl"}),
         ("training/__init__.py", r"\Z", "\nimport torch\ntorch.manual_seed(1)\n", TRAINING),
     ],
 )

@@ -1,2 +1,2 @@
-# A first real run on a laptop. These are the defaults of settings.py, so nothing is replaced.
+# A first real run on a laptop. These are the defaults of the schema, so nothing is replaced.
 {}
