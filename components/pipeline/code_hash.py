@@ -7,19 +7,28 @@ annotations of functions, log messages, or the module in which a definition live
 
 import ast
 import hashlib
+import json
+import os
 import re
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
+import xxhash
 from ruamel.yaml import YAML
 
-PACKAGE = "reelseek.components"
+from reelseek.components.runtime.cache import cache_key, cache_root
+from reelseek.components.runtime.files import write_text
+
+_TOP = "reelseek"
+PACKAGE = f"{_TOP}.components"
 ROOT = Path(__file__).parents[1]
 SCHEMA = f"{PACKAGE}.config.settings"
 """Of this package's classes, only the fields that the reached code names count."""
@@ -100,6 +109,8 @@ class _Code:
         self.root = root
         self.module = cache(self._read_module)
         self.definition = cache(self._read_definition)
+        self.data_files = cache(_data_files)
+        self.data_hash = cache(_data_hash)
 
     def _read_module(self, name: str) -> _Module | None:
         parts = name.removeprefix(PACKAGE).split(".")[1:]
@@ -143,12 +154,14 @@ class _Code:
         nodes = module.definitions[key[1]]
         inner = (each for node in nodes for each in ast.walk(node))
         lazy = dict(_bindings(inner, self._package(module.path)))
-        names = module.imports | {name: f"{key[0]}.{name}" for name in module.definitions} | lazy
+        defined = {name: f"{key[0]}.{name}" for name in module.definitions}
+        names = {_TOP: _TOP} | module.imports | defined | lazy
 
         def dotted(node: ast.AST) -> str | None:
             if isinstance(node, ast.Attribute):
-                owner = dotted(node.value) or ast.unparse(node.value)
-                return f"{owner}.{node.attr}" if self.module(owner) else None
+                owner = dotted(node.value)
+                ours = owner and (owner == _TOP or self.module(owner))
+                return f"{owner}.{node.attr}" if ours else None
             return names.get(node.id) if isinstance(node, ast.Name) else None
 
         def canonical(node: Any) -> Any:
@@ -209,15 +222,16 @@ def _reach(code: _Code, start: Iterable[_Key]) -> dict[_Key, _Definition]:
     return reached
 
 
-def _data_files(folder: Path, words: Iterable[str]) -> Iterator[Path]:
-    """The presets and templates beside a module, where it names them or their folder."""
+def _data_files(folder: Path) -> dict[Path, set[str]]:
+    """The presets and templates beside a module, each with the words by which code may name it."""
+    found = {}
     for path in sorted(folder.rglob("*")):
-        inside = path.relative_to(folder)
-        names = {inside.as_posix(), inside.with_suffix("").as_posix()}
-        if not (folder / inside.parts[0] / "__init__.py").exists():
-            names.add(inside.parts[0])
-        if path.is_file() and path.suffix not in (".py", ".pyc") and not names.isdisjoint(words):
-            yield path
+        if path.suffix not in (".py", ".pyc") and path.is_file():
+            inside = path.relative_to(folder)
+            found[path] = {inside.as_posix(), inside.with_suffix("").as_posix()}
+            if not (folder / inside.parts[0] / "__init__.py").exists():
+                found[path].add(inside.parts[0])
+    return found
 
 
 def _data_hash(path: Path) -> str:
@@ -237,8 +251,9 @@ def _stage_hashes(code: _Code, stage: str) -> dict[str, str]:
         if module := code.module(name):
             words[module.path.parent] |= found.words
     for folder, named in words.items():
-        for path in _data_files(folder, named) if folder != code.root else ():
-            hashes[path.name].add(_data_hash(path))
+        for path, names in code.data_files(folder).items() if folder != code.root else ():
+            if not names.isdisjoint(named):
+                hashes[path.name].add(code.data_hash(path))
     return {name: _hash(sorted(hashes[name])) for name in sorted(hashes)}
 
 
@@ -247,10 +262,35 @@ _PARSING = threading.Lock()
 """In Python 3.11, `ast.parse` can fail while another thread is in it."""
 
 
+def _source_id() -> str:
+    """A hash of every file of the installed package, and of the Python that parses it."""
+    files = []
+    for folder, below, names in os.walk(ROOT):
+        below[:] = sorted(set(below) - {"__pycache__"})
+        for path in (Path(folder, name) for name in sorted(names)):
+            content = path.read_bytes() if path.is_file() else b""
+            files.append((str(path.relative_to(ROOT)), xxhash.xxh3_128_hexdigest(content)))
+    return cache_key(sys.version, files)
+
+
+_loaded_id = cache(_source_id)
+"""As it was when this process first looked. What the process has parsed is no older."""
+
+
 def code_hashes(stage: str) -> dict[str, str]:
-    """A hash for each name and data file that `stage` reaches."""
+    """A hash for each name and data file that `stage` reaches.
+
+    The walk takes about a second, so its result is kept in the cache until any file changes.
+    """
+    memo = cache_root() / "ids" / "code" / _loaded_id() / f"{stage}.json"
+    with suppress(OSError, ValueError):
+        return dict(json.loads(memo.read_bytes()))
     with _PARSING:
-        return _stage_hashes(_INSTALLED, stage)
+        hashes = _stage_hashes(_INSTALLED, stage)
+    with suppress(OSError):  # The memo only saves time.
+        if _source_id() == _loaded_id():
+            write_text(memo, json.dumps(hashes))
+    return hashes
 
 
 def hashes_under(root: Path, stages: Iterable[str]) -> dict[str, dict[str, str]]:

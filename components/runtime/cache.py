@@ -10,7 +10,7 @@ features/MODEL/              a vision-language model's features of single frames
 models/                      the study base models, which are slow to make and are never pruned
 replies/                     hosted models' replies, which were paid for and are never pruned
 derived/ID                   the files outside videos/ID that were made from that video
-ids/                         content hashes, by path (see hashing.py), and videos' signatures
+ids/                         remembered hashes: of files (see hashing.py), of pictures and of code
 locks/                       empty files, one for each video
 """
 

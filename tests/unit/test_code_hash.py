@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from reelseek.components.pipeline import code_hash
 from reelseek.components.pipeline.code_hash import ROOT, code_hashes, hashes_under
 
 STAGES = ("ingest", "curate", "index", "filter_guessable", "baseline", "sft", "rl", "evaluate")
@@ -78,3 +79,17 @@ def test_a_change_of_behaviour_makes_only_its_stages_stale(package, file, old, n
 def test_lazy_imports_child_processes_and_prompts_count(package, file, old, new, stage):
     edit(package, old, new, file)
     assert stage in stale(package)
+
+
+def test_remembered_hashes_last_only_until_a_file_changes(package, monkeypatch):
+    def in_a_new_process():
+        monkeypatch.setattr(code_hash, "_INSTALLED", code := code_hash._Code(package))
+        monkeypatch.setattr(code_hash, "_loaded_id", code_hash._source_id)
+        return code_hashes("fingerprint"), code.module.cache_info().currsize
+
+    monkeypatch.setattr(code_hash, "ROOT", package)
+    (package / "stages" / "fingerprint.py").write_text("LIMIT = 1\n")
+    first, parsed = in_a_new_process()
+    assert parsed and in_a_new_process() == (first, 0)
+    edit(package, "LIMIT = 1", "LIMIT = 2", "stages/fingerprint.py")
+    assert in_a_new_process()[0]["LIMIT"] != first["LIMIT"]
