@@ -164,6 +164,8 @@ stages:
     deps:
       - outputs/fingerprint/rl.json
       - outputs/ingest
+      - outputs/index
+      - outputs/filter_solvable
       - outputs/specs
       - outputs/sft
     params: [
@@ -176,7 +178,8 @@ stages:
       rl.updates_per_step, rl.learning_rate, rl.schedule, rl.warmup_steps, rl.temperature,
       rl.kl_beta, rl.clip, rl.clip_high, rl.entropy_weight, rl.scale_advantages, rl.reward_weights,
       rl.rewards, rl.gate_completeness, rl.fidelity, rl.replay, rl.replay_size,
-      rl.max_episode_tokens, rl.rollouts_per_generation]
+      rl.max_episode_tokens, rl.rollouts_per_generation, rl.refills, rl.revisit, rl.prefix_share,
+      rl.frame_cost, rl.keep_best, sft.max_traces]
     outs:
       - outputs/rl
 

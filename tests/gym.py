@@ -72,22 +72,23 @@ class TrainingHarness:
 
         return Job(name, self.folder, 0, self.settings.compute, log, save)
 
-    def rl_trainer(self, kind=SearchTrainer):
+    def rl_trainer(self, kind=SearchTrainer, **more):
         gym, agent = self, replace(build_agent(self.settings.method), dialect=self.dialect)
 
         class Watched(RolloutCollector):
-            def roll_out(self, samples, policy, encoder):
+            def roll_out(self, samples, policy, encoder, prefixes):
                 gym.asked.append([sample.id for sample in samples])
-                gym.rollouts = super().roll_out(samples, policy, encoder)
+                gym.rollouts = super().roll_out(samples, policy, encoder, prefixes)
                 return gym.rollouts
 
         self.environment = Watched(
             agent, self.library, reward_weights(self.settings), load_judge(self.settings)
         )
-        return kind(self.vlm, self.samples, self.environment, self.settings.rl, self.job("rl"))
+        job = self.job("rl")
+        return kind(self.vlm, self.samples, self.environment, self.settings.rl, job, **more)
 
-    def reinforce(self, kind=SearchTrainer):
-        train(self.rl_trainer(kind), self.vlm, self.job("rl"), "reward")
+    def reinforce(self, kind=SearchTrainer, **more):
+        train(self.rl_trainer(kind, **more), self.vlm, self.job("rl"), "reward")
         return self
 
     def conversations(self):

@@ -11,7 +11,7 @@ from reelseek.components.models.vlm import Vlm
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.local import LocalPolicy
 from reelseek.components.rewards.terms import accuracy
-from reelseek.components.training.sft import Validate
+from reelseek.components.training.validation import Validate
 from reelseek.components.types import Episode
 from reelseek.components.video.library import VideoLibrary
 

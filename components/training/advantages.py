@@ -8,16 +8,39 @@ from dataclasses import replace
 from statistics import fmean, stdev
 
 from reelseek.components.config.settings import Rl
-from reelseek.components.training.rollouts import Rollout
+from reelseek.components.training.rollouts import Outcome, Rollout
 
 NEGLIGIBLE = 1e-4
+
+
+def group_rewards(group: Sequence[Outcome], settings: Rl) -> list[float]:
+    """The rewards after the frame cost, which only moves reward between right answers.
+
+    Their mean stays as it was, and none falls below a wrong answer that it was ahead of. So the
+    cost never makes a guess pay better than a search.
+    """
+    rights = [each for each in group if each.right and not math.isnan(each.reward)]
+    if settings.algorithm == "rejection":
+        return [float(each in rights) for each in group]
+    if not (settings.frame_cost and rights):
+        return [each.reward for each in group]
+    usual = fmean(each.frames for each in rights)
+    wrongs = [each.reward for each in group if not (each.right or math.isnan(each.reward))]
+    cost = settings.frame_cost
+    for each in rights:
+        if each.frames > usual and (behind := [wrong for wrong in wrongs if wrong < each.reward]):
+            cost = min(cost, (each.reward - max(behind)) / 2 / (each.frames - usual))
+    return [each.reward - cost * (each.frames - usual) * each.right for each in group]
 
 
 def advantages(rewards: Sequence[float], settings: Rl) -> list[float]:
     """Each reward less its group's mean or, for RLOO, less the mean of the others.
 
     A reward of NaN is unknown: it has no advantage, and no part in the others'.
+    Rejection sampling has no baseline: it imitates the right rollouts, and ignores the others.
     """
+    if settings.algorithm == "rejection":
+        return list(rewards)
     result = []
     for start in range(0, len(rewards), settings.group_size):
         group = rewards[start : start + settings.group_size]

@@ -10,8 +10,8 @@ import math
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -29,13 +29,16 @@ from reelseek.components.models.vllm_engine import colocated
 from reelseek.components.models.vllm_sampling import VllmSampler
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.policies.api import USAGE, usage
-from reelseek.components.policies.local import LocalPolicy
-from reelseek.components.training.advantages import ReplayBuffer, advantages
+from reelseek.components.policies.local import LocalPolicy, Sampler
+from reelseek.components.training.advantages import ReplayBuffer
+from reelseek.components.training.batch import sample_batch
 from reelseek.components.training.collapse import collapse_warnings
+from reelseek.components.training.curriculum import Curriculum, Prefix, Start
 from reelseek.components.training.loop import Job, last_checkpoint, trainer_arguments
 from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank, step_count
 from reelseek.components.training.rollout_store import RolloutStore
-from reelseek.components.training.rollouts import Rollout, RolloutCollector, behaviour
+from reelseek.components.training.rollouts import Outcome, Rollout, RolloutCollector, behaviour
+from reelseek.components.training.validation import Validate, evaluate, validation_arguments
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Sample
 
@@ -44,10 +47,12 @@ logger = logging.getLogger(__name__)
 _LOSSES = {
     "grpo": {"loss_type": "grpo"},
     "gspo": {"loss_type": "grpo", "importance_sampling_level": "sequence"},
+    "rejection": {"loss_type": "grpo"},
     # REINFORCE sums over a rollout's tokens. This divides that sum by a constant.
     "rloo": {"loss_type": "dr_grpo"},
 }
 _SCHEDULES = {"constant": "constant_with_warmup", "cosine": "cosine"}
+_PASS_RATES = "pass-rates.json"
 
 
 class SearchTrainer(GRPOTrainer):
@@ -59,6 +64,8 @@ class SearchTrainer(GRPOTrainer):
         settings: Rl,
         job: Job,
         store: RolloutStore | None = None,
+        prefixes: Sequence[Prefix] = (),
+        validate: Validate | None = None,
     ) -> None:
         self._store = store
         self._vlm = vlm
@@ -68,48 +75,71 @@ class SearchTrainer(GRPOTrainer):
         self._rollouts: list[Rollout] = []  # The rows that TRL is asking about at the moment.
         self._replay = ReplayBuffer(settings)
         self._warned: set[str] = set()
+        self._validate = validate
+        self._curriculum = Curriculum(
+            settings, job.shares or [1] * len(samples), prefixes, job.seed
+        )
         steps = step_count(settings, len(samples))
-        order = job.order(len(samples), steps * settings.questions_per_step)
+        # The curriculum chooses the questions. TRL only counts these, and needs some to evaluate.
+        blanks = Dataset.from_dict({"prompt": [""] * steps * settings.questions_per_step})
         engine = colocated(vlm.encoder, collector.library.settings)
         with engine if job.compute.engine == "vllm" else nullcontext():
             super().__init__(
                 model=vlm.model,
-                args=_arguments(settings, job, steps, collector.agent.max_turn_tokens),
+                args=_arguments(settings, job, steps, collector.agent.max_turn_tokens, validate),
                 processing_class=vlm.processor,
-                # TRL passes `rollout_func` only the prompt, so the prompt names the sample.
-                train_dataset=Dataset.from_dict({"prompt": list(map(str, order))}),
-                rollout_func=lambda prompts, _: self._roll_out(prompts),
+                train_dataset=blanks,
+                eval_dataset=blanks,
+                rollout_func=lambda *_: self._roll_out(),
                 reward_funcs=self._total_reward,
             )
         if self.ref_model is not None:
             extend_decoder(self.accelerator.unwrap_model(self.ref_model), vlm.family)
         if (last := last_checkpoint(job)) and settings.replay != "none":
             self._replay.kept += collector.load(self._replay_file(last), samples, vlm.encoder)
+        if last and (settings.revisit or settings.prefix_share):
+            self._curriculum.load(last / _PASS_RATES)
 
-    def _sample(self, samples: Sequence[Sample], seed: int) -> list[Rollout]:
+    def _sample(self, starts: Sequence[Start], seed: int) -> list[Rollout]:
         encoder, limit = self._vlm.encoder, self._settings.max_episode_tokens
+
+        def roll_out(some: Sequence[Start], sampler: Sampler) -> list[Rollout]:
+            samples = [self._samples[start.question] for start in some]
+            policy = LocalPolicy("rl", encoder, sampler, limit)
+            return self._collector.roll_out(samples, policy, encoder, [s.prefix for s in some])
+
         if self.use_vllm:  # TRL has just sent it the current weights.
             engine = VllmSampler(self.vllm_generation.llm, encoder, self.temperature, seed)
-            policy = LocalPolicy("rl", encoder, engine, limit)
-            return self._collector.roll_out(samples, policy, encoder)
+            return roll_out(starts, engine) if starts else []
         # With its weights gathered, each rank takes as many turns as it likes.
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
             self.model.eval()
-            size, rollouts = self._settings.rollouts_per_generation or len(samples), []
-            for start in range(0, len(samples), size):
-                generator = TokenGenerator(self._vlm, self.temperature, seed + start)
-                policy = LocalPolicy("rl", encoder, generator, limit)
-                rollouts += self._collector.roll_out(samples[start : start + size], policy, encoder)
+            size, rollouts = self._settings.rollouts_per_generation or len(starts) or 1, []
+            for at in range(0, len(starts), size):
+                generator = TokenGenerator(self._vlm, self.temperature, seed + at)
+                rollouts += roll_out(starts[at : at + size], generator)
             self.model.train()
         return rollouts
 
-    def _roll_out(self, prompts: list[str]) -> dict[str, Any]:
+    def _share(self, rollouts: Sequence[Rollout]) -> list[Outcome]:
+        """Every rank's outcomes, in the order of the batch."""
+        mine = torch.tensor(list(map(self._collector.outcome, rollouts)))
+        every = self.accelerator.gather(mine.to(self.accelerator.device))
+        return [Outcome(*row) for row in every.tolist()]
+
+    def _roll_out(self) -> dict[str, Any]:
         # Seeded by step, so that a resumed run samples what an unbroken one would.
-        rank = self.args.process_index
-        rng = random.Random(f"{self.args.seed}/{self.state.global_step}/{rank}")
-        spent = usage()
+        rank, step = self.args.process_index, self.state.global_step
+        rng, spent = random.Random(f"{self.args.seed}/{step}/{rank}"), usage()
         try:
-            fresh = self._sample([self._samples[int(p)] for p in prompts], rng.getrandbits(63))
+            batch = sample_batch(
+                self._curriculum,
+                self._settings,
+                step // self._settings.updates_per_step,
+                (rank, world_size()),
+                lambda starts: self._sample(starts, rng.getrandbits(63)),
+                self._share,
+            )
         except torch.OutOfMemoryError as error:
             lever = (
                 "compute.vllm_memory_fraction" if self.use_vllm else "rl.rollouts_per_generation"
@@ -120,16 +150,17 @@ class SearchTrainer(GRPOTrainer):
         for name in USAGE if self._collector.judge else ():
             # TRL averages a metric over ranks.
             self._log_metric(name, (usage().get(name, 0) - spent.get(name, 0)) * world_size())
+        unaided = [rollout for rollout in batch.sampled if not rollout.helped]
         if self._store:
-            self._store.add(self.state.global_step, rank, fresh)
-        self._rewards = [self._collector.total(rollout) for rollout in fresh]
-        # A group may span ranks.
-        rewards = self.accelerator.gather(torch.tensor(self._rewards).to(self.accelerator.device))
-        values = advantages(rewards.tolist(), self._settings)[rank * len(fresh) :]
-        fresh = [replace(r, advantage=value) for r, value in zip(fresh, values, strict=False)]
-        self._rollouts = self._replay.refill(fresh, rng)
-        replayed = sum(rollout.replayed for rollout in self._rollouts) / len(fresh)
-        for name, value in (behaviour(fresh) | {"replay_rate": replayed}).items():
+            self._store.add(step, rank, unaided)
+        self._rewards = [self._collector.total(rollout) for rollout in batch.kept]
+        self._rollouts = self._replay.refill(batch.kept, rng)
+        rates = {
+            "signal_rate": fmean(bool(rollout.advantage) for rollout in batch.kept),
+            "prefix_rate": fmean(rollout.helped for rollout in batch.kept),
+            "replay_rate": fmean(rollout.replayed for rollout in self._rollouts),
+        }
+        for name, value in (behaviour(unaided or batch.sampled) | rates).items():
             self._log_metric(name, value)
         starts = [(rollout.encoded, rollout.prompt_length) for rollout in self._rollouts]
         return {
@@ -216,6 +247,9 @@ class SearchTrainer(GRPOTrainer):
             logger.warning("RL step %d: %s", self.state.global_step, found[name])
         self._warned = set(found)
 
+    def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
+        return evaluate(self, self._validate)
+
     def _replay_file(self, checkpoint: Path) -> Path:
         return checkpoint / f"replay-{self.args.process_index}.jsonl"
 
@@ -223,14 +257,19 @@ class SearchTrainer(GRPOTrainer):
         super()._save_checkpoint(model, trial)
         folder = Path(self.args.output_dir) / f"checkpoint-{self.state.global_step}"
         self._collector.save(self._replay_file(folder), self._replay.kept)
+        if self.is_world_process_zero():
+            self._curriculum.save(folder / _PASS_RATES)
 
 
-def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConfig:
+def _arguments(
+    settings: Rl, job: Job, steps: int, turn_tokens: int, validate: Validate | None
+) -> GRPOConfig:
     rollouts, updates = rollouts_per_rank(settings, world_size()), settings.updates_per_step
     per_pass = rollouts_per_pass(settings, world_size())
     rises = settings.schedule == "cosine" or bool(settings.warmup_steps)
     return GRPOConfig(
         **trainer_arguments(job, settings.checkpoint_steps * updates),
+        **validation_arguments(validate, settings.checkpoint_steps * updates),
         **_LOSSES[settings.algorithm],
         max_steps=steps * updates,
         num_iterations=updates,
@@ -239,6 +278,7 @@ def _arguments(settings: Rl, job: Job, steps: int, turn_tokens: int) -> GRPOConf
         lr_scheduler_type=_SCHEDULES[settings.schedule] if rises else "constant",
         warmup_steps=0.1 * rises if settings.warmup_steps is None else settings.warmup_steps,
         num_generations=settings.group_size,
+        num_generations_eval=1,
         per_device_train_batch_size=per_pass,
         gradient_accumulation_steps=rollouts // per_pass,
         max_completion_length=turn_tokens,

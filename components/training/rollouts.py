@@ -4,8 +4,10 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress, count
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import add_reanswers, run_episodes
@@ -13,8 +15,15 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.models.encoding import ChatEncoder, Encoded
 from reelseek.components.rewards.consistency import consistent
 from reelseek.components.rewards.judge import Judge
-from reelseek.components.rewards.terms import REANSWERED, REWARDS, Reward, ungated_completeness
+from reelseek.components.rewards.terms import (
+    REANSWERED,
+    REWARDS,
+    Reward,
+    accuracy,
+    ungated_completeness,
+)
 from reelseek.components.runtime.files import read_records, write_records
+from reelseek.components.training.curriculum import Prefix
 from reelseek.components.types import Episode, Policy, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -36,9 +45,24 @@ class Rollout:
         return self.encoded.loss_mask.index(True)
 
     @property
+    def helped(self) -> bool:
+        """Whether it began with a teacher's turn."""
+        return not self.episode.turns[0].completion.token_ids
+
+    @property
     def logprobs(self) -> list[float]:
         """The log-probability of each trained token when it was sampled."""
         return [value for turn in self.episode.turns for value in turn.completion.logprobs]
+
+
+class Outcome(NamedTuple):
+    """What processes tell each other about a rollout, since a group may span them."""
+
+    reward: float
+    """NaN if the judge could not score it."""
+    right: float
+    frames: float
+    helped: float
 
 
 @dataclass(frozen=True)
@@ -56,10 +80,17 @@ class RolloutCollector:
     terms: Mapping[str, Reward] = field(default_factory=REWARDS.copy)
 
     def roll_out(
-        self, samples: Sequence[Sample], policy: Policy, encoder: ChatEncoder
+        self,
+        samples: Sequence[Sample],
+        policy: Policy,
+        encoder: ChatEncoder,
+        prefixes: Sequence[Prefix] = (),
     ) -> list[Rollout]:
         questions = [sample.without_target() for sample in samples]
-        episodes = run_episodes(questions, self.agent, policy, self.library)
+        episodes = run_episodes(questions, self.agent, policy, self.library, prefixes)
+        for at, prefix in enumerate(prefixes):
+            if 0 < len(episodes[at].turns) <= len(prefix):  # It left the policy no turn.
+                (episodes[at],) = run_episodes([questions[at]], self.agent, policy, self.library)
         if REANSWERED & self.weights.keys():
             episodes = add_reanswers(questions, episodes, self.agent, policy)
         if self.judge:
@@ -82,6 +113,10 @@ class RolloutCollector:
             return math.nan
         return sum(self.weights[name] * value for name, value in rollout.rewards.items())
 
+    def outcome(self, rollout: Rollout) -> Outcome:
+        right, frames = accuracy(rollout.sample, rollout.episode), len(rollout.episode.searched)
+        return Outcome(self.total(rollout), right, frames, rollout.helped)
+
     def save(self, path: Path, rollouts: Iterable[Rollout]) -> None:
         write_records(path, (_Saved(rollout.episode, rollout.advantage) for rollout in rollouts))
 
@@ -96,6 +131,11 @@ class RolloutCollector:
     def _rollout(self, sample: Sample, episode: Episode, encoder: ChatEncoder) -> Rollout:
         rewards = {name: self.terms[name](sample, episode) for name in self.weights}
         encoded = encoder.encode(self.agent.conversation(sample.without_target(), episode))
+        # A teacher's turns come first and carry no loss, so only the last tokens are trained.
+        sampled = sum(len(turn.completion.token_ids) for turn in episode.turns)
+        if given := list(compress(count(), encoded.loss_mask))[:-sampled]:
+            mask = [False] * (given[-1] + 1) + encoded.loss_mask[given[-1] + 1 :]
+            encoded = replace(encoded, loss_mask=mask)
         return Rollout(sample, episode, encoded, rewards)
 
 

@@ -7,21 +7,18 @@ from typing import Any
 import torch
 from datasets import Dataset
 from trl import SFTConfig, SFTTrainer
-from trl.models import unwrap_model_for_generation
 
 from reelseek.components.config.settings import FineTuning
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.training.loop import Job, train, trainer_arguments
 from reelseek.components.training.plan import even_share
+from reelseek.components.training.validation import Validate, evaluate, validation_arguments
 from reelseek.components.training.zero import world_size
 from reelseek.components.types import Conversation
 
-VALIDATION_ACCURACY = "validation_accuracy"
 Example = Callable[[], Conversation]
 """Made on demand, so that only the videos in use are open."""
-Validate = Callable[[], float]
-"""The accuracy of the weights as they are now."""
 
 
 class _Trainer(SFTTrainer):
@@ -58,15 +55,7 @@ class _Trainer(SFTTrainer):
         return -torch.stack([logprobs.mean() for logprobs, _ in scores]).mean()
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        assert self._validate
-        with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
-            self.model.eval()
-            accuracy = self._validate()
-            self.model.train()
-        self.state.log_history[-1][VALIDATION_ACCURACY] = accuracy
-        metrics = {VALIDATION_ACCURACY: accuracy}
-        self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
-        return {"eval_accuracy": accuracy}
+        return evaluate(self, self._validate)
 
 
 def fine_tune(
@@ -83,6 +72,7 @@ def fine_tune(
     steps = max(settings.min_steps, math.ceil(settings.epochs * len(examples) / batch))
     args = SFTConfig(
         **trainer_arguments(job, settings.checkpoint_steps),
+        **validation_arguments(validate, settings.checkpoint_steps),
         max_steps=steps,
         train_sampling_strategy="sequential",
         learning_rate=settings.learning_rate,
@@ -91,10 +81,6 @@ def fine_tune(
         per_device_train_batch_size=per_pass,
         gradient_accumulation_steps=per_rank // per_pass,
         max_length=None,
-        eval_strategy="steps" if validate else "no",
-        eval_steps=settings.checkpoint_steps,
-        load_best_model_at_end=bool(validate),
-        metric_for_best_model="accuracy" if validate else None,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     order = job.order(len(examples), steps * batch)

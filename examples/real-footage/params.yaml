@@ -268,7 +268,7 @@ sft:
   max_traces: null
 
 rl:
-  # The policy gradient.
+  # The policy gradient. `rejection` only fine-tunes on the right rollouts.
   algorithm: grpo
   # Batches of rollouts.
   steps: 2
@@ -281,6 +281,17 @@ rl:
   # First drop the questions whose rollouts are all right or all wrong. Default: the method's
   # choice, which is true for `longvt`.
   drop_agreed: null
+  # Further rounds of sampling in a step. Each gives new questions to the groups whose rewards all
+  # agree, since those have no gradient.
+  refills: 0
+  # Draw questions by their pass rate, so that few rollouts go to settled ones.
+  revisit: false
+  # The share of a never-solved question's rollouts that begin with the teacher's searches. It falls
+  # to 0 as the pass rate rises to a half.
+  prefix_share: 0.0
+  # The reward that a right answer loses for each searched frame, to the right answers of its group
+  # that took fewer.
+  frame_cost: 0.0
   # Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.
   updates_per_step: 1
   # If set, the most rollouts that a process samples together, which bounds the memory of their
@@ -322,6 +333,8 @@ rl:
   max_episode_tokens: 8192
   # Steps between checkpoints.
   checkpoint_steps: 1
+  # Keep the checkpoint that answers most validation questions, not the last.
+  keep_best: false
 
 rft:
   # Passes over the examples.

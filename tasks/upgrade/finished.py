@@ -137,7 +137,7 @@ class FinishedStages:
         altered, read = self._altered[stage.name], _hashes(self._then[stage.name], "deps")
         traces = stage.name == "sft" and "sft" in phases_of(self._settings)
         for dep, maker in self._makers(stage).items():
-            if dep not in altered:
+            if dep not in altered or dep not in read:
                 continue
             copy, now = self._backup / dep, self._root / dep
             was_read = read.get(dep) == _hashes(self._then.get(maker, {}), "outs").get(dep)

@@ -99,8 +99,9 @@ class Baseline(FineTuning):
 
 
 class Rl(Section):
-    algorithm: Literal["grpo", "rloo", "gspo"] = Field(
-        default="grpo", description="The policy gradient."
+    algorithm: Literal["grpo", "rloo", "gspo", "rejection"] = Field(
+        default="grpo",
+        description="The policy gradient. `rejection` only fine-tunes on the right rollouts.",
     )
     steps: int = Field(default=4, ge=1, le=1_000_000, description="Batches of rollouts.")
     epochs: float | None = Field(
@@ -117,6 +118,30 @@ class Rl(Section):
         default=None,
         description="First drop the questions whose rollouts are all right or all wrong. "
         "Default: the method's choice, which is true for `longvt`.",
+    )
+    refills: int = Field(
+        default=0,
+        ge=0,
+        le=100,
+        description="Further rounds of sampling in a step. Each gives new questions to the groups "
+        "whose rewards all agree, since those have no gradient.",
+    )
+    revisit: bool = Field(
+        default=False,
+        description="Draw questions by their pass rate, so that few rollouts go to settled ones.",
+    )
+    prefix_share: float = Field(
+        default=0.0,
+        ge=0,
+        lt=1,
+        description="The share of a never-solved question's rollouts that begin with the teacher's "
+        "searches. It falls to 0 as the pass rate rises to a half.",
+    )
+    frame_cost: float = Field(
+        default=0.0,
+        ge=0,
+        description="The reward that a right answer loses for each searched frame, to the right "
+        "answers of its group that took fewer.",
     )
     updates_per_step: int = Field(
         default=1,
@@ -179,6 +204,10 @@ class Rl(Section):
     )
     checkpoint_steps: Annotated[int, RESOURCE] = Field(
         default=1, ge=1, description="Steps between checkpoints."
+    )
+    keep_best: bool = Field(
+        default=False,
+        description="Keep the checkpoint that answers most validation questions, not the last.",
     )
 
 
