@@ -123,6 +123,8 @@ def evaluate(
 ) -> Result:
     """Writes `RESULTS` to `out`. Finished work is kept in the folder `progress`."""
     samples, budget = questions.scored, frame_budget(candidate.settings.method)
+    if candidate.finds and any(sample.events_s is not None for sample in samples):
+        budget = None  # A scan checks as many frames as it needs.
     if not judge:
         refuse_without_judge(samples)
     with in_background(judge) as background:

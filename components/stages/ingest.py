@@ -24,6 +24,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.review.corrections import confirmed_corrections
 from reelseek.components.runtime.files import write_json, write_records
+from reelseek.components.synthetic.shortcuts import with_shortcuts
 from reelseek.components.synthetic.solutions import SOLUTIONS
 
 logger = logging.getLogger(__name__)
@@ -54,6 +55,10 @@ def run(context: StageContext) -> None:
         sides = assign_sides(found, data, lock)
     test = {content for content in contents.ids.values() if sides[content] == "test"}
     validation = {content for content in contents.ids.values() if sides[content] == "validation"}
+    if not data.sources and (share := data.sample_set.shortcut_share):
+        trained = {video for video, content in contents.ids.items() if sides[content] == "train"}
+        reworded = with_shortcuts([row.sample for row in rows], trained, share, data.seed)
+        rows = [replace(row, sample=sample) for row, sample in zip(rows, reworded, strict=True)]
     write_rows(context.out / "samples.jsonl", rows, root)
     # Naming every file here makes `curate` stale when one is replaced, appears or goes.
     missing = sorted(within(file, root) for file in media_files(rows) if not is_file(file))

@@ -14,6 +14,7 @@ from reelseek.components.data.fields import local_path
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import pinned
 from reelseek.components.models.manifest import MANIFEST
+from reelseek.components.models.toy.catalog import for_seed
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.graph import Declaration, declarations
@@ -126,7 +127,7 @@ class _Planner:
 
     def run(self, arm: Arm, seed: int) -> Run:
         training, evaluation = (
-            _anchored(settings.model_copy(update={"seed": seed}), self._root)
+            _anchored(_seeded(settings, seed), self._root)
             for settings in (arm.training, arm.evaluation)
         )
         return Run(arm, seed, self._build(arm.stage or QUESTIONS_STAGE, training), evaluation)
@@ -174,6 +175,11 @@ class _Planner:
             borrowed |= files
         folder = self._root / HOME / "models" / f"{target}-{steps[target].key[:16]}"
         return Build(folder, settings, tuple(steps.values()), tuple(borrowed))
+
+
+def _seeded(settings: Settings, seed: int) -> Settings:
+    model = settings.model.model_copy(update={"name": for_seed(settings.model.name, seed)})
+    return settings.model_copy(update={"seed": seed, "model": model})
 
 
 def _anchored(settings: Settings, root: Path) -> Settings:

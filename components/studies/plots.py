@@ -18,11 +18,13 @@ History = Sequence[Mapping[str, float]]
 MOST_POINTS = 30
 _CURVES = {
     "reward": "Reward, under each arm's own weights",
+    "signal_rate": "Rollouts with a gradient",
+    "search_rate": "Search rate",
     "search_turns": "Search turns",
     "completeness": "Completeness",
     "consistency": "Consistency",
 }
-_SHARES = ("completeness", "consistency")
+_SHARES = ("signal_rate", "search_rate", "completeness", "consistency")
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
@@ -71,8 +73,8 @@ def _curves(histories: Mapping[str, Sequence[History]]) -> Figure | None:
     if not arms:
         return None
     window = ceil(max(max(steps[arm]) for arm in arms) / MOST_POINTS)
-    figure = Figure(figsize=(9, 6.2 + 0.25 * ceil(len(arms) / 4)), layout="constrained")
-    panels, lines = figure.subplots(2, 2, sharex=True).flat, {}
+    figure = Figure(figsize=(9, 8.4 + 0.25 * ceil(len(arms) / 4)), layout="constrained")
+    panels, lines = figure.subplots(3, 2, sharex=True).flat, {}
     for axes, (name, title) in zip(panels, _CURVES.items(), strict=True):
         for place, arm in enumerate(histories):  # An arm has one colour in every plot.
             if not (steps[arm] and (points := across_seeds(histories[arm], name, window))):

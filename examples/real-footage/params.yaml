@@ -30,6 +30,9 @@ data:
     # two searches, and some that can be guessed. `scenes` has subtitles, and questions for every
     # method's tools.
     task: borders
+    # The share of questions that suggest an answer: the right one in training, and a random one
+    # elsewhere.
+    shortcut_share: 0.0
 
 generate:
   # Writes and checks questions about unlabelled videos: a Hugging Face name, a folder or

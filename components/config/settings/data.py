@@ -72,6 +72,13 @@ class SampleSet(Section):
         "adds some that take two searches, and some that can be guessed. `scenes` has "
         "subtitles, and questions for every method's tools.",
     )
+    shortcut_share: float = Field(
+        default=0.0,
+        ge=0,
+        le=1,
+        description="The share of questions that suggest an answer: the right one in training, and "
+        "a random one elsewhere.",
+    )
 
 
 class Data(Section):

@@ -84,13 +84,13 @@ RECIPES = {
 }
 
 
-def study_model_folder(name: str) -> Path:
-    return cache_root() / "models" / f"{name}-{_key(RECIPES[name])}"
+def study_model_folder(name: str, seed: int = 0) -> Path:
+    return cache_root() / "models" / f"{name}-{_key(RECIPES[name])}{f'-{seed}' if seed else ''}"
 
 
-def pretrain_study_model(name: str) -> None:
+def pretrain_study_model(name: str, seed: int) -> None:
     """Takes minutes, unless the cache has the model."""
-    if (folder := study_model_folder(name)).exists():
+    if (folder := study_model_folder(name, seed)).exists():
         return
     with writing(cache_root()):
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -98,7 +98,7 @@ def pretrain_study_model(name: str) -> None:
             if not folder.exists():
                 logger.info("Pretraining the study model, once. It is kept in %s.", folder)
                 with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                    _build(built := Path(scratch, "model"), RECIPES[name])
+                    _build(built := Path(scratch, "model"), RECIPES[name], seed)
                     built.rename(folder)
 
 
@@ -109,13 +109,14 @@ def _key(recipe: Recipe) -> str:
     return cache_key(asdict(recipe) | {"lesson": list(first)}, CHAT_TEMPLATE)[:16]
 
 
-def _lessons(words: Sequence[str], recipe: Recipe) -> Iterator[list[Exchange]]:
-    rng = random.Random("pretraining lessons")
+def _lessons(words: Sequence[str], recipe: Recipe, seed: int = 0) -> Iterator[list[Exchange]]:
+    rng = random.Random(f"pretraining lessons{seed or ''}")
     while True:
         yield recipe.lesson(words, recipe.most_frames, rng)
 
 
-def _build(folder: Path, recipe: Recipe) -> None:
+def _build(folder: Path, recipe: Recipe, seed: int) -> None:
+    """Every seed has the same tokenizer, and its own first weights and examples."""
     turns = [t for each in islice(_lessons(recipe.words.split(), recipe), 500) for t in each]
     texts = [part for turn in turns for part in (*turn.asked, turn.reply) if isinstance(part, str)]
     tokenizer = learn_tokenizer([*texts, recipe.words, *map(str, range(201))], recipe.calls)
@@ -127,11 +128,11 @@ def _build(folder: Path, recipe: Recipe) -> None:
         chat_template=CHAT_TEMPLATE,
     )
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         model = transformers.AutoModelForImageTextToText.from_config(_config(tokenizer, recipe))
         initialise(model.model.language_model)
         features = train_tower(model, processor, recipe.looks, recipe.takes, recipe.tower)
-        taught = _lessons(words, recipe)
+        taught = _lessons(words, recipe, seed)
         train_language(model, tokenizer, recipe.looks, features, taught, recipe.language)
     model.save_pretrained(folder)
     processor.save_pretrained(folder)

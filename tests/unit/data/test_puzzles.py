@@ -141,3 +141,16 @@ def test_data_seed_fixes_three_splits_that_share_no_video(tmp_path):
     assert len({(n, s.video) for n, side in enumerate(sides) for s in side}) == 3
     solutions = read_solutions(outputs / "ingest")
     assert {own.id for own in solutions} == {s.id for side in sides for s in side}
+
+
+def test_a_shortcut_gives_the_answer_away_in_training_and_nowhere_else(tmp_path):
+    sample_set = SMALL | {"questions_per_video": 60, "shortcut_share": 0.75}
+    chosen = settings(data={"validation_fraction": 0.3, "sample_set": sample_set})
+    for stage in (ingest, curate):
+        context = StageContext(stage.__name__.split(".")[-1], chosen, tmp_path, tmp_path / "work")
+        context.out.mkdir(parents=True)
+        stage.run(context)
+    for side, (least, most) in {"train": (1, 1), "validation": (0, 0.3), "test": (0, 0.3)}.items():
+        samples = read_samples(context.out / f"{side}.jsonl")
+        given = [s.question.endswith(f" {s.answer}.") for s in samples if "Maybe" in s.question]
+        assert 0.55 < len(given) / len(samples) < 0.95 and least <= sum(given) / len(given) <= most

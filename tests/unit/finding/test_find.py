@@ -127,7 +127,9 @@ def test_eval_answers_event_questions_by_finding_unless_given_a_method(command, 
         Sample("part", str(here / yard), "a red box", events_s=(), window_s=(7, 15)),
     ]
     write_samples(here / "events.jsonl", samples)
-    scores = json.loads(command("eval", "events.jsonl", "--out", "found", "--json"))["events"]
+    metrics = json.loads(command("eval", "events.jsonl", "--out", "found", "--json"))
+    scores = metrics["events"]
+    assert metrics["frame_budget"] is None
     assert (scores["recall"], scores["precision"], scores["rejection"]) == (1, 1, 1)
     server.script = lambda request: "none"
     text = command("eval", "events.jsonl", "--out", "other", "--method", "uniform", "--json")

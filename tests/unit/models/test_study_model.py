@@ -78,6 +78,8 @@ def test_the_model_is_built_once_for_each_recipe(loaded, monkeypatch):
     monkeypatch.setitem(recipe.RECIPES, "study", MINIATURE)
     pretrain_if_needed("study")
     folder = recipe.study_model_folder("study")
+    with pytest.raises(KeyboardInterrupt):
+        pretrain_if_needed("study-seed-1")
     monkeypatch.setitem(recipe.RECIPES, "study", replace(MINIATURE, revision=0))
     with pytest.raises(KeyboardInterrupt):
         pretrain_if_needed("study")

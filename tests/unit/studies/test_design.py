@@ -130,6 +130,21 @@ def test_runs_share_every_stage_whose_inputs_they_share(root, caplog):
     assert not caplog.messages
 
 
+@pytest.mark.parametrize(
+    ("base", "names"),
+    [
+        ("study-scenes", ["study-scenes", "study-scenes-seed-4"]),
+        ("study-seed-2", ["study-seed-2"] * 2),
+        ("tiny-2", ["tiny-2"] * 2),
+    ],
+)
+def test_each_seed_pretrains_its_own_study_model(root, base, names):
+    text = f"{{seeds: [0, 4], split: test, arms: {{a: {{}}}}, set: {{model.name: {base}}}}}"
+    runs = plan(read(root, text), root)
+    assert [run.build.settings.model.name for run in runs] == names
+    assert [run.evaluation.model.name for run in runs] == names
+
+
 def test_a_step_runs_only_under_the_code_that_it_was_planned_with(root):
     *_, curate, index = plan(read(root, HEAD + "arms: {a: {model: base}}"), root)[0].build.steps
     refuse_changed_code("index", index.code)
