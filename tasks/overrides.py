@@ -1,7 +1,7 @@
 """`KEY=VALUE` overrides. They are written into params.yaml, so that `dvc repro` agrees."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from reelseek.components.config.overrides import assign, parse_overrides
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import read_params, refuse_unfinished_upgrade
 from reelseek.components.methods.method import check_method
-from reelseek.components.methods.presets import pinned
+from reelseek.components.methods.purposes import with_method_file
 from reelseek.components.pipeline.graph import declarations
 from reelseek.components.runtime.files import write_text
 
@@ -33,31 +33,33 @@ class Edit:
 
 def _fill_in(document: Any, root: Path, settings: Settings) -> None:
     """DVC refuses to run a stage unless the settings that it lists are in the file."""
+    written = params.flatten(document)
     for stage in declarations(root).values():
         for name, value in stage.values(settings).items():
-            if not any(f"{key}.".startswith(f"{name}.") for key in params.flatten(document)):
+            if not any(params.is_within(key, name) for key in written):
                 assign(document, name, value)
+                written = params.flatten(document)
 
 
-def _shown(values: Mapping[str, Any], name: str) -> str:
-    return json.dumps(values[name], default=str, ensure_ascii=False) if name in values else "unset"
+def _in_words(document: Any) -> dict[str, str]:
+    values = params.flatten(document).items()
+    return {name: json.dumps(value, default=str, ensure_ascii=False) for name, value in values}
 
 
 def prepare(root: Path, overrides: Sequence[str]) -> Edit:
     path = root / "params.yaml"
     refuse_unfinished_upgrade(root)
     document = read_params(root)
-    before = params.flatten(params.read(path))
+    before = _in_words(document)
     for key, value in parse_overrides(overrides):
         assign(document, key, value)
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
-    whole = settings.model_copy(update={"method": pinned(settings.method, root)})
-    check_method(whole)
+    check_method(with_method_file(settings, root))
     _fill_in(document, root, settings)
-    after = params.flatten(document)
+    after = _in_words(document)
     changes = {
-        name: f"{_shown(before, name)} -> {_shown(after, name)}"
+        name: f"{before.get(name, 'unset')} -> {after.get(name, 'unset')}"
         for name in before | after
-        if _shown(before, name) != _shown(after, name)
+        if before.get(name) != after.get(name)
     }
     return Edit(path, params.dump(document), settings, changes)

@@ -38,8 +38,8 @@ def parse(text: str | bytes, origin: str) -> Any:
         raise ReelseekError(f"{origin} is larger than {MAX_BYTES:,} bytes. Is it the right file?")
     try:
         _check_brackets(text, origin)
-        _check_shape(_yaml().compose(text), origin)
-        return _yaml().load(text)
+        _check_shape(top := (yaml := _yaml()).compose(text), origin)
+        return top and yaml.constructor.construct_document(top)
     except (YAMLError, RecursionError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{origin}, line {mark.line + 1}" if mark else origin
@@ -107,6 +107,11 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def is_within(name: str, section: str) -> bool:
+    """Whether a dotted name is `section` itself, or lies under it."""
+    return f"{name}.".startswith(f"{section}.")
 
 
 def section_of(annotation: Any) -> type[BaseModel] | None:

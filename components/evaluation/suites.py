@@ -14,7 +14,8 @@ from reelseek.components.evaluation import runner
 from reelseek.components.evaluation.answering import Candidate
 from reelseek.components.evaluation.questions import Questions, prepare
 from reelseek.components.evaluation.screening import screen
-from reelseek.components.methods.method import evaluation_choice, has_captions
+from reelseek.components.methods.method import has_captions
+from reelseek.components.methods.purposes import for_evaluation
 from reelseek.components.methods.rewarding import shown_weights
 from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.models.manifest import own_manifest
@@ -94,8 +95,7 @@ def named_sets(settings: Settings, root: Path) -> list[Suite]:
 
 def candidate_in(model: Path, settings: Settings, name: str) -> Candidate:
     """It is asked with its own prompts and tools, under `evaluation`'s budgets."""
-    choice = evaluation_choice(own_manifest(model).method, settings.evaluation)
-    return Candidate(str(model), settings.model_copy(update={"method": choice}), name)
+    return Candidate(str(model), for_evaluation(settings, own_manifest(model).method), name)
 
 
 def evaluate_on(

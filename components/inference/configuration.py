@@ -21,8 +21,8 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import current_settings, find_workspace
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.inference.loading import settings_for
-from reelseek.components.methods.method import evaluation_choice
 from reelseek.components.methods.presets import file_settings, preset_of
+from reelseek.components.methods.purposes import for_evaluation
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.tracking.registry import current_model, local_reference
@@ -76,8 +76,7 @@ def resolve(
             "%s has learned only from generated slides. Expect little of it here.", model
         )
     if evaluating:
-        choice = evaluation_choice(settings.method, settings.evaluation)
-        settings = settings.model_copy(update={"method": choice})
+        settings = for_evaluation(settings)
     if method:
         settings = overridden(settings, file_settings(method).items(), f"{method}, settings:")
     return reference, overridden(settings, changes)

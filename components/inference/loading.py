@@ -7,9 +7,10 @@ from pathlib import Path
 
 from reelseek.components.agent.agent import Agent
 from reelseek.components.agent.rollout import RETRY_TEMPERATURE
-from reelseek.components.config.settings import MethodConfig, Settings
+from reelseek.components.config.settings import Settings
 from reelseek.components.methods.method import build_agent, switch_method
 from reelseek.components.methods.presets import pinned
+from reelseek.components.methods.purposes import with_method
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.policies.references import load_policies
 from reelseek.components.types import Policy
@@ -35,9 +36,12 @@ def settings_for(reference: str, settings: Settings, method: str | None = None) 
     if manifest := read_manifest(Path(reference)):
         settings = manifest.apply_to(settings)
     else:
-        settings = settings.model_copy(update={"method": _for_untrained(settings.method)})
+        tokens = max(settings.method.max_turn_tokens, UNTRAINED_TURN_TOKENS)
+        settings = with_method(
+            settings, settings.method, prompt_style="full", max_turn_tokens=tokens
+        )
     choice = switch_method(settings.method, method) if method else pinned(settings.method)
-    return settings.model_copy(update={"method": choice})
+    return with_method(settings, choice)
 
 
 def load_agent(reference: str, settings: Settings, agent: Agent | None = None) -> LoadedAgent:
@@ -57,8 +61,3 @@ def load_teacher(reference: str, settings: Settings) -> LoadedAgent:
     }
     update = {"model": teacher.model, "method": settings.method.model_copy(update=kept)}
     return load_agent(reference, settings.model_copy(update=update))
-
-
-def _for_untrained(choice: MethodConfig) -> MethodConfig:
-    tokens = max(choice.max_turn_tokens, UNTRAINED_TURN_TOKENS)
-    return choice.model_copy(update={"prompt_style": "full", "max_turn_tokens": tokens})

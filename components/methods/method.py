@@ -13,7 +13,7 @@ from reelseek.components.agent.preview import Preview
 from reelseek.components.agent.tool import Tool
 from reelseek.components.agent.tools import CHOOSE_FRAMES, SEARCH_CAPTIONS, TOOLS
 from reelseek.components.config import params
-from reelseek.components.config.settings import Evaluation, MethodConfig, Settings
+from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import (
     UNIFORM,
@@ -152,17 +152,6 @@ def baseline_choice(choice: MethodConfig, name: str = UNIFORM) -> MethodConfig:
         "preview_frames": choice.preview_frames * bool(preset_of(choice).preview),
     }
     return choice.model_copy(update=same)
-
-
-def training_choice(settings: Settings) -> MethodConfig:
-    """For the teacher and for rollouts, whose thoughts are held to a stricter check."""
-    return settings.method.model_copy(update={"fidelity": settings.rl.fidelity})
-
-
-def evaluation_choice(choice: MethodConfig, evaluation: Evaluation) -> MethodConfig:
-    """Evaluation has no backward pass to fit in memory, so its budgets may be larger."""
-    budgets = {"preview_tokens", "preview_min_tokens", "max_turn_tokens"}
-    return choice.model_copy(update=evaluation.model_dump(include=budgets, exclude_none=True))
 
 
 def guessing_agent(frames: int) -> Agent:

@@ -3,9 +3,9 @@
 from functools import partial
 
 from reelseek.components.agent.rollout import run_episodes
-from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
-from reelseek.components.methods.method import baseline_choice, build_agent, manifest_for
+from reelseek.components.methods.method import build_agent, manifest_for
+from reelseek.components.methods.purposes import for_baseline
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
 from reelseek.components.pipeline.validator import validator
@@ -17,20 +17,15 @@ from reelseek.components.types import Conversation, Sample
 from reelseek.components.video.library import VideoLibrary
 
 
-def _settings(context: StageContext, method: str) -> Settings:
-    choice = baseline_choice(context.settings.method, method)
-    return context.settings.model_copy(update={"method": choice})
-
-
 def run_baseline(method: str, context: StageContext) -> None:
     if context.settings.baseline.train:
         run_training(context, partial(train_baseline, method))
     else:
-        manifest_for(_settings(context, method), "base").write(context.out)
+        manifest_for(for_baseline(context.settings, method), "base").write(context.out)
 
 
 def train_baseline(method: str, context: StageContext, log: Log) -> None:
-    settings = _settings(context, method)
+    settings = for_baseline(context.settings, method)
     agent, library = build_agent(settings.method), VideoLibrary(settings)
 
     def example(sample: Sample) -> Conversation:

@@ -3,13 +3,13 @@
 import json
 import textwrap
 from collections.abc import Iterator
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from reelseek.components.config import params
+from reelseek.components.config.overrides import overridden
 from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.presets import file_settings, is_file_name, preset_of
@@ -58,13 +58,10 @@ def as_yaml(value: object) -> str:
 
 def params_text(profile: str = "cpu", method: str | None = None) -> str:
     """A params.yaml with every setting and its description. A method's file goes beside it."""
-    values: dict[str, Any] = {}
-    for name, value in profile_values(profile, method).items():
-        *sections, key = name.split(".")
-        reduce(lambda node, section: node.setdefault(section, {}), sections, values)[key] = value
+    values = profile_values(profile, method)
     if method and is_file_name(method):
-        values["method"]["name"] = Path(method).name
-    settings: Settings = params.validate(values, f"The {profile} profile")
+        values["method.name"] = Path(method).name
+    settings = overridden(Settings(), values.items(), f"The {profile} profile:")
     title = (
         f"# Settings, from the {profile} profile. Edit them, or use `reelseek run --set KEY=VALUE`."
     )

@@ -8,7 +8,8 @@ from reelseek.components.agent.tools import TOOLS
 from reelseek.components.config.settings import Annotations, MethodConfig, Settings
 from reelseek.components.errors import VideoError
 from reelseek.components.methods.method import reads_shot_captions
-from reelseek.components.methods.presets import BASELINES, ingredients, pinned, preset_of
+from reelseek.components.methods.presets import BASELINES, ingredients, preset_of
+from reelseek.components.methods.purposes import with_method_file
 from reelseek.components.models.manifest import read_manifest
 from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.graph import Declaration, declarations
@@ -127,15 +128,13 @@ def _added(stage: Declaration, settings: Settings, root: Path) -> dict[str, str]
     """The method's preset or file, and the parts that other packages add."""
     added = {}
     if stage.reads("method"):
-        choice = pinned(settings.method, root)
-        preset = preset_of(choice)
+        settings = with_method_file(settings, root)
+        preset = preset_of(settings.method)
         rewarded = stage.reads("rl.rewards") or stage.reads("evaluation")
         unused = set() if rewarded else {"rewards", "paper_rewards"}
         definition = preset.model_dump(mode="json", exclude_defaults=True, exclude=unused)
-        added["method.name"] = digest(ingredients(choice) | {"": definition})
-        if stage.reads("search") and reads_shot_captions(
-            settings.model_copy(update={"method": choice})
-        ):
+        added["method.name"] = digest(ingredients(settings.method) | {"": definition})
+        if stage.reads("search") and reads_shot_captions(settings):
             captions = settings.captions.model_dump(exclude={"enabled"})
             added["captions"] = digest([captions, model_identity(settings.captions.model, root)])
         # The hash of code leaves out docstrings and annotations, which these are made of.

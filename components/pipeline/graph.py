@@ -21,7 +21,7 @@ class Declaration:
     outs: tuple[str, ...]
 
     def reads(self, setting: str) -> bool:
-        return any(f"{setting}.".startswith(f"{name}.") for name in self.settings)
+        return any(params.is_within(setting, name) for name in self.settings)
 
     def values(self, settings: Settings) -> dict[str, Any]:
         everything = settings.model_dump(mode="json")

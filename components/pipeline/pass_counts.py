@@ -18,7 +18,8 @@ from reelseek.components.agent.rollout import run_episodes
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.errors import Failure, ReelseekError
-from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.purposes import for_rollouts
 from reelseek.components.methods.rewarding import rl_judge
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.references import Policies, load_policies
@@ -91,7 +92,7 @@ _Sampler = tuple[Settings, Agent, Policies, VideoLibrary]
 
 
 def _load(model: str, settings: Settings) -> _Sampler:
-    library, agent = VideoLibrary(settings), build_agent(training_choice(settings))
+    library, agent = VideoLibrary(settings), build_agent(for_rollouts(settings).method)
     return settings, agent, load_policies(model, settings, library), library
 
 

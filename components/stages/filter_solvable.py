@@ -10,7 +10,8 @@ from reelseek.components.data.authorship import needs_speech
 from reelseek.components.data.balance import is_negative, kept_negatives
 from reelseek.components.data.samples import read_samples
 from reelseek.components.inference.loading import LoadedAgent, load_teacher
-from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.methods.method import build_agent
+from reelseek.components.methods.purposes import for_rollouts
 from reelseek.components.models.toy.catalog import TINY_REVISIONS
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, filtering
@@ -62,7 +63,7 @@ def run(context: StageContext) -> None:
 def _solve(
     step: Filter, teacher: str | None, samples: Sequence[Sample], purpose: str
 ) -> tuple[list[Episode], list[Dropped]]:
-    settings, stage = _strict(step.context.settings), step.context.name
+    settings, stage = for_rollouts(step.context.settings), step.context.name
     agent = build_agent(settings.method)
     if not (agent.tools and teacher):
         return [], []
@@ -145,12 +146,8 @@ def _too_long(traces: Sequence[Episode], settings: Settings, stage: str) -> dict
     return too_long
 
 
-def _strict(settings: Settings) -> Settings:
-    return settings.model_copy(update={"method": training_choice(settings)})
-
-
 def _template(context: StageContext, samples: Sequence[Sample]) -> LoadedAgent:
-    settings, known = _strict(context.settings), read_solutions(context.outputs_of("ingest"))
+    settings, known = for_rollouts(context.settings), read_solutions(context.outputs_of("ingest"))
     agent, library = build_agent(settings.method), VideoLibrary(settings)
     policy = template_teacher({s.id: s for s in samples}, agent, library, known, settings.seed)
     return LoadedAgent(settings, agent, lambda: policy, library)

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from reelseek.components.data.samples import read_samples
-from reelseek.components.methods.method import build_agent, training_choice
+from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.presets import phases_of, preset_of
+from reelseek.components.methods.purposes import for_rollouts
 from reelseek.components.methods.rewarding import (
     needs_specifications,
     reward_terms,
@@ -86,7 +87,7 @@ def train(context: StageContext, log: loop.Log) -> None:
     if needs_specifications(settings):
         detector = Detector(library, read_threshold(context.outputs_of("specs")))
     judge = rl_judge(settings)
-    agent, terms = build_agent(training_choice(settings)), reward_terms(settings, detector)
+    agent, terms = build_agent(for_rollouts(settings).method), reward_terms(settings, detector)
     collector = RolloutCollector(agent, library, weights, judge, terms)
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)

@@ -14,8 +14,9 @@ from reelseek.components.config import params
 from reelseek.components.config.overrides import overridden
 from reelseek.components.config.settings import Section, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.method import baseline_choice, check_method, evaluation_choice
+from reelseek.components.methods.method import check_method
 from reelseek.components.methods.presets import BASELINES, evaluated_models
+from reelseek.components.methods.purposes import for_baseline, for_evaluation
 
 MAX_ARMS, MAX_SEEDS, MAX_COMPARISONS = 64, 64, 256
 BASE = "base"
@@ -176,12 +177,8 @@ def _own(name: str, entry: _Entry, common: Settings, origin: str) -> Arm:
             f"{origin}: {training.method.name} has no model {model!r}. "
             f"{params.suggestion(model, list(stages))}"
         )
-    choice = baseline_choice(training.method, model) if model in BASELINES else training.method
-    asked = {
-        "method": evaluation_choice(choice, training.evaluation),
-        "evaluation": training.evaluation.model_copy(update={"attempts": 1}),
-    }
-    evaluation = _evaluated(training.model_copy(update=asked), entry.evaluate, origin)
+    asked = for_evaluation(for_baseline(training, model) if model in BASELINES else training)
+    evaluation = _evaluated(overridden(asked, [("evaluation.attempts", 1)]), entry.evaluate, origin)
     return Arm(name, model, stages[model], training, evaluation)
 
 

@@ -13,8 +13,9 @@ from tabulate import tabulate
 from reelseek.components.agent.agent import Agent
 from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.method import build_agent, evaluation_choice
+from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.presets import phases_of
+from reelseek.components.methods.purposes import for_evaluation
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.published import SHAPES
 from reelseek.components.models.toy.tiny import build_tiny_qwen
@@ -101,7 +102,7 @@ def _tokens_and_memory(settings: Settings, question: Question, is_longest: bool)
         return [f"There is no estimate of tokens or memory. {error}"]
     training, evaluation = (
         worst_case(build_agent(choice), encoder, question)
-        for choice in (settings.method, evaluation_choice(settings.method, settings.evaluation))
+        for choice in (settings.method, for_evaluation(settings).method)
     )
     lines = [
         "Worst-case tokens per sample, for "

@@ -13,7 +13,7 @@ from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER, load_settings, usage_file
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.presets import pinned
+from reelseek.components.methods.purposes import with_method_file
 from reelseek.components.models.toy.catalog import pretrain_if_needed
 from reelseek.components.pipeline import fingerprint
 from reelseek.components.pipeline.code_hash import code_hashes
@@ -73,9 +73,8 @@ def _execute(root: Path, name: str, stages: dict[str, Declaration]) -> None:
     values, files = params.flatten(stage.values(settings)), _files_read(stage, settings, root)
     _refuse_old_fingerprint(stage, files, root)
     key = digest([values, files, code_hashes(name)])
-    # Other processes and machines then need no copy of a user's method file.
-    whole = settings.model_copy(update={"method": pinned(settings.method, root)})
-    context = StageContext(name, whole, root, root / ".progress" / name / key)
+    progress = root / ".progress" / name / key
+    context = StageContext(name, with_method_file(settings, root), root, progress)
     if name == "fingerprint":
         stage_outputs.refuse_foreign_files(root, stages.values())
     if stage.reads("model.name"):

@@ -161,15 +161,12 @@ class FinishedStages:
         locked = by_setting(self._then[stage.name].get("params", {}).get("params.yaml", {}))
         for name, value in upgraded_values(locked).items():
             # Lifting the cap matters only to long videos, and then the traces show it.
-            lifted = (name, value, self._values.get(name)) == (
-                "video.max_frames",
-                PUBLISHED_CAP,
-                None,
-            )
-            if stage.reads(name) and self._values.get(name) != value and not lifted:
+            now = self._values.get(name)
+            lifted = (name, value, now) == ("video.max_frames", PUBLISHED_CAP, None)
+            if stage.reads(name) and now != value and not lifted:
                 yield name
         for listed in set(stage.settings) - set(self._shipped[stage.name]["params"]):
-            if not any(f"{name}.".startswith(f"{listed}.") for name in locked):
+            if not any(params.is_within(name, listed) for name in locked):
                 yield listed  # The user added it to dvc.yaml after the stage ran.
 
     def _edits_in_fingerprint(self, stage: Declaration) -> Iterator[str]:

@@ -87,7 +87,7 @@ def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[st
         lines = (
             f"{comment}{_key(name)}{f' {as_yaml(wanted[name])}' if name in wanted else ''}\n"
             for name, comment in described.items()
-            if f"{name}.".startswith(f"{top}.")
+            if params.is_within(name, top)
         )
         editor.add(top, textwrap.dedent("".join(lines)))
     text = editor.text()

@@ -12,9 +12,9 @@ from reelseek.components.config import params
 from reelseek.components.methods.method import (
     baseline_choice,
     build_agent,
-    evaluation_choice,
     switch_method,
 )
+from reelseek.components.methods.purposes import for_evaluation
 from reelseek.components.models.logprobs import token_logprobs
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import load_encoder, load_vlm, weights_of
@@ -151,7 +151,7 @@ def paper(method="timesearch-r"):
 @pytest.mark.parametrize("size", [(1280, 720), (588, 336)], ids=["native", "cached"])
 def test_an_hour_of_720p_gets_the_papers_tokens(size):
     timesearch, longvt = paper(), paper("longvt")
-    evaluation = evaluation_choice(timesearch.method, timesearch.evaluation)
+    evaluation = for_evaluation(timesearch).method
     for choice, model, patches, grid in [
         (timesearch.method, timesearch.model, 384, (3, 6)),  # 6,912 tokens
         (evaluation, timesearch.model, 384, (5, 10)),  # 19,200 tokens

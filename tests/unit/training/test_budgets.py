@@ -8,7 +8,8 @@ from reelseek.components.agent.preview import Preview, frame_overhead
 from reelseek.components.config import params
 from reelseek.components.config.overrides import overridden
 from reelseek.components.errors import ReelseekError
-from reelseek.components.methods.method import build_agent, check_method, evaluation_choice
+from reelseek.components.methods.method import build_agent, check_method
+from reelseek.components.methods.purposes import for_evaluation
 from reelseek.components.models.published import SHAPES, paper_config
 from reelseek.components.models.vlm import load_encoder, weights_of
 from reelseek.components.pipeline.defaults import params_text
@@ -49,7 +50,7 @@ def test_the_paper_profiles_worst_case_fits_the_published_limits_and_the_model()
     assert 10_240 < worst.prompt <= 18_000
     assert worst.prompt + 64 * 256 + 9 * 256 < worst.episode <= PAPER.rl.max_episode_tokens
     check_room(worst, PAPER)
-    evaluation = worst_for(evaluation_choice(PAPER.method, PAPER.evaluation))
+    evaluation = worst_for(for_evaluation(PAPER).method)
     assert evaluation.prompt > 24_000
     assert evaluation.episode < paper_config().text_config.max_position_embeddings
 
