@@ -20,10 +20,19 @@ MEMORY_BYTES = 1 << 30
 TOKENS_PER_PASS = {"cpu": 128, "cuda": 8192}
 
 
+class _PatchProjection(torch.nn.Conv3d):
+    """Qwen's tower convolves one patch at a time, which a matrix product does in far less time."""
+
+    def forward(self, patches: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.linear(patches.flatten(1), self.weight.flatten(1), self.bias)
+
+
 class VisionFeatures:
     def __init__(self, model: Any, encoder: ChatEncoder, folder: Path | None):
         """`folder` keeps features between processes. It must be particular to the tower."""
         self.model = model
+        if encoder.video_family:
+            model.base_model.visual.patch_embed.proj.__class__ = _PatchProjection
         self._encoder = encoder
         self._folder = folder
         # Each value is (levels, tokens, width). Qwen3-VL feeds extra levels to its early layers.

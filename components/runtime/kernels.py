@@ -1,10 +1,10 @@
-"""Frozen float32 layers on an x86 CPU multiply through oneDNN, at the same precision.
+"""With AVX-512, frozen float32 layers multiply through oneDNN, at the same precision.
 
 torch sends them to MKL, which leaves AVX-512 unused on AMD processors and there runs at less than
-half of oneDNN's speed. These products are most of the work of a run on a CPU.
+half of oneDNN's speed. With only AVX2, MKL is the faster. These products are most of the work of a
+run on a CPU.
 """
 
-import platform
 from functools import cache
 from typing import Any
 
@@ -57,7 +57,7 @@ def _works() -> bool:
 
 def use_onednn(model: nn.Module) -> None:
     """Where the operator does not work, the layers stay as they are, and are only slower."""
-    if platform.machine() == "x86_64" and _works():
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and _works():
         for layer in model.modules():
             if type(layer) is nn.Linear and max(layer.weight.shape) >= _MIN_WIDTH:
                 layer.__class__ = _Linear

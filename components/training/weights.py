@@ -8,6 +8,7 @@ from peft import LoraConfig, get_peft_model
 
 from reelseek.components.config.settings import Compute, Settings
 from reelseek.components.methods.method import manifest_for
+from reelseek.components.models.lora import fuse_lora
 from reelseek.components.models.manifest import TRAINING_SUMMARY
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.runtime.files import write_json
@@ -21,6 +22,7 @@ def make_trainable(vlm: Vlm, settings: Settings, merged_rank: int | None = None)
         targets = rf".*\.{language_model}\..*_proj"
         config = LoraConfig(r=lora_rank, lora_alpha=2 * lora_rank, target_modules=targets)
         vlm.model = get_peft_model(vlm.model, config)
+    fuse_lora(vlm.model)
     trained = ("lora_",) if vlm.has_adapter else (f".{language_model}.", "lm_head")
     for name, weight in vlm.model.named_parameters():
         weight.requires_grad_(any(mark in name for mark in trained))

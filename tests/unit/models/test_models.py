@@ -7,6 +7,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import peft
 import pytest
 import torch
 import transformers
@@ -17,6 +18,7 @@ from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.models.encoding import ChatEncoder
 from reelseek.components.models.families import fit_to_area
 from reelseek.components.models.logprobs import token_logprobs
+from reelseek.components.models.lora import fuse_lora
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import export, load_vlm
 from reelseek.components.policies.local import LocalPolicy
@@ -248,8 +250,14 @@ def test_an_exported_model_sizes_frames_as_trained_in_plain_transformers(
     assert logits.log_softmax(0)[reply.ids[0]].item() == pytest.approx(reply.logprobs[0], abs=0.02)
 
 
+@pytest.fixture
+def avx512(monkeypatch):
+    """oneDNN runs on any x86 processor, and is only used where it is the faster."""
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+
+
 @pytest.mark.parametrize("bias", [True, False])
-def test_onednn_layers_give_torchs_outputs_and_gradients(bias):
+def test_onednn_layers_give_torchs_outputs_and_gradients(bias, avx512):
     torch.manual_seed(0)
     plain = torch.nn.Sequential(torch.nn.Linear(300, 70, bias)).requires_grad_(False)
     use_onednn(fast := copy.deepcopy(plain))
@@ -259,8 +267,26 @@ def test_onednn_layers_give_torchs_outputs_and_gradients(bias):
     torch.testing.assert_close(*(torch.autograd.grad(o.square().sum(), inputs) for o in outputs))
 
 
+@pytest.mark.parametrize("autocast", [False, True])
+def test_fused_lora_gives_pefts_outputs_and_gradients(autocast):
+    torch.manual_seed(0)
+    config = peft.LoraConfig(r=4, lora_alpha=8, target_modules=["0"], init_lora_weights=False)
+    plain = peft.get_peft_model(torch.nn.Sequential(torch.nn.Linear(30, 7)), config)
+    fuse_lora(fused := copy.deepcopy(plain))
+    inputs, results = torch.randn(2, 5, 30, requires_grad=True), []
+    for model in (fused, plain):
+        with torch.autocast("cpu", enabled=autocast):
+            outputs = model(inputs)
+        trained = [inputs, *(weight for weight in model.parameters() if weight.requires_grad)]
+        with model.disable_adapter():
+            base = model(inputs)
+        results.append([outputs, base, *torch.autograd.grad(outputs.sum(), trained)])
+    tolerance = 0.05 if autocast else 1e-5
+    torch.testing.assert_close(*results, atol=tolerance, rtol=tolerance)
+
+
 @pytest.mark.parametrize("operator", [None, lambda inputs, *_: inputs])
-def test_a_torch_without_onednns_operator_keeps_its_plain_layers(operator, monkeypatch):
+def test_a_torch_without_onednns_operator_keeps_its_plain_layers(operator, avx512, monkeypatch):
     kernels = SimpleNamespace(_linear_pointwise=operator) if operator else SimpleNamespace()
     monkeypatch.setattr(torch.ops, "mkldnn", kernels)
     monkeypatch.setattr("reelseek.components.runtime.kernels._works", _works.__wrapped__)
