@@ -39,7 +39,8 @@ class Check:
     """For a failure that names none."""
     process: Literal["main", "vllm", "every GPU"] = "main"
     package: str | None = None
-    """An optional one. Without it the check is skipped, unless the settings need it."""
+    """One that an extra brings, or a bare GPU node may lack. Without it the check is skipped,
+    unless the settings need it."""
     extra: str = ""
     needed: Callable[[Settings], bool] = lambda _: False
 
@@ -47,8 +48,14 @@ class Check:
 CHECKS = (
     Check("device", "machine.device", "Install a build of torch that suits the GPU's driver."),
     Check("precision", "machine.precision", "Set compute.precision to float32."),
-    Check("video", "machine.video"),
-    Check("encoder", "machine.encoder"),
+    Check("video", "machine.video", package="av"),
+    Check("encoder", "encoders.on_device"),
+    Check(
+        "8-bit",
+        "encoders.quantized",
+        "Update onnxruntime, or set encoder.quantize to false.",
+        package="onnxruntime",
+    ),
     Check("sampling", "models.sampling"),
     Check("training", "trainers.training"),
     Check(

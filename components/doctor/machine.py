@@ -5,7 +5,6 @@ import platform
 import sys
 from importlib.metadata import version
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -16,7 +15,6 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.devices import gpu_problem, has_gpu
 
 _RELATIVE_ERROR = {torch.float32: 1e-3, torch.bfloat16: 0.03}
-_MIN_COSINE = 0.999
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
@@ -83,25 +81,6 @@ def video(settings: Settings, folder: Path) -> str:
     if np.abs(seen - np.asarray(picture(2))).mean() > 20:
         raise ReelseekError(f"{settings.video.decoder} gave the wrong frame. Change video.decoder.")
     return f"{settings.video.decoder} decodes H.264"
-
-
-def encoder(settings: Settings, folder: Path) -> str:
-    """A batch on the device, against one at a time on the CPU."""
-    from reelseek.components.video import encoders
-    from reelseek.components.video.checkpoints import locate
-
-    pictures, tested = list(map(picture, range(4))), encoders.Encoder(locate("tiny"))
-    with patch.object(encoders, "has_gpu", lambda: False):
-        plain = encoders.Encoder(locate("tiny"))
-        expected = [*(plain.images([one])[0] for one in pictures), plain.text("a red door")]
-    found = [*tested.images(pictures), tested.text("a red door")]
-    cosine = min(float(one @ other) for one, other in zip(found, expected, strict=True))
-    if not cosine > _MIN_COSINE:
-        raise ReelseekError(
-            f"Embeddings on this device have a cosine of only {cosine:.3f} to the CPU's. "
-            "Install another build of torch."
-        )
-    return f"pictures and text, cosine {cosine:.4f} to the CPU's"
 
 
 def deepspeed(settings: Settings, folder: Path) -> str:

@@ -14,10 +14,10 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     doctor = commands.add_parser(
         "doctor",
         help="check that this machine can search, sample and train",
-        description="Checks the device, precision, video decoding, the encoder, sampling against "
-        "the loss and a training step, and then 4-bit weights, vLLM and DeepSpeed where they are "
-        "installed. It uses small random models, downloads nothing, and exits with 1 if a check "
-        "fails. In a workspace it follows the `compute` settings.",
+        description="Checks the device, precision, video decoding, the encoder in float and in 8 "
+        "bits, sampling against the loss and a training step, and then 4-bit weights, vLLM and "
+        "DeepSpeed where they are installed. It uses small random models, downloads nothing, and "
+        "exits with 1 if a check fails. In a workspace it follows the `compute` settings.",
     )
     doctor.add_argument("checks", metavar="CHECK", nargs="*", help="run only these, by name")
     doctor.add_argument("--json", action="store_true", help="print one JSON object")
@@ -33,8 +33,8 @@ def _doctor(args: argparse.Namespace) -> int:
     from reelseek.tasks.processes import interruptible
 
     known, wanted = [check.name.lower() for check in CHECKS], list(map(str.lower, args.checks))
-    for name in (name for name in wanted if name not in known):
-        raise ReelseekError(f"{name!r} is not a check. {suggestion(name, known)}")
+    if unknown := next((name for name in wanted if name not in known), None):
+        raise ReelseekError(f"{unknown!r} is not a check. {suggestion(unknown, known)}")
     checks = [check for check in CHECKS if check.name.lower() in (wanted or known)]
     settings, findings = current_settings(args.set), []
     with (

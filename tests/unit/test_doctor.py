@@ -11,13 +11,14 @@ from reelseek.components.config.settings import Settings
 from reelseek.components.doctor import examination
 from reelseek.components.doctor.examination import CHECKS, run_check
 from reelseek.components.models import decoder
+from reelseek.components.video import quantization
 from reelseek.flows.cli import main
 
 NAMED = {check.name: check for check in CHECKS}
 
 
 @pytest.mark.parametrize(
-    "name", ["device", "precision", "video", "encoder", "sampling", "training"]
+    "name", ["device", "precision", "video", "encoder", "8-bit", "sampling", "training"]
 )
 def test_a_sound_machine_passes(name, tmp_path):
     finding = run_check(NAMED[name], Settings(), tmp_path)
@@ -32,6 +33,12 @@ def test_a_model_that_ignores_its_frames_fails(precision, tmp_path, monkeypatch)
     monkeypatch.setattr(decoder, "_insert_frames", blind)
     finding = run_check(NAMED["sampling"], Settings(compute={"precision": precision}), tmp_path)
     assert finding.status == "failed" and "Install the releases of torch" in finding.detail
+
+
+def test_an_8_bit_encoder_that_loses_too_much_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(quantization, "_MAX_WEIGHT", 1)
+    finding = run_check(NAMED["8-bit"], Settings(), tmp_path)
+    assert finding.status == "failed" and "Set encoder.quantize to false" in finding.detail
 
 
 def test_a_librarys_error_comes_with_the_remedy(tmp_path, monkeypatch):
