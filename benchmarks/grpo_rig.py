@@ -106,6 +106,7 @@ def ready(trainer):
     trainer.current_gradient_accumulation_steps = trainer.args.gradient_accumulation_steps
     if trainer.args.gradient_checkpointing:
         trainer.model.gradient_checkpointing_enable({"use_reentrant": False})
+    trainer.accelerator.prepare_model(trainer.model)  # In bfloat16, this turns autocast on.
     trainer.create_optimizer()
     return trainer
 
@@ -114,6 +115,10 @@ def step(trainer, rows):
     """Rollouts, the reference pass, the loss, its backward pass and the update."""
     if vlm := getattr(trainer, "_vlm", None):  # Each step of a real run brings new frames.
         vlm.features = VisionFeatures(vlm.features.model, vlm.encoder, None)
+    if trainer.use_vllm:  # And new weights.
+        trainer.vllm_generation.llm.reset_mm_cache()
+        trainer.vllm_generation.llm.llm_engine.reset_encoder_cache()
+        trainer._last_loaded_step = -1
     for _ in range(trainer.args.gradient_accumulation_steps):
         trainer.training_step(trainer.model, copy.deepcopy(rows), None)
     trainer.optimizer.step()

@@ -1,8 +1,9 @@
 """A GRPO step, against TRL's own tool-calling GRPO doing the same work.
 
 Both sides get the same model, LoRA adapter, matrix kernels, prompt, frames, group, turns and KL
-penalty, and neither has vLLM. TRL's trainer is as shipped, except that the script of grpo_rig.py
-stands in for its parser of replies. Their numbers of tokens are checked to agree.
+penalty. TRL's trainer is as shipped, except that the script of grpo_rig.py stands in for its parser
+of replies. Their numbers of tokens are checked to agree. `--peers` names the settings of TRL to
+time, and reelseek always samples with transformers.
 
 An episode has about the size of a typical one of the `gpu` profile, or with the small model, a
 quarter of it.
@@ -14,6 +15,7 @@ import re
 import tempfile
 import time
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,6 +30,7 @@ from peft import LoraConfig
 from trl import GRPOConfig, GRPOTrainer
 
 from reelseek.components.config.settings import Settings
+from reelseek.components.models.vllm_engine import colocated
 from reelseek.components.models.vlm import dtype_of
 from reelseek.components.runtime.devices import has_gpu
 from reelseek.components.runtime.kernels import use_onednn
@@ -36,6 +39,14 @@ from reelseek.components.runtime.process import tune_process
 from reelseek.components.types import Completion, Frame, Observation, Turn
 
 GROUP, SEARCHES = 8, 2
+PEERS = {
+    "default": {},
+    "static-cache": {"generation": {"cache_implementation": "static"}},
+    "pairs": {"per_pass": 2},
+    "whole-group": {"per_pass": GROUP},
+    "vllm": {"vllm": True},
+}
+"""Settings of TRL. By default it has one rollout a pass, and transformers' dynamic cache."""
 WORD = r"[^\n\w<]?[A-Za-z]{2,}| ?[^\s\w<]{2,}"
 """About what Qwen's tokenizer makes one token of. The random model's own knows only bytes."""
 PHRASES = "Answer, or search again. The video lasts. Search it: What colour is the rocket?"
@@ -63,7 +74,7 @@ def system_prompt(folder):
     return prompt
 
 
-def peer_trainer(ours, settings, question, folder, per_pass, generation):
+def peer_trainer(ours, settings, question, folder, per_pass=1, generation=(), vllm=False):
     """Returns TRL's trainer and its rows. Our agent only words the prompt and finds the frames."""
     agent, encoder = ours._collector.agent, ours._vlm.encoder
     video, episode = ours._collector.library.open(question.video), ours._rollouts[0].episode
@@ -91,7 +102,11 @@ def peer_trainer(ours, settings, question, folder, per_pass, generation):
     )
     use_onednn(model)
     tokens, rank = agent.max_turn_tokens, settings.model.lora_rank
-    fixed_length = {"min_new_tokens": tokens, "max_new_tokens": tokens}
+    banned = encoder.family.placeholders
+    fixed_length = {"min_new_tokens": tokens, "max_new_tokens": tokens, "suppress_tokens": banned}
+    if vllm:
+        never = dict.fromkeys(banned, -100)
+        fixed_length = {"max_tokens": tokens, "ignore_eos": True, "logit_bias": never}
     config = GRPOConfig(
         output_dir=str(folder / "peer"),
         use_cpu=not has_gpu(),
@@ -104,11 +119,14 @@ def peer_trainer(ours, settings, question, folder, per_pass, generation):
         per_device_train_batch_size=per_pass,
         gradient_accumulation_steps=GROUP // per_pass,
         max_completion_length=settings.rl.max_episode_tokens,
-        generation_kwargs=fixed_length
-        | {"suppress_tokens": encoder.family.placeholders}
-        | generation,
+        generation_kwargs=fixed_length | dict(generation),
+        use_vllm=vllm,
+        vllm_mode="colocate",
+        vllm_max_model_length=settings.rl.max_episode_tokens,
+        vllm_importance_sampling_correction=False,
     )
-    trainer = GRPOTrainer(
+    build = partial(
+        GRPOTrainer,
         model,
         reward_funcs=lambda completions, **_: [
             float(c[-1]["content"] == "white") for c in completions
@@ -121,6 +139,8 @@ def peer_trainer(ours, settings, question, folder, per_pass, generation):
         ),
         tools=[tool],
     )
+    with colocated(encoder, settings) if vllm else nullcontext():
+        trainer = build()
     opening = agent.conversation(asked, episode)[1]
     return ready(trainer), [
         {"prompt": [{"role": "user", "content": content(opening.parts)}]}
@@ -174,8 +194,7 @@ def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
     add_model_options(parser)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peer-pass", type=int, nargs="*", default=[1], help="rollouts per pass")
-    parser.add_argument("--peer-static-cache", action="store_true", help="also try this setting")
+    parser.add_argument("--peers", choices=PEERS, nargs="*", default=["default", "static-cache"])
     args = parser.parse_args()
     print_hardware()
     build_model(folder / "model", args)
@@ -201,9 +220,7 @@ def main(folder):
     sides = {"reelseek": (ours, [{"prompt": "0"}] * GROUP)}
     step(*sides["reelseek"])  # Also warms up the kernels, which both sides share.
     peer = partial(peer_trainer, ours, settings, question, folder)
-    sides |= {f"TRL, {n} a pass": peer(n, {}) for n in args.peer_pass}
-    if args.peer_static_cache:
-        sides["TRL, static cache"] = peer(1, {"cache_implementation": "static"})
+    sides |= {f"TRL, {name}": peer(**PEERS[name]) for name in args.peers}
     seconds, sizes = {name: Counter() for name in sides}, {name: [] for name in sides}
     work = {name: Counter() for name in sides}
     for name, (trainer, _) in sides.items():
@@ -222,8 +239,8 @@ def main(folder):
         # TRL does not close a turn that was cut off, which saves it one token a turn.
         assert trained == sizes["reelseek"][1] and abs(tokens / sizes["reelseek"][0] - 1) < 0.01
     mine = medians.pop("reelseek")
-    for name, median in medians.items():
-        print(f"reelseek is {median / mine:.2f} times as fast as {name}.")
+    for name in sorted(medians, key=medians.get, reverse=True):
+        print(f"reelseek is {medians[name] / mine:.2f} times as fast as {name}.")
 
 
 if __name__ == "__main__":
