@@ -1,15 +1,17 @@
 """`reelseek deploy` under load, from another process.
 
-    python benchmarks/deploy.py clients SAMPLES [--questions 16] [DEPLOY'S OPTIONS]
+    python benchmarks/deploy.py clients SAMPLES [--questions 16] [--new-frames] [DEPLOY'S OPTIONS]
     python benchmarks/deploy.py memory SAMPLES [--requests 500] [DEPLOY'S OPTIONS]
 
-`clients` has one client, and then eight, ask the same distinct questions. An earlier pass indexes
-the videos and caches the frames' features for both. No answer is cached: every token is generated
-again, as the counts show, so use a local model. `memory` has eight clients ask questions that all
-differ. One request in ten names a corrupt video, and one in ten is dropped by its client.
+`clients` has eight clients, and then one, ask the same distinct questions, each time of a new
+server that has answered one other. An earlier pass caches the frames' features for both, unless
+`--new-frames` makes each server compute them. No answer is cached: every token is generated again,
+as the counts show, so use a local model. `memory` has eight clients ask questions that all differ.
+One request in ten names a corrupt video, and one in ten is dropped by its client.
 """
 
 import argparse
+import operator
 import os
 import re
 import shutil
@@ -61,26 +63,40 @@ def chat_about(sample, suffix=""):
     return {"messages": [{"role": "user", "content": content}], "options": sample.options}
 
 
-def compare_clients(client, process, samples):
-    def ask(sample):
-        return client.post("chat/completions", json=chat_about(sample)).raise_for_status().json()
+def timed_pass(label, count, samples, options):
+    """Seconds on the clock and of processor time, and the answers, with `count` clients."""
+    with deployed(samples, options) as (client, process):
 
-    runs = {}
-    for name, count in (("warming up", CLIENTS), ("1 client", 1), (f"{CLIENTS} clients", CLIENTS)):
+        def ask(sample):
+            body = chat_about(sample)
+            return client.post("chat/completions", json=body).raise_for_status().json()
+
+        client.post("search", json={"video": ".", "query": "indexes the videos"}).raise_for_status()
+        ask(samples[0])
         began, cpu_s = time.perf_counter(), sum(process.cpu_times()[:2])
         with ThreadPoolExecutor(count) as clients:
-            replies = list(clients.map(ask, samples))
+            replies = list(clients.map(ask, samples[1:]))
         wall_s, cpu_s = time.perf_counter() - began, sum(process.cpu_times()[:2]) - cpu_s
-        tokens = sum(reply["usage"]["completion_tokens"] for reply in replies)
-        print(
-            f"  {name}: {len(samples) / wall_s:.2f} answers a second, "
-            f"{cpu_s / len(samples):.2f} s of CPU an answer, {tokens:,} tokens generated",
-            flush=True,
-        )
-        runs[count] = wall_s, [reply["reelseek"]["answer"] for reply in replies]
-    same = sum(one == many for one, many in zip(runs[1][1], runs[CLIENTS][1], strict=True))
-    print(f"  The same answer both times: {same} of {len(samples)}")
-    verdict("Answers a second, eight clients over one", runs[1][0] / runs[CLIENTS][0], at_least=2)
+    tokens = sum(reply["usage"]["completion_tokens"] for reply in replies)
+    print(
+        f"  {label}: {len(replies) / wall_s:.3f} answers a second, "
+        f"{cpu_s / len(replies):.2f} s of CPU an answer, {tokens:,} tokens generated",
+        flush=True,
+    )
+    return wall_s, cpu_s, [reply["reelseek"]["answer"] for reply in replies]
+
+
+def compare_clients(samples, options, new_frames):
+    if new_frames:
+        options = [*options, "--set", "model.cache_features=false"]
+    else:
+        timed_pass("Caching the features", CLIENTS, samples, options)
+    # The eight go first, so that they pay for any query that is not yet embedded.
+    many_wall_s, many_cpu_s, many = timed_pass(f"{CLIENTS} clients", CLIENTS, samples, options)
+    one_wall_s, one_cpu_s, one = timed_pass("1 client", 1, samples, options)
+    print(f"The same answer both times: {sum(map(operator.eq, one, many))} of {len(one)}")
+    print(f"Processor time an answer, one client over eight: {one_cpu_s / many_cpu_s:.2f}")
+    verdict("Answers a second, eight clients over one", one_wall_s / many_wall_s, at_least=2)
 
 
 def watch_memory(client, process, samples, requests):
@@ -113,13 +129,14 @@ if __name__ == "__main__":
     parser.add_argument("benchmark", choices=("clients", "memory"))
     parser.add_argument("samples")
     parser.add_argument("--questions", type=int, default=16)
+    parser.add_argument("--new-frames", action="store_true")
     parser.add_argument("--requests", type=int, default=500)
     args, options = parser.parse_known_args()
     distinct = {(s.question, s.options): s for s in reelseek.read_samples(args.samples)}
-    samples = list(distinct.values())[: args.questions]
+    samples = list(distinct.values())[: args.questions + 1]
     print_hardware()
-    with deployed(samples, options) as running:
-        if args.benchmark == "clients":
-            compare_clients(*running, samples)
-        else:
+    if args.benchmark == "clients":
+        compare_clients(samples, options, args.new_frames)
+    else:
+        with deployed(samples, options) as running:
             watch_memory(*running, samples, args.requests)
