@@ -6,19 +6,22 @@ Each file holds questions with evidence about one video, as benchmarks/footage.p
 Our cost is that of a new process, which converts the encoder, decodes, embeds and makes 40
 searches. The baseline's is only its image tower's, timed on a sample of frames and multiplied.
 Evidence is compared with the exhaustive float32 search, whose vectors stay in your own cache.
+A few dozen questions are a noisy measure, so each is also searched for in two other wordings.
 """
 
 import argparse
-import json
+import os
 import sys
 import tempfile
 import time
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import measure, print_hardware, verdict
 
+from reelseek.components.agent.queries import keywords
 from reelseek.components.config.settings import EXHAUSTIVE_SEARCH, Settings
 from reelseek.components.data.samples import read_samples
 from reelseek.components.runtime.process import tune_process
@@ -27,13 +30,17 @@ from reelseek.components.video.library import VideoLibrary
 
 SEARCHES = 40
 FIRST_USE = """
-import json, sys, numpy, reelseek
-video, queries, out = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3]
-found = [[(f.time_s, f.score) for f in reelseek.search(video, query)] for query in queries]
-library = (handle := reelseek.open_video(video)).library
-frames, texts = library.embeddings(handle.id), list(map(library.embedder.query, queries))
-numpy.savez(out, found=found, images=frames.vectors, positions=frames.positions, texts=texts)
+import sys, reelseek
+from reelseek.components.runtime.process import tune_process
+tune_process()  # As the `reelseek` command does, and the baseline's process.
+for query in sys.argv[2:]:
+    reelseek.search(sys.argv[1], query)
 """
+WORDINGS = {
+    "the question": lambda sample: sample.question,
+    "the question and its answer": lambda sample: f"{sample.question} {sample.answer_text}",
+    "its keywords": lambda sample: keywords(sample.question),
+}
 
 
 def baseline_s_a_frame(video, count):
@@ -53,44 +60,49 @@ def baseline_s_a_frame(video, count):
     return (time.process_time() - start) / count
 
 
-def hits(samples, results):
+def hits(samples, video, wording):
     """For how many questions any of the 8 frames, and the best of them, lies in the evidence."""
-
-    def shows(sample, frames):
-        return any(
-            start <= time_s <= end for time_s, _ in frames for start, end in sample.evidence_s
-        )
-
-    pairs = list(zip(samples, results, strict=False))
-    best = sum(shows(sample, [max(frames, key=lambda f: f[1])]) for sample, frames in pairs)
-    return np.array([sum(shows(*pair) for pair in pairs), best])
+    counts = np.zeros(2, int)
+    for sample in samples:
+        frames = sorted(video.search(wording(sample)), key=lambda frame: -frame.score)
+        shown = [any(a <= f.time_s <= b for a, b in sample.evidence_s) for f in frames]
+        counts += any(shown), shown[0]
+    return counts
 
 
-def compare(samples, video, frame_s):
-    questions, library = [sample.question for sample in samples], video.library
-    extra = (f"{sample.question} {sample.answer_text}" for sample in cycle(samples))
-    queries = [*questions, *islice(extra, max(SEARCHES - len(samples), 0))]
-    exact = library.embeddings(video.id)
-    print(f"{video.path.name}: {video.duration_s:.0f} s, {len(queries)} searches", flush=True)
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "results.npz")
-        command = [sys.executable, "-c", FIRST_USE, video.path, json.dumps(queries), out]
-        cpu_s, ours = measure("first use", command)["cpu"], dict(np.load(out))
-    print(f"  embedded {len(ours['images'])} of {len(exact.rows)} grid frames")
-    verdict("  Share of the baseline's time", cpu_s / (frame_s * len(exact.rows)), at_most=0.2)
-    _, one, other = np.intersect1d(ours["positions"], exact.positions, return_indices=True)
-    texts = np.stack([library.embedder.query(question) for question in questions])
-    for kind, cosines in {
-        "frames": (ours["images"][one] * exact.vectors[other]).sum(axis=1),
-        "queries": (ours["texts"][: len(texts)] * texts).sum(axis=1),
-    }.items():
+def compare_vectors(samples, fast, exact):
+    ours, theirs = (video.library.embeddings(video.id) for video in (fast, exact))
+    print(f"  Embedded {len(ours.vectors)} of {len(ours.rows)} grid frames")
+    _, one, other = np.intersect1d(ours.positions, theirs.positions, return_indices=True)
+    texts = [[v.library.embedder.query(s.question) for s in samples] for v in (fast, exact)]
+    pairs = {"frames": (ours.vectors[one], theirs.vectors[other]), "queries": texts}
+    for kind, pair in pairs.items():
+        cosines = np.multiply(*pair).sum(axis=1)
         label = f"  Least cosine with float32, of {len(cosines)} {kind} (mean {cosines.mean():.4f})"
         verdict(label, cosines.min(), at_least=0.99)
-    theirs = [[(f.time_s, f.score) for f in video.search(question)] for question in questions]
-    counts = np.stack([hits(samples, ours["found"]), hits(samples, theirs)], axis=1)
-    for label, (fast, exhaustive) in zip(("8 frames", "the best frame"), counts, strict=True):
-        print(f"  Evidence in {label}: {fast} of {len(samples)}; exhaustive float32 {exhaustive}")
-    return (counts[0, 1] - counts[0, 0]), len(samples)
+
+
+def compare(samples, exact, frame_s):
+    """In each wording, how many more questions' evidence the exhaustive search finds."""
+    texts = (wording(sample) for wording in WORDINGS.values() for sample in samples)
+    queries, lost = list(islice(texts, SEARCHES)), []
+    print(f"{exact.path.name}: {exact.duration_s:.0f} s, {len(queries)} searches", flush=True)
+    with tempfile.TemporaryDirectory() as cache:
+        command = [sys.executable, "-c", FIRST_USE, exact.path, *queries]
+        cpu_s = measure("First use", command, cache=cache)["cpu"]
+        baseline_s = frame_s * len(exact.library.grid(exact.id).indices)
+        verdict("  Share of the baseline's time", cpu_s / baseline_s, at_most=0.2)
+        with patch.dict(os.environ, REELSEEK_CACHE=cache):
+            fast = VideoLibrary(Settings()).open(exact.path)
+        compare_vectors(samples, fast, exact)
+        for name, wording in WORDINGS.items():
+            ours, theirs = hits(samples, fast, wording), hits(samples, exact, wording)
+            print(
+                f"  By {name}, evidence in 8 frames: {ours[0]} of {len(samples)} (float32: "
+                f"{theirs[0]}); in the best frame: {ours[1]} ({theirs[1]})"
+            )
+            lost.append(theirs[0] - ours[0])
+    return lost
 
 
 def main():
@@ -105,8 +117,10 @@ def main():
     ]
     frame_s = baseline_s_a_frame(sets[0][1], args.baseline_frames)
     print(f"Baseline: {frame_s:.3f} processor seconds a frame, over {args.baseline_frames} frames")
-    lost, asked = np.sum([compare(samples, video, frame_s) for samples, video in sets], axis=0)
-    verdict("Share of questions whose evidence is lost", lost / asked, at_most=0.05)
+    lost = np.sum([compare(samples, video, frame_s) for samples, video in sets], axis=0)
+    lost = lost / sum(len(samples) for samples, _ in sets)
+    verdict("Share of questions whose evidence is lost", lost[0], at_most=0.05)
+    verdict("The same over all three wordings", lost.mean(), at_most=0.05)
 
 
 if __name__ == "__main__":

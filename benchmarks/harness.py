@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import av
@@ -46,9 +46,9 @@ def side_by_side(jobs, repeats, by_cpu=False):
     return medians
 
 
-def measure(label, command, prepare=lambda cache: None):
-    """Runs a command with a fresh cache. Memory is the sum of the processes' peaks."""
-    with tempfile.TemporaryDirectory() as folder:
+def measure(label, command, prepare=lambda cache: None, cache=None):
+    """Runs a command with a fresh cache, or with `cache`. Memory sums the processes' peaks."""
+    with nullcontext(cache) if cache else tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder))
         before = _size(folder)
         start, peaks = time.perf_counter(), {}

@@ -51,17 +51,18 @@ def convert(folder: Path, tower: Tower, weights: BinaryIO, weights_name: str) ->
     return graph.vision_tower() if tower == "vision" else graph.text_tower()
 
 
-def _rotated(rows: Array, block: int | None = None) -> Array:
-    """Rows times a fixed orthogonal matrix (random signs, then a DCT), whole or block by block."""
-    block = block or rows.shape[-1]
-    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), block)
-    rotated: Array = dct(rows.reshape(-1, block) * signs, norm="ortho", overwrite_x=True)
-    return rotated.reshape(rows.shape)
+def _rotated(values: Array, block: int | None = None, axis: int = -1) -> Array:
+    """Times a fixed orthogonal matrix (random signs, then a DCT), whole or block by block."""
+    block, after = block or values.shape[axis], math.prod(values.shape[axis:][1:])
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (block, 1))
+    signed = values.reshape(-1, block, after) * signs
+    rotated: Array = dct(signed, axis=1, norm="ortho", overwrite_x=True)
+    return rotated.reshape(values.shape)
 
 
-def _into_stream(rows: Array) -> Array:
+def _into_stream(values: Array, axis: int = -1) -> Array:
     """The residual stream is kept centred, so that LayerNorm is RMSNorm, which rotations pass."""
-    return _rotated(rows - rows.mean(axis=-1, keepdims=True))
+    return _rotated(values - values.mean(axis, keepdims=True), axis=axis)
 
 
 class _Graph:
@@ -124,6 +125,8 @@ class _Siglip(_Graph):
         self._config: dict[str, Any] = _DEFAULTS | written
         self._width, self._heads = self._config["hidden_size"], self._config["num_attention_heads"]
         self._prefix = f"{tower}_model."
+        self._normed: dict[str, str] = {}
+        """Each value of the stream that has been normalised and quantized, and the result."""
         self._files: dict[str, Path] = {}
         for path in sorted(folder.glob("*.safetensors")):
             with safe_open(path, "np") as file:
@@ -134,81 +137,100 @@ class _Siglip(_Graph):
 
     def vision_tower(self) -> bytes:
         kernel, bias = self._layer("embeddings.patch_embedding")
-        kernel = _into_stream(kernel.transpose(1, 2, 3, 0)).transpose(3, 0, 1, 2)
-        x = self.op("Conv", "input", kernel, strides=kernel.shape[2:])
-        x = self.op("Transpose", self.op("Reshape", x, [self._width, -1]))
-        x = self._blocks(self.op("Add", x, _into_stream(self._positions + bias)))
-        weight, bias = (self._weight(f"head.attention.in_proj_{p}") for p in ("weight", "bias"))
-        query = self._weight("head.probe") @ weight[: self._width].T + bias[: self._width]
-        memory = self._from_stream(x, "post_layernorm", weight[self._width :], bias[self._width :])
-        x = self._attention(query, *self._split(memory, 2))
+        side, patch = self._config["image_size"], kernel.shape[-1]
+        across = side // patch
+        x = self.op("Slice", "input", [0, 0], [across * patch] * 2, [2, 3])
+        x = self.op("Reshape", x, [3, across, patch, across, patch])
+        x = self.op("Reshape", self.op("Transpose", x, perm=[1, 3, 0, 2, 4]), [across**2, -1])
+        kernel = _into_stream(kernel.reshape(self._width, -1), axis=0)
+        x = self.op("Gemm", x, kernel, _into_stream(self._positions + bias), transB=1)
+        x = self._pooled(self._blocks(x))
         x = self._exact(x, "head.attention.out_proj")
         y = self._exact(self._layer_norm(x, "head.layernorm"), "head.mlp.fc1")
         x = self.op("Add", x, self._exact(self._activation(y), "head.mlp.fc2"))
-        side = self._config["image_size"]
         return self.finished(TensorProto.FLOAT, [1, 3, side, side], x)
+
+    def _pooled(self, x: str) -> str:
+        """The head's attention. It has one query, so it pools the tokens before projecting them."""
+        weights, biases = (
+            np.split(self._weight(f"head.attention.in_proj_{part}"), 3)
+            for part in ("weight", "bias")
+        )
+        query = (weights[0] @ self._weight("head.probe").ravel() + biases[0]).reshape(
+            self._heads, 1, -1
+        )
+        (gain, shift), size = self._layer("post_layernorm"), query.shape[-1]
+        keys, values = (_rotated(w * gain).reshape(self._heads, size, -1) for w in weights[1:])
+        x = self._rms_norm(x)
+        scores = self.op("Gemm", (query @ keys)[:, 0], x, transB=1, alpha=size**-0.5)
+        x = self.op("Unsqueeze", self.op("MatMul", self.op("Softmax", scores), x), [1])
+        x = self.op("Reshape", self.op("MatMul", x, values.transpose(0, 2, 1)), [1, -1])
+        return self.op("Add", x, biases[2] + weights[2] @ shift)
 
     def text_tower(self) -> bytes:
         table = self._weight("embeddings.token_embedding.weight").astype(np.float16)
         x = self.op("Cast", self.op("Gather", table, "input"), to=TensorProto.FLOAT)
         x = self.op("Add", x, self._positions)
-        x = self._blocks(self.op("MatMul", x, _into_stream(np.eye(self._width, dtype=np.float32))))
-        x = self.op("Gather", x, [len(self._positions) - 1])
+        x = self.op("MatMul", x, _into_stream(np.eye(self._width, dtype=np.float32)))
+        x = self._blocks(x, last_only=True)
         x = self.op("Gemm", x, _rotated(np.eye(self._width, dtype=np.float32)), transB=1)
         x = self._exact(self._layer_norm(x, "final_layer_norm"), "head")
         return self.finished(TensorProto.INT64, [len(self._positions)], x)
 
-    def _blocks(self, x: str) -> str:
-        for number in range(self._config["num_hidden_layers"]):
-            x = self.op("Add", x, self._self_attention(x, f"encoder.layers.{number}"))
-            x = self.op("Add", x, self._mlp(x, f"encoder.layers.{number}"))
+    def _blocks(self, x: str, last_only: bool = False) -> str:
+        """With `last_only`, the last layer computes only the last token, and returns it."""
+        layers, tokens = self._config["num_hidden_layers"], len(self._positions)
+        for number in range(layers):
+            block, asking = f"encoder.layers.{number}", x
+            if last_only and number == layers - 1:
+                asking, tokens = self.op("Gather", x, [tokens - 1]), 1
+            x = self.op("Add", asking, self._self_attention(asking, x, block, tokens))
+            x = self.op("Add", x, self._mlp(x, block, tokens))
         return x
 
-    def _self_attention(self, x: str, block: str) -> str:
+    def _self_attention(self, asking: str, x: str, block: str, tokens: int) -> str:
         """Each head's values are rotated, and the output projection undoes it."""
         query, key, value, (out, out_bias) = (
             self._layer(f"{block}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")
         )
-        head = self._width // self._heads
-        value = _rotated(value[0].T, head).T, _rotated(value[1], head)
-        weight, bias = map(np.concatenate, zip(query, key, value, strict=True))
-        x = self._from_stream(x, f"{block}.layer_norm1", weight, bias)
-        return self._to_stream(self._attention(*self._split(x, 3)), _rotated(out, head), out_bias)
+        head, norm = self._width // self._heads, f"{block}.layer_norm1"
+        value = _rotated(value[0], head, axis=0), _rotated(value[1], head)
+        parts = [
+            self.op("Unsqueeze", self._from_stream(source, norm, *layer), [0])
+            for source, layer in ((asking, query), (x, key), (x, value))
+        ]
+        x = self.op("MultiHeadAttention", *parts, num_heads=self._heads, domain=_RUNTIME)
+        return self._to_stream(self.op("Squeeze", x, [0]), _rotated(out, head), out_bias, tokens)
 
-    def _mlp(self, x: str, block: str) -> str:
+    def _mlp(self, x: str, block: str, tokens: int) -> str:
         x = self._from_stream(x, f"{block}.layer_norm2", *self._layer(f"{block}.mlp.fc1"))
         weight, bias = self._layer(f"{block}.mlp.fc2")
         size = math.gcd(weight.shape[1], _BLOCK)
         x = self.op("Reshape", self._activation(x), [-1, size])
         x = self.op("MatMul", x, _rotated(np.eye(size, dtype=np.float32)))
         x = self.op("Reshape", x, [-1, weight.shape[1]])
-        return self._to_stream(x, _rotated(weight, size), bias)
+        return self._to_stream(x, _rotated(weight, size), bias, tokens)
 
     def _from_stream(self, x: str, norm: str, weight: Array, bias: Array) -> str:
         """A LayerNorm and the linear layer after it, into which its gain and shift are folded."""
         gain, shift = self._layer(norm)
-        x = self.op(
-            "RMSNormalization", x, np.ones_like(gain), epsilon=self._config["layer_norm_eps"]
-        )
-        x = self.op("QuantizeLinear", x, _NORMED_STEP, _ZERO)
-        return self.product(x, float(_NORMED_STEP), _rotated(weight * gain), bias + weight @ shift)
+        if x not in self._normed:
+            self._normed[x] = self.op("QuantizeLinear", self._rms_norm(x), _NORMED_STEP, _ZERO)
+        folded = _rotated(weight * gain), bias + weight @ shift
+        return self.product(self._normed[x], float(_NORMED_STEP), *folded)
 
-    def _to_stream(self, x: str, weight: Array, bias: Array) -> str:
+    def _to_stream(self, x: str, weight: Array, bias: Array, tokens: int) -> str:
         """A linear layer whose inputs vary in size, so that each token gets a scale of its own."""
         largest = self.op("Max", self.op("ReduceMax", self.op("Abs", x), [1], keepdims=0), _TINY)
         steps = self.op("Div", largest, np.float32(127))
-        x = self.op("QuantizeLinear", x, steps, np.full(len(self._positions), _ZERO), axis=0)
-        x = self.product(x, 1, _into_stream(weight.T).T)
+        x = self.op("QuantizeLinear", x, steps, np.full(tokens, _ZERO), axis=0)
+        x = self.product(x, 1, _into_stream(weight, axis=0))
         x = self.op("Mul", x, self.op("Unsqueeze", steps, [1]))
         return self.op("Add", x, _into_stream(bias))
 
-    def _split(self, x: str, parts: int) -> list[str]:
-        x, width = self.op("Unsqueeze", x, [0]), self._width
-        return [self.op("Slice", x, [n * width], [(n + 1) * width], [2]) for n in range(parts)]
-
-    def _attention(self, *query_key_value: Any) -> str:
-        x = self.op("MultiHeadAttention", *query_key_value, num_heads=self._heads, domain=_RUNTIME)
-        return self.op("Squeeze", x, [0])
+    def _rms_norm(self, x: str) -> str:
+        epsilon = self._config["layer_norm_eps"]
+        return self.op("RMSNormalization", x, np.ones(self._width, np.float32), epsilon=epsilon)
 
     def _activation(self, x: str) -> str:
         return self.op(_ACTIVATIONS[self._config["hidden_act"]], x, domain=_RUNTIME)
