@@ -82,11 +82,20 @@ class Grid:
             with writing(root), locked(root, video_id):
                 if not self._load():
                     self._build()
-        with suppress(OSError):
-            os.utime(self._source)
         self.native_times_s: Times = np.ascontiguousarray(self._scan.timeline["time_s"])
         self.times_s: Times = self.native_times_s[self.indices]
         self.duration_s = self._scan.duration_s
+
+    def note_use(self) -> None:
+        """Dates the entry for `cache prune`. Without its source, no listing would show it."""
+        with suppress(OSError):  # A finished index may be shared read-only.
+            try:
+                os.utime(self._source)
+            except FileNotFoundError:  # It was pruned, or forgotten, while this was in memory.
+                self._write_source()
+
+    def _write_source(self) -> None:
+        files.write_text(self._source, json.dumps({"path": str(self.path)}))
 
     def _use(self, scan: Scan) -> None:
         self._scan, self.folder = scan, self._scan_file.parent
@@ -144,7 +153,7 @@ class Grid:
             )
         self._use(scan)
         self.indices, _ = self._choose()
-        files.write_text(self._source, json.dumps({"path": str(self.path)}))
+        self._write_source()
         offsets = record_files.recover(self._frames)
         waiting = self.indices[len(offsets) :]
         jpegs = self._decode(waiting, self._config.max_pixels, strict=not scan.decoded)

@@ -103,6 +103,7 @@ class VideoLibrary:
         """Builds the video's grid, or finds it in the cache. A bad video raises `VideoError`."""
         video_id, path = content_id(path), Path(path).absolute()
         grid = self._grids(video_id, path)
+        grid.note_use()
         if video_id not in self._paths:
             grid.warn_if_damaged()
             grid.warn_if_thinned()

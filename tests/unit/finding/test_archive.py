@@ -81,6 +81,8 @@ def test_only_the_video_that_changed_is_indexed_again(command, cams, here, monke
     assert search() == ["d.mp4"]
     command("cache", "forget", "cams/d.mp4")
     assert not shard.exists()
+    assert search() == ["d.mp4"]  # From memory, as in a server. The cache must still own up to it.
+    assert "d.mp4" in command("cache", "list")
 
 
 def test_ask_answers_from_the_video_that_matches_best(cams):
