@@ -165,6 +165,8 @@ class Request:
     """What the conversation was written from, which spares a scripted policy reading it."""
     choices: tuple[str, ...] = ()
     """If any, a local model's reply is one of these."""
+    begun: Completion | None = None
+    """A local model's truncated reply to this request, which it continues and returns whole."""
 
 
 class Policy(Protocol):

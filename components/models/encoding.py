@@ -4,7 +4,7 @@ import hashlib
 import io
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -62,6 +62,18 @@ class Encoded:
         """The tokens that keep an unfinished reply on the way to one of the choices."""
         begun, length = tuple(reply), len(reply)
         return sorted({choice[length] for choice in self.choices if choice[:length] == begun})
+
+    def continued(self, reply: Sequence[int]) -> "Encoded":
+        """The prompt that invites the rest of an unfinished reply."""
+        begun, length = tuple(reply), len(reply)
+        following = self.positions[:, -1:] + torch.arange(1, length + 1)
+        return replace(
+            self,
+            ids=[*self.ids, *begun],
+            loss_mask=self.loss_mask + [True] * length,
+            positions=torch.cat([self.positions, following], dim=1),
+            choices=tuple(choice[length:] for choice in self.choices if choice[:length] == begun),
+        )
 
     @property
     def keys(self) -> list[int | str]:

@@ -24,20 +24,15 @@ class LocalPolicy:
         self._context = min(held, context or held)
 
     def reply(self, requests: Sequence[Request], max_tokens: int) -> list[Completion | PolicyError]:
-        prompts = [
-            self._encoder.encode(request.conversation, request.choices) for request in requests
-        ]
+        prompts: dict[Encoded, Completion] = {}
+        for request in requests:
+            prompt = self._encoder.encode(request.conversation, request.choices)
+            begun = request.begun or Completion("")
+            prompts[prompt.continued(begun.token_ids)] = begun
         fitting = [prompt for prompt in prompts if len(prompt.ids) + max_tokens <= self._context]
         replies = self._sampler.sample(fitting, max_tokens) if fitting else []
         completions = {
-            prompt: Completion(
-                text=self._encoder.decode(reply.ids),
-                truncated=reply.ids[-1] != self._encoder.end_of_turn,
-                token_ids=tuple(reply.ids),
-                logprobs=tuple(reply.logprobs),
-                prompt_tokens=len(prompt.ids),
-                reply_tokens=len(reply.ids),
-            )
+            prompt: self._completion(prompt, prompts[prompt], reply)
             for prompt, reply in zip(fitting, replies, strict=True)
         }
         return [
@@ -49,3 +44,14 @@ class LocalPolicy:
             )
             for prompt in prompts
         ]
+
+    def _completion(self, prompt: Encoded, begun: Completion, rest: Sampled) -> Completion:
+        ids = [*begun.token_ids, *rest.ids]
+        return Completion(
+            text=self._encoder.decode(ids),
+            truncated=ids[-1] != self._encoder.end_of_turn,
+            token_ids=tuple(ids),
+            logprobs=(*begun.logprobs, *rest.logprobs),
+            prompt_tokens=len(prompt.ids) - len(begun.token_ids),
+            reply_tokens=len(ids),
+        )
