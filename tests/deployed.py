@@ -6,7 +6,7 @@ import os
 import re
 import threading
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx
@@ -77,19 +77,24 @@ class Deployed:
         eventually(lambda: wanted.items() <= self.client.get("/v1/status").json().items(), 120)
 
     def waiting(self):
-        """For each request that waits for the model, whether its client has gone."""
-        model = self.server._deployment.current.model
-        return sorted(each.caller.cancelled.is_set() for each in model._waiting)
+        """For each request that is with the model or waits for it, whether its client has gone."""
+        model = self.server._deployment.current
+        return sorted(each.caller.cancelled.is_set() for each in model._pending)
 
     def promote(self, number):
         self.store.set_registered_model_alias("reelseek", "champion", str(number))
         self.wait_for(model=f"models:/reelseek/{number}")
 
 
+def stamp(stream):
+    stream.container.metadata.update(creation_time="2024-03-01T08:00:00Z")
+
+
 def make_workspace(root, empty_store):
     """Version 1 is the tiny model. Version 2 is a script that searches, and 3 cannot be loaded."""
     (root / "dvc.yaml").write_text("stages: {}  # reelseek stage ")
-    (root / "params.yaml").write_text(json.dumps({"format": 2, "encoder": {"name": "tiny"}}))
+    tiny = {"encoder": {"name": "tiny"}, "untrained": {"model": "tiny", "frame_tokens": 4}}
+    (root / "params.yaml").write_text(json.dumps({"format": 2, **tiny}))
     (root / "mlruns").mkdir()
     (root / "mlruns" / "mlflow.db").write_bytes(empty_store)
     store = client(root)
@@ -101,7 +106,7 @@ def make_workspace(root, empty_store):
         store.create_model_version("reelseek", str(folder))
     store.set_registered_model_alias("reelseek", "champion", "1")
     (videos := root / "videos" / "gate 1").mkdir(parents=True)
-    write_clip(videos.parent / "yard.mp4", 10, [Event(4, 6)], fps=4)
+    write_clip(videos.parent / "yard.mp4", 10, [Event(4, 6)], fps=4, prepare=stamp)
     write_clip(videos / "old #1.avi", 10, [Event(4, 6, (0, 0, 255))], fps=4, codec="mpeg4")
     (videos.parent / "broken.mp4").write_text("not a video")
     (videos.parent / "out.mp4").symlink_to(write_clip(root / "private.mp4", 1))
@@ -117,7 +122,7 @@ def deploying(root, empty_store):
 
     def load_gated(reference, chosen, *more):
         if chosen.method.name == "timesearch-r":
-            return lambda *_: gate.around(SEARCHER)
+            return lambda *_: gate.around(replace(SEARCHER, name=reference))
         policies = load(reference, chosen, *more)
         return lambda *how: gate.around(policies(*how))
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -103,8 +103,7 @@ def search_archive(
         raise ReelseekError("Searching a folder needs a query, such as 'a red car'.")
     if not 1 <= count <= MAX_COUNT:
         raise ReelseekError(f"Ask for 1 to {MAX_COUNT} frames at a time, not {count}.")
-    ids, skipped = _updated(library, paths := listed(videos))
-    refuse_if_all_skipped(paths, skipped)
+    ids, skipped = update_index(library, listed(videos))
     if start_s == 0 and end_s is None:
         scored = _nearest(library, ids, queries, count)
     else:
@@ -118,16 +117,20 @@ def search_archive(
     return ArchiveResult(hits, skipped)
 
 
-def _updated(
-    library: VideoLibrary, paths: Sequence[Path]
+def update_index(
+    library: VideoLibrary, paths: Sequence[Path], on_new: Callable[[int], None] = lambda _: None
 ) -> tuple[dict[Path, str], list[dict[str, str]]]:
-    """Each readable video's content hash, once it has a shard, and the videos that are not."""
+    """Gives each video a shard. Returns the readable ones' content hashes, and the others.
+
+    `on_new` is given the place of each video that is about to be indexed.
+    """
     ids, skipped = {}, []
     with progress("Indexing", len(paths), "videos") as bar:
-        for path in paths:
+        for number, path in enumerate(paths):
             try:
                 shard = shard_path(library, video_id := content_id(path))
                 if not shard.exists():
+                    on_new(number)
                     add_video(library, path)
                 ids[path] = video_id
             except VideoError as error:
@@ -136,6 +139,7 @@ def _updated(
                 with suppress(OSError):  # `cache prune` goes by the time of the last use.
                     os.utime(shard)
             bar.update()
+    refuse_if_all_skipped(paths, skipped)
     return ids, skipped
 
 

@@ -20,6 +20,7 @@ from reelseek.components.inference.transcript import question_of
 from reelseek.components.tracks.preparing import with_transcript
 from reelseek.components.types import LETTERS, Episode, Question, Sample, ScoredSpan
 from reelseek.components.video.library import VideoLibrary
+from reelseek.components.video.recording_time import recorded_at, time_of_day
 from reelseek.components.video.subtitles import read_subtitles
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ class Answer:
     """In a batch, why this question could not be put to the model. `stop_reason` is "error"."""
     events_s: tuple[ScoredSpan, ...] | None = None
     """If `find` answered it, each occurrence's start, end and confidence, best first."""
+    recorded_at: str | None = None
+    """The date and time of day at 0 s, in ISO 8601, if the recording has a creation time."""
 
 
 def question_about(
@@ -121,7 +124,7 @@ def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
     return episode
 
 
-def answer_of(episode: Episode, video: str = "") -> Answer:
+def answer_of(episode: Episode, video: str) -> Answer:
     return Answer(
         answer=episode.answer,
         stop_reason=episode.stop_reason,
@@ -130,6 +133,7 @@ def answer_of(episode: Episode, video: str = "") -> Answer:
         turns=[turn for attempt in (*episode.earlier, episode) for turn in _turns(attempt)],
         video=video,
         events_s=episode.events_s,
+        recorded_at=time_of_day(recorded_at(Path(video)), 0),
     )
 
 

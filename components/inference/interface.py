@@ -14,6 +14,7 @@ from reelseek.components.inference.asking import (
     question_about,
     run_one,
 )
+from reelseek.components.inference.finders import Finder
 from reelseek.components.inference.finding import FindResult, find_events
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.inference.sharing import Caller, SharedModel
@@ -27,8 +28,8 @@ logger = logging.getLogger(__name__)
 class VideoAgent:
     """A model that is loaded once, and then answers any number of questions, from any thread."""
 
-    def __init__(self, loaded: LoadedAgent, model: str) -> None:
-        self._shared = SharedModel(loaded)
+    def __init__(self, loaded: LoadedAgent, model: str, overrides: Sequence[str] = ()) -> None:
+        self._shared, self._finder = SharedModel(loaded, model), Finder(None, overrides)
         self._loaded = self._shared.agent_for(Caller())
         self.model, self.method = model, loaded.settings.method.name
 
@@ -69,7 +70,8 @@ class VideoAgent:
         self, video: str | Path, event: str, *, start_s: float = 0.0, end_s: float | None = None
     ) -> FindResult:
         """Every occurrence of the event in a video, or in the videos under a folder."""
-        return find_events(self._loaded, video, event, start_s, end_s)
+        finder = self._finder.beside(self._shared).agent_for(Caller())
+        return find_events(finder, video, event, start_s, end_s)
 
     def _answer(self, sample: Sample) -> Answer:
         sample = choose_video(self._loaded, sample)

@@ -1,4 +1,8 @@
-"""One loaded model for many threads. Requests that wait at the same time form a batch."""
+"""One loaded model for many threads, with continuous batching.
+
+Replies are written a few tokens at a time. Between two such slices, finished and cancelled requests
+leave the batch and waiting ones join it, so a short reply never waits for a long one.
+"""
 
 import threading
 import time
@@ -13,6 +17,8 @@ from reelseek.components.types import Completion, Episode, Policy, Request
 
 Reply = Completion | PolicyError
 _LONGEST_GATHERING_S = 0.5
+_SLICE_S, _MIN_SLICE_TOKENS = 1.5, 12
+"""A slice lasts about this long, since resuming a reply has a cost that a fast model would feel."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,8 @@ class Caller:
     """Is given the episode so far, before each of the model's turns."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Waiting:
+@dataclass(eq=False)
+class _Pending:
     policy: Policy
     max_tokens: int
     request: Request
@@ -32,21 +38,41 @@ class _Waiting:
     reply: Future[Reply] = field(default_factory=Future)
 
     @property
-    def is_first_turn(self) -> bool:
-        return not (self.request.episode and self.request.episode.turns)
+    def written(self) -> int:
+        return self.request.begun.reply_tokens if self.request.begun else 0
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """Replies under way come first, and then episodes under way: their prefixes are cached."""
+        return not self.written, not (self.request.episode and self.request.episode.turns)
+
+    def take(self, result: Completion | Exception) -> None:
+        """Ends the request, unless only the end of the slice cut its reply short."""
+        if not isinstance(result, Completion | PolicyError):
+            self.reply.set_exception(result)
+        elif (
+            isinstance(result, Completion)
+            and result.truncated
+            and self.written < len(result.token_ids) < self.max_tokens
+        ):
+            self.request = replace(self.request, begun=result)
+        else:
+            self.reply.set_result(result)
 
 
 class SharedModel:
     """Its thread ends, and the model is freed, once nothing refers to it."""
 
-    def __init__(self, loaded: LoadedAgent) -> None:
-        self.loaded = loaded
+    def __init__(self, loaded: LoadedAgent, name: str) -> None:
+        self.loaded, self.name = loaded, name
         self.batch_size = loaded.settings.model.batch_size
         self._greedy = loaded.new_policy()
         self._thread = ThreadPoolExecutor(1, "model")
         self._arrival = threading.Condition()
-        self._waiting: list[_Waiting] = []
-        self._expected, self._gathering_s = 1, 0.0
+        self._pending: list[_Pending] = []
+        """Oldest first."""
+        self._is_idle = True
+        self._expected, self._gathering_s, self._slice_tokens = 1, 0.0, _MIN_SLICE_TOKENS
 
     def agent_for(self, caller: Caller) -> LoadedAgent:
         """The loaded agent, with policies that any thread may call."""
@@ -62,58 +88,55 @@ class SharedModel:
     ) -> list[Reply]:
         if policy.name.startswith(HOSTED):  # Its server batches, and nobody waits for the slowest.
             return policy.reply(requests, max_tokens)
-        waiting = [_Waiting(policy, max_tokens, request, caller) for request in requests]
+        pending = [_Pending(policy, max_tokens, request, caller) for request in requests]
         with self._arrival:
-            self._waiting += waiting
+            self._pending += pending
             self._arrival.notify()
-        for _ in waiting:
-            self._thread.submit(self._run_batch)
-        return [each.reply.result() for each in waiting]
+            if self._is_idle:
+                self._is_idle = False
+                self._thread.submit(self._run)
+        return [each.reply.result() for each in pending]
 
-    def _run_batch(self) -> None:
-        if not (batch := self._next_batch()):
-            return
-        began = time.monotonic()
-        results = _replies(batch)
-        with self._arrival:
-            # These callers will be back after a search, or with another question. Without a short
-            # wait for them, batches stay small and their cached prefixes are lost.
-            self._expected = min(len(batch) + len(self._waiting), self.batch_size)
-            self._gathering_s = min((time.monotonic() - began) / 4, _LONGEST_GATHERING_S)
-        for each, result in zip(batch, results, strict=True):
-            if isinstance(result, Completion | PolicyError):
-                each.reply.set_result(result)
-            else:
-                each.reply.set_exception(result)
+    def _run(self) -> None:
+        while batch := self._next_batch():
+            tokens = min(self._slice_tokens, *(each.max_tokens - each.written for each in batch))
+            began = time.perf_counter()
+            results = _replies(batch, tokens)
+            elapsed_s = time.perf_counter() - began
+            # Callers whose replies end here will be back after a search, or with another question.
+            # Without a short wait for them, batches stay small and their cached prefixes are lost.
+            self._expected = min(len(self._pending), self.batch_size)
+            self._gathering_s = min(elapsed_s / 4, _LONGEST_GATHERING_S)
+            for each, result in zip(batch, results, strict=True):
+                each.take(result)
+            if not all(each.reply.done() for each in batch):
+                self._slice_tokens = max(_MIN_SLICE_TOKENS, int(tokens * _SLICE_S / elapsed_s))
 
-    def _next_batch(self) -> list[_Waiting]:
-        """Episodes under way come first, and then the requests that have waited longest."""
+    def _next_batch(self) -> list[_Pending]:
+        """A batch has one policy, which is that of the oldest request."""
         with self._arrival:
+            self._pending = [each for each in self._pending if not each.reply.done()]
             self._arrival.wait_for(
-                lambda: not 0 < len(self._waiting) < self._expected, self._gathering_s
+                lambda: not 0 < len(self._pending) < self._expected, self._gathering_s
             )
-            for each in self._waiting:
-                if each.caller.cancelled.is_set():
-                    each.reply.cancel()
-            ranked = [each for each in self._waiting if not each.reply.cancelled()]
-            ranked.sort(key=lambda each: each.is_first_turn)
-            batch = [
+            self._pending = [
                 each
-                for each in ranked
-                if each.policy is ranked[0].policy and each.max_tokens == ranked[0].max_tokens
-            ][: self.batch_size]
-            self._waiting = [each for each in ranked if each not in batch]
-        return batch
+                for each in self._pending
+                if not (each.caller.cancelled.is_set() and each.reply.cancel())
+            ]
+            self._is_idle = not self._pending
+            alike = [each for each in self._pending if each.policy is self._pending[0].policy]
+        return sorted(alike, key=lambda each: each.rank)[: self.batch_size]
 
 
-def _replies(batch: Sequence[_Waiting]) -> Sequence[Completion | Exception]:
+def _replies(batch: Sequence[_Pending], tokens: int) -> Sequence[Completion | Exception]:
     """If the batch fails, as when one video's frames are gone, each request is tried alone."""
     try:
-        return batch[0].policy.reply([each.request for each in batch], batch[0].max_tokens)
+        return batch[0].policy.reply([each.request for each in batch], tokens)
     except Exception as error:
         if len(batch) == 1:
             return [error]
-    return [reply for each in batch for reply in _replies([each])]
+    return [reply for each in batch for reply in _replies([each], tokens)]
 
 
 class _SharedPolicy:

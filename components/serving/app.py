@@ -172,10 +172,10 @@ def _folder_routes(service: Service, workspace: Path | None, jobs: Jobs) -> APIR
         current = service.deployment.current
         return schemas.Status(
             model=current.name,
-            method=current.model.loaded.settings.method.name,
+            method=current.loaded.settings.method.name,
             requests=len(jobs.running),
             takes_corrections=workspace is not None,
-            limits=schemas.Limits(requests=jobs.limit, batch_size=current.model.batch_size),
+            limits=schemas.Limits(requests=jobs.limit, batch_size=current.batch_size),
         )
 
     @router.get("/videos")
@@ -209,7 +209,7 @@ def _media_routes(service: Service) -> APIRouter:
     Video = Annotated[Path, Depends(service.folder.video)]
 
     def library() -> VideoLibrary:
-        return service.deployment.current.model.loaded.library
+        return service.deployment.current.loaded.library
 
     @router.get("/frame", response_class=Response)
     def frame(path: Video, time_s: Annotated[float, Query(ge=0, le=MAX_DURATION_S)]) -> Response:

@@ -73,11 +73,13 @@ class AskReply(Answer):
     """As `reelseek ask --json` prints it, with the version that answered."""
 
     model: str
+    skipped: list[dict[str, str]]
+    """Each `video` of a folder that could not be read, and the `reason`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class FindReply(FindResult):
-    """As `reelseek find --json` prints it, with the version that answered."""
+    """As `reelseek find --json` prints it, with the model that checked the frames."""
 
     model: str
 

@@ -1,18 +1,17 @@
 """What each request does. These methods run in the request's thread, and report their progress."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from reelseek.components.archive.searching import add_video, search_archive, shard_path
-from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.archive.searching import search_archive, update_index
+from reelseek.components.errors import ReelseekError
 from reelseek.components.inference.asking import answer_of, choose_video, question_about, run_one
 from reelseek.components.inference.finding import Progress, described, find_events
 from reelseek.components.inference.sharing import Caller
-from reelseek.components.runtime.hashing import content_id
 from reelseek.components.serving import schemas
 from reelseek.components.serving.deployment import Deployment
 from reelseek.components.serving.errors import HttpError
@@ -20,6 +19,7 @@ from reelseek.components.serving.folder import VideoFolder
 from reelseek.components.serving.jobs import Event, Job
 from reelseek.components.types import Episode, Sample
 from reelseek.components.video.library import VideoLibrary
+from reelseek.components.video.recording_time import recorded_at, time_of_day
 
 Work = Callable[[Job], Event]
 
@@ -64,16 +64,18 @@ class Service:
             return videos
         raise HttpError(404, "not_found", f"There is no video under {self.folder.name(folder)!r}.")
 
-    def _indexed(self, folder: Path, library: VideoLibrary, job: Job) -> list[Path]:
-        """The folder's videos. New ones are indexed here, where the client can watch or leave."""
+    def _indexed(
+        self, folder: Path, library: VideoLibrary, job: Job
+    ) -> tuple[list[Path], list[dict[str, str]]]:
+        """The folder's readable videos, and the others. The client can watch or leave."""
         videos = self._videos(folder)
-        for done, path in enumerate(videos):
-            with suppress(VideoError):  # The search will name it, and skip it.
-                if not shard_path(library, content_id(path)).exists():
-                    place = {"videos_done": done, "videos": len(videos)}
-                    job.report({"type": "indexing", "video": self.folder.name(path), **place})
-                    add_video(library, path)
-        return videos
+
+        def on_new(done: int) -> None:
+            place = {"videos_done": done, "videos": len(videos)}
+            job.report({"type": "indexing", "video": self.folder.name(videos[done]), **place})
+
+        ids, skipped = update_index(library, videos, on_new)
+        return list(ids), self._named(skipped)
 
     def _relative(self, message: str) -> str:
         return message.replace(f"{self.folder.root}/", "")
@@ -91,14 +93,16 @@ class Service:
         def on_turn(episode: Episode) -> None:
             job.report(_searches(episode))
 
-        version = self.deployment.current
-        loaded = version.model.agent_for(Caller(job.cancelled, on_turn))
+        model, skipped = self.deployment.current, list[dict[str, str]]()
+        loaded = model.agent_for(Caller(job.cancelled, on_turn))
         if (path := Path(sample.video)).is_dir():
-            sample = choose_video(loaded, sample, self._indexed(path, loaded.library, job))
+            videos, skipped = self._indexed(path, loaded.library, job)
+            sample = choose_video(loaded, sample, videos)
         # Here, a video's or a window's fault is not taken for the model's.
         loaded.library.open(sample.video).within(*sample.window_s or (0, None))
-        name = self.folder.name(sample.video)
-        job.report({"type": "video", "video": name, "model": version.name})
+        named = {"video": self.folder.name(sample.video), "model": model.name}
+        begins = time_of_day(recorded_at(Path(sample.video)), 0)
+        job.report({"type": "video", **named, "recorded_at": begins})
 
         on_turn(episode := run_one(loaded, sample))
         turns = [turn for attempt in (*episode.earlier, episode) for turn in attempt.turns]
@@ -107,25 +111,28 @@ class Service:
             "completion_tokens": sum(turn.completion.reply_tokens for turn in turns),
         }
         job.report({"type": "usage", **usage, "total_tokens": sum(usage.values())})
-        return asdict(answer_of(episode, name)) | {"model": version.name}
+        return asdict(answer_of(episode, sample.video)) | named | {"skipped": skipped}
 
     def _find(self, path: Path, body: schemas.Find, job: Job) -> Event:
         def on_progress(progress: Progress) -> None:
             job.report({"type": "checked", **self._named([asdict(progress)])[0]})
 
-        version = self.deployment.current
-        agent = version.model.agent_for(Caller(job.cancelled))
+        model = self.deployment.finder()
+        agent = model.agent_for(Caller(job.cancelled))
         videos = self._videos(path) if path.is_dir() else path
         found = asdict(
             find_events(agent, videos, body.event, body.start_s, body.end_s, on_progress)
         )
         named = {key: self._named(found[key]) for key in ("events", "unverified", "skipped")}
-        return found | named | {"model": version.name}
+        return found | named | {"model": model.name}
 
     def _search(self, path: Path, body: schemas.Search, job: Job) -> Event:
-        version = self.deployment.current
-        library = version.model.loaded.library
-        videos = self._indexed(path, library, job) if path.is_dir() else [library.open(path).path]
+        model = self.deployment.current
+        library = model.loaded.library
+        if path.is_dir():
+            videos, skipped = self._indexed(path, library, job)
+        else:
+            videos, skipped = [library.open(path).path], []
         found = search_archive(library, videos, body.query, body.count, body.start_s, body.end_s)
         frames = [
             {
@@ -138,8 +145,8 @@ class Service:
         ]
         return {
             "frames": self._named(frames),
-            "skipped": self._named(found.skipped),
-            "model": version.name,
+            "skipped": skipped + self._named(found.skipped),
+            "model": model.name,
         }
 
 

@@ -48,5 +48,6 @@ def signature() -> Any:
         ColSpec("string", "video"),
         ColSpec("string", "error", required=False),
         ColSpec(AnyType(), "events_s", required=False),
+        ColSpec("string", "recorded_at", required=False),
     ]
     return ModelSignature(Schema(inputs), Schema(outputs))

@@ -87,6 +87,7 @@ def _times(times_s: list[float]) -> str:
 
 def _as_text(answer: "Answer", options: list[str], name_video: bool = False) -> str:
     lines = [("Video", answer.video)] if name_video else []
+    lines += [("Begins", answer.recorded_at)] if answer.recorded_at else []
     lines += [("Preview", _times(answer.preview_s))] if answer.preview_s else []
     if answer.searched_s and not any(turn["calls"] for turn in answer.turns):
         lines.append(("Found" if answer.events_s is None else "Checked", _times(answer.searched_s)))

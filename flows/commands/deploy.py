@@ -26,6 +26,12 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
         "--videos", metavar="DIR", type=Path, required=True, help="the only folder that is served"
     )
     add_agent(parser)
+    parser.add_argument(
+        "--find-model",
+        metavar="REF",
+        help="what checks the frames for an event (default: the deployed model, or beside a "
+        "trained one, the default of `reelseek find`)",
+    )
     parser.add_argument("--host", default="127.0.0.1", help="default: 127.0.0.1, this machine only")
     parser.add_argument(
         "--port", metavar="N", type=int, default=8080, help="default: 8080; 0 takes any free one"
@@ -54,7 +60,8 @@ def _deploy(args: argparse.Namespace) -> int:
     folder, workspace, (key, made) = VideoFolder(args.videos), find_workspace(), api_key()
     with listen(args.host, args.port) as listener:
         videos = list(map(str, folder.videos(folder.root)))
-        deployment = Deployment(args.model, args.method, args.set, videos[:_VIDEOS_SAMPLED])
+        sampled = videos[:_VIDEOS_SAMPLED]
+        deployment = Deployment(args.model, args.method, args.set, sampled, args.find_model)
         server = Server(Service(deployment, folder), key, args.max_requests, workspace)
         host, port = listener.getsockname()[:2]
         if not ipaddress.ip_address(host).is_loopback:

@@ -124,7 +124,7 @@ def load(
 
     overrides = [f"{k}={json.dumps(v, default=str)}" for k, v in (settings or {}).items()]
     reference, resolved = resolve(str(model) if model else None, method, overrides, None)
-    return VideoAgent(load_agent(reference, resolved), str(model or reference))
+    return VideoAgent(load_agent(reference, resolved), str(model or reference), overrides)
 
 
 def read_samples(path: str | Path) -> list[Sample]:

@@ -14,6 +14,7 @@ from reelseek.components.pipeline.fingerprint import sources
 from reelseek.components.review.corrections import CORRECTIONS, confirmed_corrections
 from reelseek.components.review.outcomes import DECISIONS
 from reelseek.components.review.queue import ReviewQueue
+from reelseek.components.serving.deployment import Deployment
 from tests.browser import chromium, words
 from tests.commands import eventually
 from tests.deployed import MARKUP, MAX_REQUESTS, deploying
@@ -48,8 +49,9 @@ def corrections(deployed):
 def test_it_replies_as_ask_does_and_names_the_version(deployed):
     agent = reelseek.load("models:/reelseek/1")
     alone = agent.ask("videos/yard.mp4", "What colour?", ["red", "blue"], start_s=2, end_s=8)
-    named = {"video": "yard.mp4", "model": "models:/reelseek/1"}
+    named = {"video": "yard.mp4", "model": "models:/reelseek/1", "skipped": []}
     assert deployed.ask(start_s=2, end_s=8).json() == asdict(alone) | named
+    assert alone.recorded_at == "2024-03-01T08:00:00+00:00"
     assert deployed.printed["API"].startswith("http://127.0.0.1:")
 
 
@@ -117,9 +119,23 @@ def test_a_folder_is_searched_without_what_is_unreadable_or_links_out(deployed):
     assert {frame["video"] for frame in found["frames"]} == {"yard.mp4", OLD}
     assert [each["video"] for each in found["skipped"]] == ["broken.mp4"]
     assert deployed.ask("gate 1").json()["video"] == OLD
+    assert deployed.ask(".").json()["skipped"] == found["skipped"]
     reply = deployed.client.post("/v1/find", json={"video": ".", "event": "a square"})
     assert reply.json()["duration_s"] == 20 and reply.json()["checked_frames"] > 0
-    assert reply.json()["model"] == "models:/reelseek/1" and str(deployed.root) not in reply.text
+    assert str(deployed.root) not in reply.text
+
+
+def test_a_trained_model_leaves_events_to_finds_default_and_an_untrained_one_checks_them(deployed):
+    deployed.promote(2)
+    reply = deployed.client.post("/v1/find", json={"video": "yard.mp4", "event": "a square"}).json()
+    alone = asdict(reelseek.find("videos/yard.mp4", "a square"))
+    named = [event | {"video": "yard.mp4"} for event in alone["events"]]
+    assert reply == alone | {"events": named, "model": "tiny"} and reply["checked_frames"]
+    assert asdict(reelseek.load("models:/reelseek/2").find("videos/yard.mp4", "a square")) == alone
+    for model, named in ("tiny", None), ("models:/reelseek@champion",) * 2:
+        deployment = Deployment(model, None, (), (), named)
+        assert deployment.finder() is deployment.current
+    assert Deployment("tiny", None, (), (), "models:/reelseek/1").finder().name.endswith("/1")
 
 
 def test_the_official_client_works_with_and_without_streaming(deployed):
@@ -168,7 +184,7 @@ def test_waiting_requests_form_a_batch_that_a_failure_or_a_dropped_client_does_n
             deployed.wait_for(requests=MAX_REQUESTS)
             assert refusal(busy := deployed.ask()) == (429, "queue_full")
             assert busy.headers["retry-after"]
-        eventually(lambda: deployed.waiting() == [False] * 4 + [True])
+        eventually(lambda: deployed.waiting() == [False] * 5 + [True])
         deployed.gate.release()
         replies = [future.result() for future in (first, *others)]
     assert [reply.status_code for reply in replies] == [200, 200, 500, 200, 200]
@@ -244,7 +260,9 @@ def test_the_page_by_keyboard_and_on_a_phone(deployed):
 
         moment = page.locator("#evidence button").nth(1)
         expect(moment.locator("img")).to_have_js_property("naturalWidth", 96)
-        time_s = float(moment.inner_text().partition(":")[2])
+        label, time_of_day = moment.inner_text().splitlines()
+        time_s = float(label.partition(":")[2])
+        assert f":{int(time_s):02}" in time_of_day and "2024" in words(page, "#source")[0]
         moment.press("Enter")
         played_from = "() => video.played.length && video.played.start(0)"
         assert eventually(lambda: page.evaluate(played_from)) == pytest.approx(time_s, abs=0.3)

@@ -5,9 +5,11 @@ import * as player from "../shared/player.js";
 const MANY_MOMENTS = 6;
 const PREVIEW_SHOWN = 24;
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const TIME_OF_DAY = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
 const marks = new Map(); // By video, what its timeline shows.
 let watched = null;
 let searchesShown = 0;
+let recordedAt = null; // When the video that is being asked about begins, if it says.
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const watchedVideo = () => watched;
@@ -19,6 +21,14 @@ export function watch(video) {
   player.load(video && encodeURIComponent(video));
   player.draw(marks.get(video) ?? {});
 }
+
+export function answerFrom({ video, recorded_at }) {
+  recordedAt = recorded_at && new Date(recorded_at);
+  watch(video);
+}
+
+export const dateAt = (time_s) => recordedAt && new Date(+recordedAt + 1000 * time_s);
+export const recordedNote = () => (recordedAt ? `, which begins ${WHEN.format(recordedAt)}` : "");
 
 export function clearEvidence() {
   marks.clear();
@@ -50,7 +60,8 @@ function step(heading, note, moments) {
     element("div", { className: moments.length > MANY_MOMENTS ? "moments many" : "moments" }, ...moments));
 }
 
-const frames = (times_s) => [...new Set(times_s)].map((time) => moment(watched, time, time, clock(time)));
+const frames = (times_s) =>
+  [...new Set(times_s)].map((time) => moment(watched, time, time, clock(time), ...(recordedAt ? [TIME_OF_DAY.format(dateAt(time))] : [])));
 
 function describe({ query, window_s }, duration_s) {
   const part = window_s && window_s[1] - window_s[0] < duration_s - 1;

@@ -1,7 +1,7 @@
 // Sends the question, and shows the server's progress and its answer.
 import { $, element, request, send, setText } from "../shared/common.js";
 import { offerCorrection, withdrawCorrection } from "./correction.js";
-import { clearEvidence, counted, showChecked, showEvents, showSearches, watch } from "./evidence.js";
+import { answerFrom, clearEvidence, counted, dateAt, recordedNote, showChecked, showEvents, showSearches, watch } from "./evidence.js";
 import { showGallery } from "./gallery.js";
 
 const MODES = {
@@ -51,15 +51,18 @@ async function* eventsOf(response) {
   }
 }
 
-function showAnswer(text, source) {
+const unread = (skipped) => (skipped.length ? `These could not be read: ${skipped.map(({ video }) => video).join(", ")}.` : "");
+
+function showAnswer(text, ...notes) {
   $("answer").className = text.length > LONG_ANSWER ? "long" : "";
   setText("answer", text);
-  setText("source", source);
+  setText("source", notes.filter(Boolean).join(" "));
 }
 
-function onAnswer({ answer, video, model, searched_s, preview_s, events_s }, { question, options }) {
+function onAnswer({ answer, video, model, searched_s, preview_s, events_s, skipped }, { question, options }) {
   if (events_s?.length) {
-    const events = events_s.map(([start_s, end_s]) => ({ video, start_s, end_s, best_s: (start_s + end_s) / 2 }));
+    const events = events_s.map(([start_s, end_s]) =>
+      ({ video, start_s, end_s, best_s: (start_s + end_s) / 2, time_of_day: dateAt(start_s) }));
     clearEvidence();
     showEvents(events.sort((one, other) => one.start_s - other.start_s), false);
   }
@@ -67,8 +70,9 @@ function onAnswer({ answer, video, model, searched_s, preview_s, events_s }, { q
   const moments = counted(new Set([...searched_s, ...preview_s]).size, "moment");
   showAnswer(
     (chosen ?? answer) || "No answer",
-    answer ? `From ${moments} of ${video}. It can be wrong, so check them.`
+    answer ? `From ${moments} of ${video}${recordedNote()}. It can be wrong, so check them.`
       : "The model did not reach one. Try other words, or give it answers to choose from.",
+    unread(skipped),
   );
   return { video, question, options, model, wrong_answer: chosen ?? answer };
 }
@@ -79,11 +83,9 @@ function onFinding(finding, { event }) {
   const found = events.length === 1 ? "Found once" : `Found ${events.length} times`;
   showAnswer(
     events.length ? found + (among > 1 ? `, in ${among} videos` : "") : "Not found",
-    [
-      events.length ? "Choose a moment to watch it. It can miss things, or be wrong." : "It can miss things. Other words may help.",
-      unverified.length ? `It stopped with ${counted(unverified.length, "likely moment")} unchecked.` : "",
-      skipped.length ? `These could not be read: ${skipped.map(({ video }) => video).join(", ")}.` : "",
-    ].join(" "),
+    events.length ? "Choose a moment to watch it. It can miss things, or be wrong." : "It can miss things. Other words may help.",
+    unverified.length && `It stopped with ${counted(unverified.length, "likely moment")} unchecked.`,
+    unread(skipped),
   );
   showEvents(events, !chosenVideo());
   return { question: event, model, events };
@@ -96,7 +98,7 @@ async function follow(mode, body, signal) {
     if (event.type === "indexing") {
       setText("progress", `Reading ${event.video} for the first time (video ${event.videos_done + 1} of ${event.videos})…`);
     } else if (event.type === "video") {
-      watch(event.video);
+      answerFrom(event);
       setText("progress", `Looking through ${event.video}…`);
     } else if (event.type === "searches") {
       showSearches(event);

@@ -160,9 +160,9 @@ def test_inference_tries_twice_and_then_answers_from_the_preview(sample):
     ]
     assert (len(fallen.preview), len(fallen.searched), len(lost.searched)) == (4, 8, 8)
     assert from_row(Episode, to_row(fallen)) == fallen
-    stops = [turn.get("stopped", "")[:10] for turn in answer_of(fallen).turns]
+    stops = [turn.get("stopped", "")[:10] for turn in answer_of(fallen, "a.mp4").turns]
     assert stops == ["", "redundancy", "", "redundancy", ""]
-    printed = _as_text(answer_of(fallen), []).splitlines()
+    printed = _as_text(answer_of(fallen, "a.mp4"), []).splitlines()
     assert [line.split(":")[0] for line in printed[-3:]] == ["Reply", "Stopped", "Answer"]
     assert printed[-3].endswith(bad[0])
 
