@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.runtime.files import write_json
-from reelseek.components.tracking.store import is_workspaces_own, lasting_root
+from reelseek.components.tracking.store import is_local_store, lasting_root
 from reelseek.components.tracking.versions import Registered, Version, unless_missing
 
 CHAMPION = "champion"
@@ -87,7 +87,7 @@ class Champion:
 
 def champion_of(model: Registered, root: Path, chosen: str | None) -> Champion:
     """`chosen` is promotion.alias. Without it, the first workspace to promote gets `champion`."""
-    local = is_workspaces_own(root)
+    local = is_local_store(root)
     workspace = _STORES_OWNER if local else workspace_id(root)
     private, owner = f"{CHAMPION}-{workspace}", model.tags.get(_OWNER)
     if chosen or owner == workspace:

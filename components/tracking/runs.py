@@ -21,7 +21,7 @@ from reelseek.components.runtime.hashing import digest
 from reelseek.components.tracking.store import (
     artifacts_folder,
     client,
-    is_workspaces_own,
+    is_local_store,
     lasting_root,
     store_errors,
     store_uri,
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 
 def pages_folder(root: Path) -> Path:
     """Holds addresses in MLflow's UI, less the server. Each store has its own."""
-    store = "local" if is_workspaces_own(root) else digest(without_password(store_uri(root)))[:12]
+    store = "local" if is_local_store(root) else digest(without_password(store_uri(root)))[:12]
     return lasting_root(root) / LOCAL_FOLDER / "pages" / store
 
 

@@ -70,7 +70,7 @@ def _database(root: Path) -> Path | None:
     return lasting_root(root) / (unquote(path[5:]) if path.startswith("file:") else path)
 
 
-def is_workspaces_own(root: Path) -> bool:
+def is_local_store(root: Path) -> bool:
     """Whether the store is this workspace's mlruns/, by whatever name."""
     database = _database(root)
     return database is not None and database.resolve() == _default_database(root).resolve()

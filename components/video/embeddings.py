@@ -159,15 +159,15 @@ class Embedder(TextEmbedder):
         """Where each run starts, and the number of the run whose embedding it takes."""
         starts: list[int] = []
 
-        def runs() -> Iterator[first_pass.Run]:
+        def runs() -> Iterator[first_pass.FrameRun]:
             start_s, current = 0.0, None
             for position, following in self._distinct_frames(grid):
                 if current is not None:
-                    yield first_pass.Run(start_s, grid.times_s[position], current)
+                    yield first_pass.FrameRun(start_s, grid.times_s[position], current)
                 starts.append(position)
                 start_s, current = grid.times_s[position], following
             if current is not None:
-                yield first_pass.Run(start_s, grid.duration_s, current)
+                yield first_pass.FrameRun(start_s, grid.duration_s, current)
 
         if self._is_coarse:
             stand_ins = first_pass.choose(runs())

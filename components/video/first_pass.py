@@ -30,16 +30,16 @@ _BLOCK = 512
 
 
 @dataclass(frozen=True)
-class Run:
+class FrameRun:
     start_s: float
     end_s: float
     thumbnail: Thumbnail
 
 
-def choose(runs: Iterable[Run]) -> list[int]:
+def choose(runs: Iterable[FrameRun]) -> list[int]:
     """For each run, the number of the embedded run that stands for it, which may be itself."""
     stand_ins: list[int] = []
-    block: list[Run] = []
+    block: list[FrameRun] = []
     embedded: list[int] = []
     for run, needed in _marked(runs):
         if needed:
@@ -51,7 +51,7 @@ def choose(runs: Iterable[Run]) -> list[int]:
     return stand_ins + [len(stand_ins) + number for number in _assigned(block, embedded)]
 
 
-def _marked(runs: Iterable[Run]) -> Iterator[tuple[Run, bool]]:
+def _marked(runs: Iterable[FrameRun]) -> Iterator[tuple[FrameRun, bool]]:
     """Each run, and whether it must be embedded."""
     recent = deque[tuple[float, float]]()
     previous, seen_until_s, full_rate_until_s = None, 0.0, 0.0
@@ -72,7 +72,7 @@ def _marked(runs: Iterable[Run]) -> Iterator[tuple[Run, bool]]:
         full_rate_until_s = max(full_rate_until_s, run.end_s + min(earned_s, _MAX_FULL_RATE_S))
 
 
-def _assigned(runs: Sequence[Run], embedded: Sequence[int]) -> list[int]:
+def _assigned(runs: Sequence[FrameRun], embedded: Sequence[int]) -> list[int]:
     """Spends the allowance, and gives each skipped run to the neighbour that it is more like."""
     count = len(runs)
     stand_ins, unlike = np.arange(count), np.zeros(count)
@@ -99,5 +99,5 @@ def _assigned(runs: Sequence[Run], embedded: Sequence[int]) -> list[int]:
     return list(map(int, stand_ins))
 
 
-def _distance(one: Run, other: Run) -> float:
+def _distance(one: FrameRun, other: FrameRun) -> float:
     return float(np.abs(one.thumbnail - other.thumbnail).mean())

@@ -20,11 +20,11 @@ from tests.scenes import settings
 def test_a_local_encoder_travels_with_the_model(registry, name):
     (encoder := registry.root / "mine").mkdir()
     (encoder / "config.json").write_text('{"model_type": "siglip"}')
-    own, key = settings(encoder={"name": name}), locate(name).key
-    manifest_for(own, "base").write(registry.root / "trained")
+    chosen, key = settings(encoder={"name": name}), locate(name).key
+    manifest_for(chosen, "base").write(registry.root / "trained")
     use_store(registry.root)
-    with runs.tracked(registry.root, own, "register") as run:
-        logged = log_model(registry.root / "trained", own, run, registry.root / "scratch")
+    with runs.tracked(registry.root, chosen, "register") as run:
+        logged = log_model(registry.root / "trained", chosen, run, registry.root / "scratch")
     mlflow.register_model(logged.model_uri, "reelseek")
     shutil.rmtree(encoder)
     shutil.rmtree(registry.root / "scratch")

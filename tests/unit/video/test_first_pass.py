@@ -12,7 +12,7 @@ from reelseek.components.runtime.files import to_row
 from reelseek.components.video import grid as grid_module
 from reelseek.components.video import record_files, watchdog
 from reelseek.components.video.duplicates import ChangeDetector
-from reelseek.components.video.first_pass import Run, choose
+from reelseek.components.video.first_pass import FrameRun, choose
 from tests.clips import Event, write_clip, write_pictures
 
 
@@ -21,7 +21,9 @@ def embedded(levels, lengths_s=0.5):
     ends_s = np.cumsum(np.broadcast_to(lengths_s, len(levels)))
     spans_s = pairwise([0, *ends_s])
     pictures = (np.full((2, 2, 3), level, np.int16) for level in levels)
-    stand_ins = choose(Run(*span, picture) for span, picture in zip(spans_s, pictures, strict=True))
+    stand_ins = choose(
+        FrameRun(*span, picture) for span, picture in zip(spans_s, pictures, strict=True)
+    )
     assert stand_ins == sorted(stand_ins)
     assert all(stand_ins[number] == number for number in stand_ins)
     return sorted(set(stand_ins))
