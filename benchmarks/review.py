@@ -14,7 +14,7 @@ from pathlib import Path
 from reelseek.components.config.settings import Settings
 from reelseek.components.review import media
 from reelseek.components.review.outcomes import DECISIONS
-from reelseek.components.review.questions import Item
+from reelseek.components.review.questions import ReviewItem
 from reelseek.components.review.queue import ReviewQueue
 from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import Sample
@@ -53,7 +53,7 @@ def queue(root: Path) -> None:
 
 
 def playback(path: str) -> None:
-    item, settings = Item(Sample("", path, ""), "", "", ""), Settings()
+    item, settings = ReviewItem(Sample("", path, ""), "", "", ""), Settings()
     with timed("Open the video"):
         length_s = media.scan(item.sample.video, settings).duration_s
     with timed(f"Seek in {length_s:.0f} s of video and decode {media.STRIP_S} s", REPEATS):

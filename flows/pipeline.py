@@ -81,7 +81,7 @@ def _run(target: str | None, overrides: list[str]) -> State[Any]:
 def _advance(
     root: Path, target: str | None, overrides: list[str]
 ) -> dict[str, stages.Outcome] | None:
-    """None if a stage stopped for reviews."""
+    """Runs the stages in order. Returns their outcomes, or None if one stopped for reviews."""
     edit = settings_edits.prepare(root, overrides)
     names = stages.plan(root, target)
     edit.save()

@@ -49,7 +49,7 @@ def place_in_queue(root: Path, run_id: str) -> Iterator[Path]:
 
 
 def _acquire(lock: BaseFileLock, root: Path, waiting: Waiting, run_id: str | None = None) -> None:
-    """Order matters, because each run's overrides stay in params.yaml for the next."""
+    """Takes the lock in order of arrival, as each run's overrides stay for the next."""
     if lock.is_locked:
         lock.acquire()
         return
@@ -67,7 +67,7 @@ def _acquire(lock: BaseFileLock, root: Path, waiting: Waiting, run_id: str | Non
 def workspace_lock(
     root: Path, waiting: Waiting = nullcontext, run_id: str | None = None
 ) -> Iterator[None]:
-    """DVC rejects a second run instead of queueing it, and lets settings change under the first."""
+    """Holds the workspace for one run. DVC would reject a second run instead of queueing it."""
     _acquire(lock := _lock(root), root, waiting, run_id)
     try:
         forget_dead_runs(root)

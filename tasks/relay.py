@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 class Relay(io.TextIOBase):
-    """Give it whole lines."""
+    """A text stream that logs each line at the level that it starts with. Write whole lines."""
 
     def write(self, text: str) -> int:
         for line in filter(str.strip, text.splitlines()):

@@ -28,14 +28,14 @@ _IGNORED = (
 
 
 def graph_text() -> str:
-    """A wheel carries a copy of the checkout's dvc.yaml. An editable install reads the original."""
+    """The shipped dvc.yaml: the wheel's copy or, in an editable install, the checkout's."""
     top = Path(__file__).resolve().parents[1]
     copy = top / "templates" / "dvc.yaml"
     return (copy if copy.exists() else top / "dvc.yaml").read_text(encoding="utf-8")
 
 
 def _git_root(folder: Path) -> Path | None:
-    """None also where Git ignores the folder, because DVC refuses to keep ignored files."""
+    """The Git repository around a folder. None if it ignores the folder, which DVC refuses."""
     try:
         git = SCM(str(folder))
     except SCMError:

@@ -48,7 +48,7 @@ def parse(text: str | bytes, origin: str) -> Any:
 
 
 def _check_brackets(text: str | bytes, origin: str) -> None:
-    """The YAML scanner takes time quadratic in their depth."""
+    """Refuses deeply nested brackets, on which the YAML scanner takes quadratic time."""
     data = text if isinstance(text, bytes) else text.encode(errors="replace")
     depths = accumulate((byte in b"[{") - (byte in b"]}") for byte in data)
     if max(depths, default=0) > 5 * MAX_DEPTH:
@@ -81,10 +81,13 @@ def _check_shape(top: Node | None, origin: str) -> None:
 def read(path: Path) -> Any:
     """The file's values, in containers that remember its comments and layout."""
     try:
-        document = parse(path.read_bytes(), str(path))
+        return parse_file(path.read_bytes(), path)
     except OSError as error:
         raise ReelseekError(f"Cannot read {path}: {error.strerror}.") from error
-    if not isinstance(document, Mapping):
+
+
+def parse_file(content: bytes, path: Path) -> Any:
+    if not isinstance(document := parse(content, str(path)), Mapping):
         raise ReelseekError(
             f"{path} should hold `name: value` lines. `reelseek init DIR` writes a fresh one."
         )

@@ -1,5 +1,6 @@
 """A workspace is a folder whose dvc.yaml runs reelseek's stages. Its settings are params.yaml."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,12 @@ def require_workspace() -> Path:
             f"{Path.cwd()} is not in a reelseek workspace. "
             "Make one with `reelseek init DIR`, then `cd DIR`."
         )
+    return root
+
+
+def enter_workspace() -> Path:
+    """Makes the workspace the current folder, as paths in settings are relative to it."""
+    os.chdir(root := require_workspace())
     return root
 
 

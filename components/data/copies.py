@@ -19,7 +19,7 @@ from reelseek.components.data.signature import (
     duration_s,
     signature,
 )
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 
 # Random-hyperplane hashing (Charikar, 2002). Two signatures share a band with a probability of
 # 99.8% if their changes correlate at 0.9, and of 0.04% if they are unrelated.
@@ -128,18 +128,12 @@ def _as_long_as(
 
 
 def _lengths_s(paths: Mapping[str, str]) -> dict[str, float]:
-    found = ((content, duration_s(path, content)) for content, path in _shown("Measuring", paths))
+    videos = counted("Measuring videos", paths.items(), "videos")
+    found = ((content, duration_s(path, content)) for content, path in videos)
     return {content: length_s for content, length_s in found if length_s is not None}
 
 
 def _signatures(paths: Mapping[str, str]) -> dict[str, Signature]:
-    found = ((content, signature(path, content)) for content, path in _shown("Comparing", paths))
+    videos = counted("Comparing videos", paths.items(), "videos")
+    found = ((content, signature(path, content)) for content, path in videos)
     return {content: described for content, described in found if described}
-
-
-def _shown(action: str, paths: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    if paths:
-        with progress(f"{action} videos", len(paths), "videos") as bar:
-            for entry in paths.items():
-                yield entry
-                bar.update()

@@ -37,6 +37,11 @@ def within(file: str, root: Path) -> str:
     return file.removeprefix(local_path(".", root) + os.sep)
 
 
+def portable(text: str, root: Path) -> str:
+    """A message whose paths do not depend on where the workspace is, as outputs must not."""
+    return text.replace(f"{root}{os.sep}", "")
+
+
 def is_file(file: str) -> bool:
     # Path.is_file raises on a name that is too long, as when a transcript is in the wrong column.
     return os.path.isfile(file)  # noqa: PTH113
@@ -45,7 +50,7 @@ def is_file(file: str) -> bool:
 def make_row(
     values: Mapping[str, Any], options: tuple[str, ...], answer: str, origin: str, folder: Path
 ) -> Row:
-    """`folder` is absolute. With options, an `answer` that is not a letter is unmatched."""
+    """A record as a row. `folder` is absolute, and with options `answer` must be a letter."""
     problems: list[Problem] = []
 
     if isinstance(several := values.get("answer"), list | dict) and len(several) > 1:

@@ -17,7 +17,7 @@ _APART = {"test": "held_out", "validation": "for_validation"}
 
 
 @dataclass(frozen=True)
-class Step:
+class FunnelStep:
     stage: str
     label: str
     kept: dict[str, int]
@@ -39,15 +39,15 @@ class Step:
 
 
 def sources_by_id(outputs: Path) -> dict[str, str]:
-    """For the samples that passed curation. Two sources may have offered the same id."""
+    """The source of each sample that passed curation. Two sources may have offered the same id."""
     rows = read_rows(outputs / "ingest" / "samples.jsonl")
     offered = Counter((row.sample.id, row.source) for row in rows)
     dropped = read_records(outputs / "curate" / DROPPED, Dropped)
     return dict(list(offered - Counter((record.id, record.source) for record in dropped)))
 
 
-def read_funnel(root: Path) -> list[Step]:
-    """A filter that is switched off has no step."""
+def read_funnel(root: Path) -> list[FunnelStep]:
+    """The funnel of a finished run. A filter that is switched off has no step."""
     outputs = root / "outputs"
     rows = read_rows(outputs / "ingest" / "samples.jsonl")
     imported, sources = Counter(row.source for row in rows), sources_by_id(outputs)
@@ -55,15 +55,15 @@ def read_funnel(root: Path) -> list[Step]:
     def ids(stage: str, *names: str) -> list[str]:
         return [r.sample.id for n in names for r in read_rows(outputs / stage / f"{n}.jsonl")]
 
-    def step(stage: str, label: str, kept: Iterable[str], drops: Sequence[Dropped]) -> Step:
+    def step(stage: str, label: str, kept: Iterable[str], drops: Sequence[Dropped]) -> FunnelStep:
         counts = Counter(sources[name] for name in kept)
         dropped: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for drop in drops:
             dropped[drop.source if stage == "curate" else sources[drop.id]][drop.reason] += 1
         by_source = {source: dict(reasons) for source, reasons in dropped.items()}
-        return Step(stage, label, {source: counts[source] for source in imported}, by_source)
+        return FunnelStep(stage, label, {source: counts[source] for source in imported}, by_source)
 
-    def stage_step(stage: str, label: str, *kept_in: str) -> Step:
+    def stage_step(stage: str, label: str, *kept_in: str) -> FunnelStep:
         drops = read_records(outputs / stage / DROPPED, Dropped)
         return replace(
             step(stage, label, ids(stage, *kept_in), drops),
@@ -101,25 +101,25 @@ def read_funnel(root: Path) -> list[Step]:
     return steps
 
 
-def _intake(outputs: Path, imported: Counter[str]) -> list[Step]:
+def _intake(outputs: Path, imported: Counter[str]) -> list[FunnelStep]:
     """Where questions were written, the drafts and what their checks left."""
     if not (path := outputs / "ingest" / DROPPED).exists():
-        return [Step("ingest", "Imported", dict(imported))]
+        return [FunnelStep("ingest", "Imported", dict(imported))]
     drops = tuple(read_records(path, Dropped))
     lost = Counter(drop.source for drop in drops)
     reasons = {s: dict(Counter(d.reason for d in drops if d.source == s)) for s in lost}
     return [
-        Step("generate", "Written or imported", dict(imported + lost)),
-        Step("ingest", "Passed the writer's checks", dict(imported), reasons, drops),
+        FunnelStep("generate", "Written or imported", dict(imported + lost)),
+        FunnelStep("ingest", "Passed the writer's checks", dict(imported), reasons, drops),
     ]
 
 
 def _figure(path: Path, name: str) -> int | None:
-    """Timings stay on the machine that ran the stage, and only filters count tokens."""
+    """A number from a JSON file, or None: timings stay local, and only filters count tokens."""
     return json.loads(path.read_bytes())[name] if path.exists() else None
 
 
-def funnel_counts(steps: list[Step]) -> dict[str, dict[str, object]]:
+def funnel_counts(steps: list[FunnelStep]) -> dict[str, dict[str, object]]:
     """The funnel as nested numbers, for MLflow."""
     return {
         f"{step.stage}_{step.branch}" if step.branch else step.stage: {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from reelseek.components.errors import VideoError
 from reelseek.components.runtime.hashing import content_id
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,9 @@ class Contents:
 
 def identify(videos: Iterable[str]) -> Contents:
     contents = Contents({}, {})
-    paths = sorted(set(videos) - {""})
-    with progress("Identifying videos", len(paths), "videos") as bar:
-        for path in paths:
-            try:
-                contents.ids[path] = content_id(path)
-            except VideoError as error:
-                contents.errors[path] = str(error)
-            bar.update()
+    for path in counted("Identifying videos", sorted(set(videos) - {""}), "videos"):
+        try:
+            contents.ids[path] = content_id(path)
+        except VideoError as error:
+            contents.errors[path] = str(error)
     return contents

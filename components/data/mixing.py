@@ -11,7 +11,7 @@ from reelseek.components.data.samples import read_samples
 
 
 def shares(ids: Sequence[str], outputs: Path) -> list[float]:
-    """One for each id. A source's add up to its weight, however many the filters left."""
+    """A sampling weight for each id. A source's add up to its weight, however many are left."""
     weights = json.loads((outputs / "ingest" / "split.json").read_bytes())["weights"]
     samples = {
         sample.id: sample for sample in read_samples(outputs / "filter_solvable/train.jsonl")

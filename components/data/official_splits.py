@@ -32,7 +32,7 @@ def with_sides(rows: Sequence[Row], sides: Sequence[Side | None]) -> list[Row]:
 
 
 def several_splits(rows: Sequence[Row]) -> str:
-    """Such as "8 train, 2 test", or empty if the rows name fewer than two sides."""
+    """The sides' sizes, as in "8 train, 2 test". Empty if the rows name fewer than two."""
     sizes = Counter(row.split for row in rows if row.split)
     return ", ".join(f"{size} {side}" for side, size in sizes.items()) if len(sizes) > 1 else ""
 

@@ -111,7 +111,7 @@ def signature(path: str, content: str) -> Signature | None:
 
 
 def _cached(content: str, kind: str, compute: Callable[[], str]) -> str:
-    """Empty for an unusable video, which is then known by its bytes alone."""
+    """What `compute` returns, remembered by content hash. Empty for an unusable video."""
     memo = cache_root() / "ids" / "pictures" / content[:2] / f"{content}.{kind}{_VERSION}"
     with suppress(OSError):
         return memo.read_text("ascii")

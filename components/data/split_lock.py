@@ -5,7 +5,6 @@ Its draws only gain entries, so every cached output of `ingest` agrees with it, 
 track it.
 """
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import product
@@ -67,17 +66,3 @@ def split_lock(root: Path) -> Iterator[SplitLock]:
         lock.draws = {name: dict(sorted(draw.items())) for name, draw in lock.draws.items() if draw}
         if lock != before:
             write_json(path, lock.model_dump())
-
-
-def keep_split(root: Path, data: Data) -> None:
-    """Locks the sides that the workspace's last `ingest` chose, if it has run."""
-    if not (path := root / "outputs" / "ingest" / "split.json").exists():
-        return
-    split = json.loads(path.read_bytes())
-    test, validation = set(split["test"]), set(split.get("validation", ()))
-    with split_lock(root) as lock:
-        lock.follow_replacements(split["videos"])
-        for content in split["videos"].values():
-            lock.draw("test", data).setdefault(content, content in test)
-            if validation and content not in test:
-                lock.draw("validation", data).setdefault(content, content in validation)

@@ -248,7 +248,7 @@ def _replaced(job: _Job, episode: Episode | None = None) -> TimedEpisode | None:
 
 
 def _ask(candidate: Candidate, asked: Sequence[Question], seed: int | None) -> list[TimedEpisode]:
-    """Without a seed, replies are greedy."""
+    """One timed episode for each question. Without a seed, replies are greedy."""
     evaluation = candidate.settings.evaluation
     # A fresh policy carries no cached prefix and no random state over from another batch.
     policy = candidate.policies(0.0 if seed is None else evaluation.temperature, seed or 0)

@@ -1,19 +1,19 @@
 """What an evaluation asks: its batches and shards, its videos, and the subtitles that it shows."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reelseek.components.config.settings import Settings
+from reelseek.components.data.fields import portable
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.evaluation.screening import SetAside
 from reelseek.components.inference.batches import bundles
 from reelseek.components.methods.method import reads_shot_captions
 from reelseek.components.metrics.scores import refuse_repeats, some
 from reelseek.components.runtime.hashing import content_id, digest
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 from reelseek.components.tracks.preparing import cache_captions, with_transcripts
 from reelseek.components.types import Sample
 from reelseek.components.video.subtitles import read_subtitles
@@ -49,7 +49,7 @@ class Questions:
         return digest({s.id: [self.keys.get(s.id), s.label] for s in self.samples})
 
     def portable(self, text: str) -> str:
-        return text.replace(f"{self.root}{os.sep}", "") if self.root else text
+        return portable(text, self.root) if self.root else text
 
 
 def prepare(
@@ -101,14 +101,12 @@ def prepare(
 
 def _video_ids(samples: Sequence[Sample], origin: str) -> tuple[dict[str, str], dict[str, str]]:
     """By path, the content of each video that is there, and why each other one is not."""
-    videos, ids, missing = list(dict.fromkeys(sample.video for sample in samples)), {}, {}
-    with progress("Finding videos", len(videos), "videos") as bar:
-        for video in videos:
-            try:
-                ids[video] = content_id(video)
-            except VideoError as error:
-                missing[video] = str(error)
-            bar.update()
+    videos, ids, missing = dict.fromkeys(sample.video for sample in samples), {}, {}
+    for video in counted("Finding videos", videos, "videos"):
+        try:
+            ids[video] = content_id(video)
+        except VideoError as error:
+            missing[video] = str(error)
     if missing:
         listed = (
             f"{origin}: {len(missing)} of {len(videos)} videos are missing: {some(list(missing))}."

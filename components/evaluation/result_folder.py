@@ -17,7 +17,7 @@ from reelseek.components.evaluation.provenance import (
     read_provenance,
 )
 from reelseek.components.evaluation.questions import Questions
-from reelseek.components.evaluation.visual import Likeness
+from reelseek.components.evaluation.visual import VisualScores
 from reelseek.components.runtime import outputs
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.runtime.locks import try_lock
@@ -25,7 +25,7 @@ from reelseek.components.runtime.locks import try_lock
 PROGRESS = "progress"
 _KIND = "evaluation results"
 _RESULTS = (*runner.RESULTS, "timing.json", "report.html")
-_JOURNALS: dict[str, type[Any]] = {runner.ANSWERS: TimedEpisode, runner.LIKENESSES: Likeness}
+_JOURNALS: dict[str, type[Any]] = {runner.ANSWERS: TimedEpisode, runner.VISUAL_SCORES: VisualScores}
 
 
 class ResultFolder:
@@ -42,7 +42,7 @@ class ResultFolder:
         return progress == self._restarted
 
     @contextmanager
-    def claimed(self) -> Iterator[Self]:
+    def locked(self) -> Iterator[Self]:
         """Refuses a folder that is in use, or in which an evaluation would replace other files."""
         if (self._progress / SETTINGS).exists():
             read_provenance(self._progress)

@@ -40,7 +40,7 @@ from reelseek.components.types import Episode, Sample
 from reelseek.components.video.checkpoints import hub_revision
 from reelseek.components.video.library import VideoLibrary
 
-ANSWERS, LIKENESSES = "answers.jsonl", "visual.jsonl"
+ANSWERS, VISUAL_SCORES = "answers.jsonl", "visual.jsonl"
 """The journals in a progress folder."""
 RESULTS = (
     *("episodes.jsonl", "predictions.jsonl", "metrics.json", OUTCOMES, SETTINGS),
@@ -73,7 +73,7 @@ class Result:
     """Those that a rerun may mend, of the sampled attempts too."""
 
     def refuse_unfinished(self) -> None:
-        """Kept as the result, an outage would never be retried."""
+        """Raises if a rerun might score more. Saved as the result, an outage would stay in it."""
         refuse_total_failure(self.episodes)
         if self.failures:
             raise ReelseekError(
@@ -90,6 +90,8 @@ def provenance(candidate: Candidate, subtitles: bool) -> Provenance:
         answering["method"]["definition"] = digest(added)
     # Recorded only where they are on, so that earlier evaluations stay comparable.
     answering["encoder"] |= {n: True for n in EXHAUSTIVE_SEARCH if getattr(settings.encoder, n)}
+    if settings.model.quantization != "none":
+        answering["model"]["quantization"] = settings.model.quantization
     if name := settings.encoder.clip_encoder:
         answering["encoder"]["clip_encoder"] = plugins.identity(plugins.CLIP_ENCODERS, name)
     weights = weights_id(candidate.reference)
@@ -122,9 +124,10 @@ def evaluate(
     guesses: Sequence[str] = (),
 ) -> Result:
     """Writes `RESULTS` to `out`. Finished work is kept in the folder `progress`."""
-    samples, budget = questions.scored, frame_budget(candidate.settings.method)
-    if candidate.finds and any(sample.events_s is not None for sample in samples):
-        budget = None  # A scan checks as many frames as it needs.
+    samples = questions.scored
+    # A scan checks as many frames as it needs.
+    scans = candidate.finds and any(sample.events_s is not None for sample in samples)
+    budget = None if scans else frame_budget(candidate.settings.method)
     if not judge:
         refuse_without_judge(samples)
     with in_background(judge) as background:
@@ -141,7 +144,7 @@ def evaluate(
         "judge": judge.name if judge else None,
         "frame_budget": budget,
         "subtitles": subtitled if subtitled or questions.subtitles else None,
-        "visual": score_visual(samples, episodes, candidate.library, progress / LIKENESSES),
+        "visual": score_visual(samples, episodes, candidate.library, progress / VISUAL_SCORES),
     }
     if any(sample.benchmark for sample in samples):
         metrics["authors_prompts"] = has_authors_prompts(candidate.settings.method)
@@ -217,7 +220,7 @@ def list_missing(questions: Questions, out: Path) -> None:
 
 
 def refuse_total_failure(episodes: Sequence[Episode]) -> None:
-    """An outage must not pass for a finished evaluation."""
+    """Raises if no episode could be scored, so that an outage is not taken for a result."""
     causes = [episode.error or episode.judge_error for episode in episodes]
     if episodes and all(causes):
         raise ReelseekError(

@@ -69,7 +69,7 @@ def screen(
 
 
 def _warn_of_late_evidence(rows: Sequence[Row], contents: Contents) -> None:
-    """The labels stay as they are, so that a benchmark's figures compare with published ones."""
+    """Only warns: the labels stay, so that a benchmark's figures compare with published ones."""
     late = [
         f"{row.origin}: {problem.detail}"
         for row in with_late_evidence(rows, contents)

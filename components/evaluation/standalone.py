@@ -53,7 +53,7 @@ def evaluate_file(path: Path, out: Path, options: Options) -> dict[str, Any]:
     if not judge:
         runner.refuse_without_judge(samples)
     now = runner.provenance(candidate, questions.subtitles)
-    with ResultFolder(out).claimed() as folder:
+    with ResultFolder(out).locked() as folder:
         progress = folder.resume(now, options.restart, options.merge)
         folder.list_missing(questions)
         with folder.replacing_results(progress) as scratch:

@@ -68,7 +68,7 @@ class Suite:
 
 
 def held_out(folder: Path, settings: Settings, root: Path) -> Suite:
-    """`folder` holds train.jsonl and test.jsonl."""
+    """The held-out questions, from a folder that holds train.jsonl and test.jsonl."""
     guesses = [s.answer for s in read_samples(folder / "train.jsonl") if s.answer and not s.options]
     samples, size = read_samples(folder / "test.jsonl"), settings.model.batch_size
     captions = has_captions(settings.method)
@@ -94,7 +94,7 @@ def named_sets(settings: Settings, root: Path) -> list[Suite]:
 
 
 def candidate_in(model: Path, settings: Settings, name: str) -> Candidate:
-    """It is asked with its own prompts and tools, under `evaluation`'s budgets."""
+    """The model in a folder, with its own prompts and tools, under `evaluation`'s budgets."""
     return Candidate(str(model), for_evaluation(settings, own_manifest(model).method), name)
 
 

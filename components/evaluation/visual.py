@@ -21,7 +21,7 @@ from reelseek.components.errors import VideoError
 from reelseek.components.metrics.scores import some
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.journal import Journal
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 from reelseek.components.types import Episode, Frame, Sample
 from reelseek.components.video.library import EmptyWindow, Video, VideoLibrary
 
@@ -41,12 +41,12 @@ _ACROSS_COLOURS = _blur(np.eye(3, dtype=np.float32), 1)
 
 
 def _local_means(values: Pixels) -> tuple[Pixels, Pixels]:
-    """Under each form's window. The two share their pass along the width."""
+    """Gaussian local means of [H, W, 3] values, under the official and the corrected window."""
     across = _blur(values, 1)
     return (across.reshape(-1, 3) @ _ACROSS_COLOURS).reshape(across.shape), _blur(across, 0)
 
 
-class Picture:
+class SsimImage:
     """An RGB image, with the statistics that every comparison of it needs."""
 
     def __init__(self, image: Any) -> None:
@@ -58,7 +58,7 @@ class Picture:
         ]
 
 
-def ssim(one: Picture, other: Picture) -> list[float]:
+def ssim(one: SsimImage, other: SsimImage) -> list[float]:
     """The official and the corrected SSIM."""
     scores = []
     for form, product in enumerate(_local_means(one.pixels * other.pixels)):
@@ -71,46 +71,46 @@ def ssim(one: Picture, other: Picture) -> list[float]:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class VisualScores:
     """One question's scores, in each of `FORMS`."""
 
     precision: tuple[float, ...]
     recall: tuple[float, ...]
 
 
-def likeness(searched: Iterable[Any], truth: Iterable[Any]) -> Likeness:
-    """Of two sets of RGB images."""
+def visual_scores(searched: Iterable[Any], truth: Iterable[Any]) -> VisualScores:
+    """SSIM precision and recall of the searched RGB images against the true key frames."""
 
     def row(image: Any) -> list[list[float]]:
-        picture = Picture(image)
+        picture = SsimImage(image)
         return [ssim(picture, true) for true in pictures]
 
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-        pictures = list(pool.map(Picture, truth))
+        pictures = list(pool.map(SsimImage, truth))
         scores = np.array(list(pool.map(row, searched)))
-    return Likeness(tuple(scores.max(1).mean(0).tolist()), tuple(scores.max(0).mean(0).tolist()))
+    return VisualScores(
+        tuple(scores.max(1).mean(0).tolist()), tuple(scores.max(0).mean(0).tolist())
+    )
 
 
 def score_visual(
     samples: Sequence[Sample], episodes: Sequence[Episode], library: VideoLibrary, journal: Path
 ) -> dict[str, Any] | None:
-    """Over the questions that have key frames and a search, as published. None without any."""
+    """Visual precision, recall and F1 of the questions with key frames and a search, if any."""
     runs = [
         (sample, sorted(set(episode.searched), key=lambda frame: frame.index))
         for sample, episode in zip(samples, episodes, strict=True)
         if (sample.key_frames or sample.key_times_s) and episode.searched and not episode.error
     ]
-    saved, rows, failed = Journal(journal, Likeness), [], []
-    with progress("Comparing frames", len(runs), "questions") as bar:
-        for sample, searched in runs:
-            key = digest([sample.key_frames, sample.key_times_s, list(map(vars, searched))])
-            try:
-                if key not in saved.done:
-                    saved.add(key, _compare(library.open(sample.video), sample, searched))
-                rows.append(saved.done[key])
-            except (VideoError, EmptyWindow) as error:
-                failed.append(f"{sample.id} ({error})")
-            bar.update()
+    saved, rows, failed = Journal(journal, VisualScores), [], []
+    for sample, searched in counted("Comparing frames", runs, "questions"):
+        key = digest([sample.key_frames, sample.key_times_s, list(map(vars, searched))])
+        try:
+            if key not in saved.done:
+                saved.add(key, _compare(library.open(sample.video), sample, searched))
+            rows.append(saved.done[key])
+        except (VideoError, EmptyWindow) as error:
+            failed.append(f"{sample.id} ({error})")
     if failed:
         logger.warning("Left out of the visual scores; correct the key frames: %s.", some(failed))
     if not rows:
@@ -124,10 +124,10 @@ def score_visual(
     return figures
 
 
-def _compare(video: Video, sample: Sample, searched: Sequence[Frame]) -> Likeness:
+def _compare(video: Video, sample: Sample, searched: Sequence[Frame]) -> VisualScores:
     times_s = sample.key_times_s
     truth = video.frames_at(times_s) if times_s else video.frames(sample.key_frames)
-    return likeness(
+    return visual_scores(
         (video.image(frame, full_size=True) for frame in searched),
         (video.image(frame, full_size=True) for frame in dict.fromkeys(truth)),
     )

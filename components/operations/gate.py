@@ -16,7 +16,7 @@ from reelseek.components.evaluation.provenance import differences
 from reelseek.components.evaluation.suites import HELD_OUT
 from reelseek.components.metrics.scores import some
 from reelseek.components.metrics.text import percent
-from reelseek.components.operations.records import Record, SetResult
+from reelseek.components.operations.records import EvaluationRecord, SetResult
 
 ROUNDING = 1e-9
 _TAIL = 0.025
@@ -34,7 +34,7 @@ class Check:
 
 
 def _verification(outcomes: Sequence[Outcome], limits: Promotion) -> list[Check]:
-    """A model's own labels cannot vouch for a model, so some must be a person's."""
+    """Checks that some held-out labels are verified, as a model's cannot vouch for a model."""
     scored = [one for one in outcomes if one.right is not None]
     if not (count := sum(one.unverified for one in scored)):
         return []
@@ -47,7 +47,7 @@ def _verification(outcomes: Sequence[Outcome], limits: Promotion) -> list[Check]
     return [Check(False, f"{reason}. {remedy}")]
 
 
-def floors(candidate: Record, limits: Promotion) -> list[Check]:
+def floors(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
     checks = _verification(candidate.sets[HELD_OUT].outcomes, limits)
     for figure in ("search_rate", "completeness"):
         value, floor = candidate.sets[HELD_OUT].metrics[figure], getattr(limits, f"min_{figure}")
@@ -58,7 +58,7 @@ def floors(candidate: Record, limits: Promotion) -> list[Check]:
     return [*checks, *recall_floors(candidate, limits)]
 
 
-def recall_floors(candidate: Record, limits: Promotion) -> list[Check]:
+def recall_floors(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
     """One check for each set with events, where a model that always says none may be accurate."""
     floor = limits.min_event_recall
     return [
@@ -72,7 +72,9 @@ def recall_floors(candidate: Record, limits: Promotion) -> list[Check]:
     ]
 
 
-def against(candidate: Record, champion: Record, limits: Promotion) -> list[Check]:
+def against(
+    candidate: EvaluationRecord, champion: EvaluationRecord, limits: Promotion
+) -> list[Check]:
     if candidate.tag != champion.tag:
         return [Check(False, _mismatch(candidate, champion))]
     checks = [Check(True, "It was evaluated on the champion's data version and settings.")]
@@ -82,8 +84,8 @@ def against(candidate: Record, champion: Record, limits: Promotion) -> list[Chec
     return checks
 
 
-def against_baselines(candidate: Record, limits: Promotion) -> list[Check]:
-    """Without a margin, the comparisons are shown and do not count."""
+def against_baselines(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
+    """The candidate against each baseline. Without a margin, these are shown and all pass."""
     checks = [
         check
         for name, ours in candidate.sets.items()
@@ -96,7 +98,7 @@ def against_baselines(candidate: Record, limits: Promotion) -> list[Check]:
     return checks
 
 
-def _mismatch(candidate: Record, champion: Record) -> str:
+def _mismatch(candidate: EvaluationRecord, champion: EvaluationRecord) -> str:
     changed = {}
     if candidate.sets.keys() != champion.sets.keys():
         changed["sets"] = [", ".join(record.sets) for record in (champion, candidate)]
@@ -180,6 +182,6 @@ def videos_needed(pairs: Pairs, margin: float) -> int:
 
 
 def _round_up(count: float) -> int:
-    """To two significant digits."""
+    """The count, rounded up to two significant digits."""
     unit: int = 10 ** max(0, int(log10(count)) - 1)
     return ceil(count / unit) * unit

@@ -17,7 +17,7 @@ _FOLDER = Path(LOCAL_FOLDER, "split")
 
 
 def keep_split(root: Path) -> None:
-    """Transcripts and the sample set's videos are outputs too, so they are copied with it."""
+    """Copies the split out of outputs/, with the transcripts and generated videos that it names."""
 
     def kept(file: str) -> str:
         if not Path(file).is_relative_to(root / "outputs"):

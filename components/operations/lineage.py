@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 
 def _data_version(samples: Sequence[Sample]) -> str:
-    """Follows the questions, labels and videos' content, and not where the files are."""
+    """A hash of the questions, labels and videos' content, wherever the files are."""
     digest = hashlib.sha256()
     for sample in samples:
         files = {"video": content_id(sample.video), "subtitles": bool(sample.subtitles)}
@@ -124,7 +124,7 @@ def link_runs(root: Path, stages: Iterable[str], model: Version) -> None:
 
 
 def _training_videos(model: Version) -> dict[str, str]:
-    """As `find_known` takes them, from the model's own record and from its lineage."""
+    """By content hash, the signature of each video that the version was trained on."""
     from mlflow.exceptions import MlflowException
 
     known = training_videos(str(model))

@@ -25,7 +25,7 @@ Verdict = Literal["promoted", "forced", "refused", "unchanged", "restored"]
 
 
 @dataclass(frozen=True)
-class Decision:
+class PromotionDecision:
     decision: Verdict
     version: str
     champion: str | None
@@ -59,8 +59,8 @@ def decide(
     force: bool = False,
     reason: str = "",
     rollback: bool = False,
-) -> Decision:
-    """Without `wanted`, the candidate is the workspace's model."""
+) -> PromotionDecision:
+    """Promotes or refuses the version `wanted`, or the workspace's model, and records why."""
     if rollback and (wanted or force):
         raise ReelseekError("A rollback goes to the previous champion: give no version or force.")
     if force and not reason.strip():
@@ -75,7 +75,9 @@ def decide(
         if rollback:
             decision = _roll_back(champion, former, given)
         else:
-            candidate = champion.resolve(wanted) if wanted else _own_version(model, root, settings)
+            candidate = (
+                champion.resolve(wanted) if wanted else _workspace_version(model, root, settings)
+            )
             decision, references = _promote(champion, candidate, root, settings, force, given)
             former += filter(None, [decision.previous])
         decision = replace(decision, alias=champion.alias)
@@ -96,7 +98,7 @@ def decide(
     return decision
 
 
-def _own_version(model: Registered, root: Path, settings: Settings) -> Version:
+def _workspace_version(model: Registered, root: Path, settings: Settings) -> Version:
     remedy = "Run `reelseek run`, or name a version."
     try:
         hashes = identity(root, settings)
@@ -130,12 +132,12 @@ def _promote(
     settings: Settings,
     force: bool,
     given: list[str],
-) -> tuple[Decision, dict[str, str]]:
+) -> tuple[PromotionDecision, dict[str, str]]:
     """The decision, and the figures that later evaluations will be held to."""
     rival, number = champion.current(), candidate.number
     previous = rival.number if rival else None
     if previous == number:
-        return Decision("unchanged", number, number, number, []), {}
+        return PromotionDecision("unchanged", number, number, number, []), {}
     checks, references = [], {}
     try:
         references = records.reference_tags(record := records.read_record(candidate))
@@ -149,22 +151,22 @@ def _promote(
         checks.append(Check(False, str(error)))
     reasons, passed = [*map(str, checks), *given], all(check.passed for check in checks)
     if not (passed or force):
-        return Decision("refused", number, previous, previous, reasons), {}
+        return PromotionDecision("refused", number, previous, previous, reasons), {}
     verdict: Verdict = "promoted" if passed else "forced"
-    return Decision(verdict, number, number, previous, reasons), references
+    return PromotionDecision(verdict, number, number, previous, reasons), references
 
 
-def _roll_back(champion: Champion, former: list[str], given: list[str]) -> Decision:
+def _roll_back(champion: Champion, former: list[str], given: list[str]) -> PromotionDecision:
     """Takes the last champion off `former`. Deleted versions are passed over."""
     model, current = champion.model, champion.current()
     previous = current.number if current else None
     while former:
         if (version := model.find(former.pop())) and version.number != previous:
-            return Decision("restored", version.number, version.number, previous, given)
+            return PromotionDecision("restored", version.number, version.number, previous, given)
     raise ReelseekError(f"{model.name} has no earlier champion to go back to.")
 
 
-def _record(model: Registered, decision: Decision, run: Run) -> None:
+def _record(model: Registered, decision: PromotionDecision, run: Run) -> None:
     """The version shows its latest decision, and the `promote` runs hold them all."""
     run.store.set_tag(run.id, "version", decision.version)
     run.store.set_tag(run.id, "decision", decision.decision)

@@ -25,7 +25,7 @@ WITH_BASELINES = "evaluation.baselines"
 _FILE = "evaluation.json"
 _NO_CONDITION = {
     *("weights", "model", "method.name", "method.prompts", "method.prompt_style"),
-    *("method.definition", "method.fidelity"),
+    *("method.definition", "method.fidelity", "model.quantization"),
     *("release", "seed", "model.batch_size", "evaluation.attempts", "evaluation.temperature"),
 }
 """What the model is, and what leaves a greedy score alone."""
@@ -46,13 +46,13 @@ class SetResult(BaseModel):
     """How the baselines that were trained beside it did. A re-evaluation has none."""
 
 
-class Record(BaseModel):
+class EvaluationRecord(BaseModel):
     format: Literal[1] = 1
     sets: dict[str, SetResult]
 
     @property
     def tag(self) -> str:
-        """The same for any two records that can be compared."""
+        """The tag that leads to this record. Records that can be compared have the same one."""
         return f"{NEWEST}.{digest({k: result.conditions for k, result in self.sets.items()})[:12]}"
 
     @property
@@ -79,16 +79,18 @@ def _set_result(folder: Path) -> SetResult:
 
 def record_in(
     out: Path, model: str, named_sets: Iterable[str], baselines: Sequence[str] = ()
-) -> Record:
-    """From the folders that an evaluation wrote."""
+) -> EvaluationRecord:
+    """The record of `model` and its baselines, from the folders that an evaluation wrote."""
     folders = {name: out / folder_of(name) for name in (HELD_OUT, *named_sets)}
-    record = Record(sets={name: _set_result(folder / model) for name, folder in folders.items()})
+    record = EvaluationRecord(
+        sets={name: _set_result(folder / model) for name, folder in folders.items()}
+    )
     for name, folder in folders.items():
         record.sets[name].baselines = {each: read_outcomes(folder / each) for each in baselines}
     return record
 
 
-def workspace_record(root: Path, settings: Settings) -> Record:
+def workspace_record(root: Path, settings: Settings) -> EvaluationRecord:
     """The last run's evaluation of the workspace's model and of its baselines."""
     out, (*earlier, model) = root / "outputs" / "evaluate", evaluated_models(settings)
     # The models that no phase of the method made are its baselines.
@@ -97,8 +99,8 @@ def workspace_record(root: Path, settings: Settings) -> Record:
     return record_in(out, model, sets, [name for name in baselines if (out / name).is_dir()])
 
 
-def log_record(record: Record, run: Run) -> dict[str, str]:
-    """Returns the tags that lead to it."""
+def log_record(record: EvaluationRecord, run: Run) -> dict[str, str]:
+    """Logs the record in the run, and returns the tags that lead a version to it."""
     run.log_metrics(record.figures)
     run.store.log_text(run.id, record.model_dump_json(), _FILE)
     return {NEWEST: run.id, record.tag: run.id}
@@ -109,7 +111,7 @@ def read_artifact(store: Any, run_id: str, path: str) -> bytes:
         return Path(store.download_artifacts(run_id, path, scratch)).read_bytes()
 
 
-def read_record(version: Version, tag: str = NEWEST) -> Record:
+def read_record(version: Version, tag: str = NEWEST) -> EvaluationRecord:
     """The record that the version's `tag` leads to, or else its newest."""
     from mlflow.exceptions import MlflowException
 
@@ -118,7 +120,7 @@ def read_record(version: Version, tag: str = NEWEST) -> Record:
     if run_id is None:
         raise NoRecord(f"Version {version.number} has no evaluation on record. {remedy}.")
     try:
-        return Record.model_validate_json(read_artifact(version.store, run_id, _FILE))
+        return EvaluationRecord.model_validate_json(read_artifact(version.store, run_id, _FILE))
     except (MlflowException, OSError, ValidationError) as error:
         raise NoRecord(
             f"Version {version.number}'s {_FILE} cannot be read from the run {run_id}. {remedy} "
@@ -126,7 +128,7 @@ def read_record(version: Version, tag: str = NEWEST) -> Record:
         ) from error
 
 
-def reference_tags(record: Record) -> dict[str, str]:
+def reference_tags(record: EvaluationRecord) -> dict[str, str]:
     """The figures against which later evaluations of the version are held."""
     return {
         f"reference.{name}.{figure}": repr(value)

@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from reelseek.components.config.overrides import overridden
 from reelseek.components.config.settings import Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
@@ -29,13 +30,13 @@ REPORT = FOLDER / "results" / "report.html"
 
 
 class NothingToDo(ReelseekError):
-    """To a schedule, this is no failure."""
+    """There is no champion, or a re-evaluation is under way. A scheduled run is then skipped."""
 
 
 @dataclass(frozen=True)
-class Reevaluation:
+class ReevaluationResult:
     version: Version
-    record: records.Record
+    record: records.EvaluationRecord
     drops: list[str]
     is_champion: bool
     can_roll_back: bool
@@ -66,7 +67,7 @@ class Reevaluation:
 
 
 def drops(reference: dict[str, str], now: dict[str, str], max_drop: float) -> list[str]:
-    """Both are as `records.reference_tags` gives them."""
+    """In words, each of the `records.reference_tags` that has fallen by over `max_drop`."""
     pairs = {key: (float(reference[key]), float(now[key])) for key in now if key in reference}
     return [
         f"{key.removeprefix('reference.').replace('.', ': ')} fell from {percent(then)} to "
@@ -78,8 +79,8 @@ def drops(reference: dict[str, str], now: dict[str, str], max_drop: float) -> li
 
 def reevaluate(
     root: Path, settings: Settings, wanted: str | None = None, accept: bool = False
-) -> Reevaluation:
-    """Call it with the workspace as the current folder."""
+) -> ReevaluationResult:
+    """Evaluates `wanted`, or the champion, and records it. `root` must be the current folder."""
     busy = NothingToDo("Another re-evaluation is running in this workspace.")
     with try_lock(root / FOLDER / "lock", root / FOLDER, busy), registered(root, settings) as model:
         champion = champion_of(model, root, settings.promotion.alias)
@@ -103,14 +104,18 @@ def reevaluate(
             run.store.set_tag(run.id, "drops", "\n".join(fallen)[:5000])
             run.store.set_terminated(run.id, "FAILED")
         is_champion = getattr(champion.current(), "number", None) == version.number
-        return Reevaluation(
+        return ReevaluationResult(
             version, record, fallen, is_champion, bool(champion.former()), bool(low)
         )
 
 
-def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> records.Record:
+def _evaluate(
+    root: Path, settings: Settings, version: Version, run: Run
+) -> records.EvaluationRecord:
     folder, name = Path(local_reference(str(version))), f"version-{version.number}"
-    settings, out = _settings_of(folder, settings), root / REPORT.parent
+    # It stays off Ray, whose workers a run may hold for hours, or need at any moment.
+    settings = overridden(own_manifest(folder).apply_to(settings), [("compute.ray", None)])
+    out = root / REPORT.parent
     sets = [
         suites.held_out(current_split(root), settings, root),
         *suites.named_sets(settings, root),
@@ -133,18 +138,8 @@ def _evaluate(root: Path, settings: Settings, version: Version, run: Run) -> rec
     return record
 
 
-def _settings_of(model: Path, workspace: Settings) -> Settings:
-    """It stays off Ray, whose workers a run may hold for hours, or need at any moment."""
-    trained = own_manifest(model).apply_to(workspace)
-    sections = {
-        "model": trained.model.model_copy(update={"batch_size": workspace.model.batch_size}),
-        "compute": trained.compute.model_copy(update={"ray": None}),
-    }
-    return trained.model_copy(update=sections)
-
-
 def _extend_history(version: Version, figures: dict[str, str]) -> None:
-    """In the version's own run, they make one curve over time."""
+    """Logs the figures as the next step of the version's run, where they make one curve."""
     run = Run(version.store, version.run_id)
     if not run.id or run.store.get_run(run.id).info.lifecycle_stage != "active":
         return

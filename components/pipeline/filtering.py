@@ -29,7 +29,9 @@ _NO_VERDICT_REMEDY = "a model refused, or was cut off. Each record gives the rem
 
 
 @dataclass
-class Filter:
+class FilterRun:
+    """One execution of a filtering stage, with its MLflow run and the tokens that it spent."""
+
     context: StageContext
     run: Run
     remedies: Mapping[str, str]
@@ -45,7 +47,7 @@ class Filter:
         samples: Sequence[Sample],
         judge: Judge | None,
     ) -> list[Episode]:
-        """An episode that still has a failure is one that no rerun would mend."""
+        """An episode for each sample. Any failure among them is one that no rerun would mend."""
         settings, journal = self.context.settings, self.context.progress / name
         size, compute = settings.model.batch_size, cluster_for(reference, settings)
         threads = threads_for(reference, settings)
@@ -87,11 +89,11 @@ class Filter:
 
 
 @contextmanager
-def filtering(context: StageContext, remedies: Mapping[str, str]) -> Iterator[Filter]:
+def filtering(context: StageContext, remedies: Mapping[str, str]) -> Iterator[FilterRun]:
     started_s = time.monotonic()
     with track(context) as run:
         try:
-            yield (step := Filter(context, run, remedies))
+            yield (step := FilterRun(context, run, remedies))
         finally:
             # A stage that resumes adds to what its earlier attempts cost.
             costs = usage() | {"seconds": time.monotonic() - started_s}

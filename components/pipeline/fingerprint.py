@@ -1,5 +1,6 @@
 """Hashes of what a stage uses and DVC cannot see: installed code, and files named in settings."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from reelseek.components.pipeline.code_hash import code_hashes
 from reelseek.components.pipeline.graph import Declaration, declarations
 from reelseek.components.runtime import plugins
 from reelseek.components.runtime.hashing import content_id, digest
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 from reelseek.components.tracking.registry import local_reference
 from reelseek.components.video.checkpoints import hub_revision, local_files
 
@@ -32,7 +33,7 @@ def _files_under(path: Path) -> Iterator[Path]:
 
 
 def _file_id(path: Path) -> str | None:
-    """None stands for a file that cannot be read. The stage that needs it says why."""
+    """The file's hash, or None if it cannot be read. The stage that needs it says why."""
     try:
         return content_id(path)
     except VideoError:
@@ -40,7 +41,7 @@ def _file_id(path: Path) -> str | None:
 
 
 def content(path: Path) -> str:
-    """A file or a folder, wherever it is kept."""
+    """A hash of a file's or a folder's content, wherever it is kept."""
     return digest(
         {file.relative_to(path).as_posix(): _file_id(file) for file in _files_under(path)}
     )
@@ -53,20 +54,14 @@ def _named_by(entries: Sequence[Annotations], root: Path, label: str) -> dict[st
     annotations, media = named_files(entries, root)
     # No table names unlabelled videos, so only their paths show that one has moved.
     _, unlabelled = named_files(filter(is_unlabelled, entries), root)
-    ids: dict[str, list[tuple[str, str | None]]] = {
-        "annotations": [(within(str(path), root), None) for path in unlabelled],
-        "videos": [],
-    }
-    with progress(label, len(annotations) + len(media), "files") as bar:
-        for found, files in zip(ids.values(), (annotations, media), strict=True):
-            for path in files:
-                found.append((path.name, _file_id(path)))
-                bar.update()
-    return {kind: digest(found) for kind, found in ids.items()}
+    ids = [(path.name, _file_id(path)) for path in counted(label, annotations + media, "files")]
+    moved = [(within(str(path), root), None) for path in unlabelled]
+    tables, videos = ids[: len(annotations)], ids[len(annotations) :]
+    return {"annotations": digest([*moved, *tables]), "videos": digest(videos)}
 
 
 def sources(settings: Settings, root: Path) -> dict[str, str]:
-    """The user's annotation files, and the videos and subtitles that they name."""
+    """Hashes of the user's annotation files, and of the videos and subtitles that they name."""
     from reelseek.components.review.corrections import confirmed_corrections
 
     ids: dict[str, str] = {}
@@ -100,7 +95,10 @@ def model_identity(reference: str, root: Path) -> str | None:
 def inputs(
     stage: Declaration, settings: Settings, root: Path, source_ids: dict[str, str]
 ) -> dict[str, str]:
-    """A replaced video leaves every list of samples as it was, so each reader of frames has it."""
+    """Hashes of the files, models and plug-ins that the stage reads.
+
+    A replaced video leaves every list of samples as it was, so each reader of frames has its hash.
+    """
     reads = {
         "annotations": stage.reads("data.sources"),
         "videos": stage.reads("data.sources") or stage.reads("video.fps"),
@@ -165,4 +163,13 @@ def fingerprints(settings: Settings, root: Path) -> dict[Path, dict[str, Any]]:
         }
         for stage in declarations(root).values()
         if (path := f"outputs/fingerprint/{stage.name}.json") in stage.deps
+    }
+
+
+def altered_stages(settings: Settings, root: Path) -> set[str]:
+    """The stages whose fingerprint files a run would rewrite."""
+    return {
+        path.stem
+        for path, fingerprint in fingerprints(settings, root).items()
+        if not path.is_file() or json.loads(path.read_bytes()) != fingerprint
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,12 @@ def _paths(entries: list[Any]) -> tuple[str, ...]:
 
 
 def declarations(root: Path) -> dict[str, Declaration]:
+    return dict(_declared_in(path := root / "dvc.yaml", path.read_bytes()))
+
+
+@lru_cache(maxsize=4)
+def _declared_in(path: Path, content: bytes) -> dict[str, Declaration]:
+    """Cached, as a run asks before each stage and parsing takes a tenth of a second."""
     return {
         name: Declaration(
             name,
@@ -46,6 +52,6 @@ def declarations(root: Path) -> dict[str, Declaration]:
             settings=tuple(entry for entry in stage.get("params", []) if isinstance(entry, str)),
             outs=_paths([*stage.get("outs", []), *stage.get("metrics", [])]),
         )
-        for name, stage in params.read(root / "dvc.yaml").get("stages", {}).items()
+        for name, stage in params.parse_file(content, path).get("stages", {}).items()
         if isinstance(stage, Mapping) and f"reelseek stage {name}" in str(stage.get("cmd"))
     }

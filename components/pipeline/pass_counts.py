@@ -54,7 +54,7 @@ def dropped_ids(context: StageContext) -> set[str]:
 
 
 def agreed(counts: Mapping[str, PassCount]) -> list[Dropped]:
-    """A rollout that a judge could not score is no evidence either way."""
+    """The questions whose scored rollouts, if there are two or more, are all right or all wrong."""
     return [
         Dropped(name, "rl", f"always_{verdict}", f"All {count.scored} rollouts were {verdict}.")
         for name, count in counts.items()

@@ -13,7 +13,7 @@ def _file(root: Path, stage: str) -> Path:
 
 
 def remember_run(context: StageContext) -> None:
-    """Call it once the stage has written its outputs, and before its progress is cleared."""
+    """Ties the stage's MLflow run to its finished outputs. Call it before progress is cleared."""
     if (page := context.progress / RUN_PAGE).exists() and context.out.exists():
         write_text(_file(context.root, context.name), page.read_text("utf-8"))
 

@@ -17,7 +17,7 @@ from reelseek.components.video.library import VideoLibrary
 
 
 def validator(context: StageContext, vlm: Vlm, agent: Agent, library: VideoLibrary) -> Validate:
-    """Greedy episodes, scored by rule."""
+    """A function that returns the model's accuracy in greedy episodes, scored by rule."""
     file, size = context.outputs_of("index") / "validation.jsonl", context.settings.model.batch_size
     samples = read_samples(file)
     if not samples:

@@ -33,7 +33,7 @@ _JUDGED = {
 
 
 @dataclass(frozen=True)
-class Run:
+class ScoredEpisode:
     """An episode and what is known of it. A verdict of None was not reached."""
 
     sample: Sample
@@ -66,7 +66,7 @@ def failed(episode: Episode) -> bool:
 
 def runs_of(
     samples: Sequence[Sample], episodes: Sequence[Episode], scored: bool, min_iou: float = MIN_IOU
-) -> dict[str, Run]:
+) -> dict[str, ScoredEpisode]:
     """One model's episodes, by sample id. Consistency is left open unless they were `scored`."""
     by_id = {episode.id: episode for episode in episodes}
     pairs = [(sample, by_id[sample.id]) for sample in samples if sample.id in by_id]
@@ -76,7 +76,7 @@ def runs_of(
     return {s.id: _run(s, episode, agrees.get(s.id), min_iou) for s, episode in pairs}
 
 
-def _run(sample: Sample, episode: Episode, agrees: bool | None, min_iou: float) -> Run:
+def _run(sample: Sample, episode: Episode, agrees: bool | None, min_iou: float) -> ScoredEpisode:
     def verdict(of: Literal["answer", "reanswer"], reply: str) -> bool | None:
         if sample.label is None or failed(episode):
             return None
@@ -93,7 +93,7 @@ def _run(sample: Sample, episode: Episode, agrees: bool | None, min_iou: float) 
         right, spans = reply.is_right(sample), reply.spans(sample) or ()
         hits = {match.found for match in match_spans(spans, sample.events_s, min_iou)}
         found = tuple((s[0], s[1], "hit" if at in hits else "miss") for at, s in enumerate(spans))
-    return Run(sample, episode, right, again, agrees, evidence, needed, glimpse, found)
+    return ScoredEpisode(sample, episode, right, again, agrees, evidence, needed, glimpse, found)
 
 
 def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame, ...]:
@@ -107,8 +107,8 @@ def _glimpse(preview: Sequence[Frame], evidence: Sequence[Span]) -> tuple[Frame,
     return tuple(chosen)
 
 
-def telling_frames(run: Run) -> list[Frame]:
-    """In the order that they deserve a thumbnail: searches take turns, evidence first."""
+def frames_by_priority(run: ScoredEpisode) -> list[Frame]:
+    """An episode's frames, in their order for thumbnails: evidence first, each search in turn."""
     seen = [run.episode.retrieved, *(seen.frames for seen in run.episode.observations)]
     searched = in_turn(sorted(frames, key=run.hit, reverse=True) for frames in reversed(seen))
     if first_hit := next(filter(run.hit, searched), None):
@@ -116,7 +116,7 @@ def telling_frames(run: Run) -> list[Frame]:
     return list(dict.fromkeys([*searched, *sorted(run.glimpse, key=run.hit, reverse=True)]))
 
 
-def flags_of(run: Run) -> list[str]:
+def flags_of(run: ScoredEpisode) -> list[str]:
     """What the filters select by. The page adds won and lost, against the model that is chosen."""
     if failed(run.episode):
         return ["error"]
@@ -134,7 +134,7 @@ def flags_of(run: Run) -> list[str]:
 
 def page_records(
     samples: Sequence[Sample],
-    runs: Mapping[str, Mapping[str, Run]],
+    runs: Mapping[str, Mapping[str, ScoredEpisode]],
     thumbnails: Thumbnails,
     rewards: Mapping[str, float],
 ) -> dict[str, Any]:
@@ -173,7 +173,9 @@ def _question_view(sample: Sample) -> dict[str, Any]:
     )
 
 
-def _run_view(run: Run, thumbnails: Thumbnails, weights: Mapping[str, float]) -> dict[str, Any]:
+def _run_view(
+    run: ScoredEpisode, thumbnails: Thumbnails, weights: Mapping[str, float]
+) -> dict[str, Any]:
     sample, episode, searched = run.sample, run.episode, run.episode.searched
 
     def strip(frames: Sequence[Frame]) -> list[list[object]]:

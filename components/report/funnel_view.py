@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from reelseek.components.data.funnel import Step
+from reelseek.components.data.funnel import FunnelStep
 
 MOST_EXAMPLES = 5
 
 
-def funnel_view(steps: Sequence[Step]) -> dict[str, Any]:
+def funnel_view(steps: Sequence[FunnelStep]) -> dict[str, Any]:
     sources = list(dict.fromkeys(name for step in steps for name in (*step.kept, *step.dropped)))
     widest = max((sum(step.kept.values()) for step in steps), default=0) or 1
     return {"sources": sources, "steps": [_step_view(step, sources, widest) for step in steps]}
@@ -21,7 +21,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-def _step_view(step: Step, sources: Sequence[str], widest: int) -> dict[str, Any]:
+def _step_view(step: FunnelStep, sources: Sequence[str], widest: int) -> dict[str, Any]:
     bars, kept = [], 0
     for source in sources:
         count = step.kept.get(source, 0)

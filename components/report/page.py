@@ -7,11 +7,16 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from reelseek.components.data.funnel import Step
+from reelseek.components.data.funnel import FunnelStep
 from reelseek.components.metrics import text
 from reelseek.components.metrics.paired import PairedResults
 from reelseek.components.report import charts, thumbnails
-from reelseek.components.report.episode_view import Run, page_records, runs_of, telling_frames
+from reelseek.components.report.episode_view import (
+    ScoredEpisode,
+    frames_by_priority,
+    page_records,
+    runs_of,
+)
 from reelseek.components.report.funnel_view import duration, funnel_view
 from reelseek.components.report.score_tables import score_tables
 from reelseek.components.review import STATIC
@@ -29,7 +34,7 @@ def write_report(
     samples: Sequence[Sample],
     episodes: Mapping[str, Sequence[Episode]],
     frames: FrameSource,
-    funnel: Sequence[Step] = (),
+    funnel: Sequence[FunnelStep] = (),
     curves: Mapping[str, Sequence[Mapping[str, float]]] = {},
     rewards: Mapping[str, float] = {},
     notes: Sequence[str] = (),
@@ -44,7 +49,7 @@ def write_report(
     min_iou = next(overlaps, MIN_IOU)
     runs = {name: runs_of(samples, run, name in metrics, min_iou) for name, run in episodes.items()}
     every = [run for model in runs.values() for run in model.values()]
-    pictures = thumbnails.make_thumbnails(frames, map(telling_frames, every))
+    pictures = thumbnails.make_thumbnails(frames, map(frames_by_priority, every))
     records = page_records(samples, runs, pictures, rewards)
     models = dict.fromkeys(
         [*runs, *metrics, *(name for set_ in sets.values() for name in set_.metrics)]
@@ -106,7 +111,7 @@ def _joined(*files: Path) -> str:
     return "\n".join(file.read_text(encoding="utf-8") for file in files)
 
 
-def _outcomes(runs: Mapping[str, Run]) -> list[tuple[int, bool]]:
+def _outcomes(runs: Mapping[str, ScoredEpisode]) -> list[tuple[int, bool]]:
     return [
         (len(run.episode.preview) + len(run.episode.searched), run.right)
         for run in runs.values()

@@ -12,7 +12,7 @@ from reelseek.components.data import cells
 from reelseek.components.data.rows import Problem
 from reelseek.components.review.decisions import FLAGS, DecisionLog, History
 from reelseek.components.review.outcomes import agrees, as_label, outcome
-from reelseek.components.review.questions import Questions
+from reelseek.components.review.questions import ReviewSet
 from reelseek.components.types import Sample
 
 
@@ -44,14 +44,14 @@ def _same(one: _Opinion, other: _Opinion, sample: Sample) -> bool:
 
 
 def kappa(ratings: Sequence[tuple[bool, bool]]) -> float | None:
-    """Cohen's. None where both raters always say the same thing, so chance explains it all."""
+    """Cohen's kappa. None where both raters always say the same thing, as chance explains it."""
     total, (first, second) = len(ratings), map(sum, zip(*ratings, strict=True))
     by_chance = first * second + (total - first) * (total - second)
     observed = total * sum(one == other for one, other in ratings)
     return (observed - by_chance) / (total**2 - by_chance) if total**2 > by_chance else None
 
 
-def report(questions: Questions, log: DecisionLog) -> dict[str, Any]:
+def report(questions: ReviewSet, log: DecisionLog) -> dict[str, Any]:
     totals: Counter[str] = Counter()
     removed: Counter[str] = Counter()
     names: dict[str, str] = {}

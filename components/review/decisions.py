@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class Decision(BaseModel):
-    """Other keys are ignored, so a line of the pending file can be copied and completed."""
+    """One line of the log. Other keys are ignored, so a pending line can be completed into one."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
@@ -64,7 +64,7 @@ class Decision(BaseModel):
 
 
 def person(reviewer: str) -> str:
-    """Equal for the ways in which one reviewer may type their name."""
+    """A reviewer's name, normalized so that letter case and spacing do not matter."""
     return cells.folded(cells.text(reviewer))
 
 

@@ -4,7 +4,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from reelseek.components.runtime.addresses import from_own_page, names_loopback
+from reelseek.components.runtime.addresses import is_same_origin, names_loopback
 from reelseek.components.runtime.credentials import CREDENTIALS, Credentials
 
 MAX_BODY_BYTES = 64 * 1024
@@ -23,7 +23,7 @@ def _refusal(scope: Scope, credentials: Credentials) -> tuple[int, str] | None:
     if not names_loopback(headers):
         return 403, "Open this page at 127.0.0.1 or localhost."
     reads = scope["method"] in ("GET", "HEAD")
-    if not (from_own_page(headers) or (reads and scope["path"] == "/")):
+    if not (is_same_origin(headers) or (reads and scope["path"] == "/")):
         return 403, "Requests from other sites are refused."
     if not credentials.accepts_header(headers.get("authorization", "")):
         return 401, f"Open the link that `reelseek review` printed, or sign in with {CREDENTIALS}."

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from reelseek.components.config.settings import Search, Settings
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.review.questions import Item
+from reelseek.components.review.questions import ReviewItem
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.runtime.logs import set_up_logs
 from reelseek.components.video import timeline, watchdog
@@ -26,11 +26,11 @@ STRIP_S = 2
 STRIP_FPS = 8
 _STRIP_PIXELS = 1280 * 720
 _SEARCH_RESULTS = 8
-Picture = dict[str, Any]
+InlineFrame = dict[str, Any]
 
 
 def browser_type(path: str) -> str | None:
-    """By content, so that a table naming some other file cannot have it served."""
+    """The MIME type of a video that browsers play. It goes by content, so no other is served."""
     try:
         with Path(path).open("rb") as file:
             head = file.read(8)
@@ -41,7 +41,7 @@ def browser_type(path: str) -> str | None:
     return "video/webm" if head.startswith(b"\x1a\x45\xdf\xa3") else None
 
 
-def _picture(time_s: float, jpeg: bytes) -> Picture:
+def _picture(time_s: float, jpeg: bytes) -> InlineFrame:
     return {"time_s": time_s, "src": f"data:image/jpeg;base64,{b64encode(jpeg).decode()}"}
 
 
@@ -60,8 +60,8 @@ def clock(path: str, settings: Settings) -> dict[str, float]:
     return {"duration_s": found.duration_s, "origin_s": found.origin_s, "strip_s": STRIP_S}
 
 
-def strip(path: str, settings: Settings, number: int) -> list[Picture]:
-    """A few seconds, from the key frame before them. The cost does not grow with the video."""
+def strip(path: str, settings: Settings, number: int) -> list[InlineFrame]:
+    """The frames of one stretch of `STRIP_S` seconds. The cost does not grow with the video."""
     frames, timeout_s = scan(path, settings).timeline, settings.video.timeout_s
     ticks_s = number * STRIP_S + np.arange(STRIP_S * STRIP_FPS) / STRIP_FPS
     indices = np.unique(timeline.on_screen(frames["time_s"], ticks_s))
@@ -70,13 +70,13 @@ def strip(path: str, settings: Settings, number: int) -> list[Picture]:
 
 
 class Searches:
-    """In a process of their own, because indexing a video occupies the decoder for minutes."""
+    """Runs reviewers' searches in a child process, as indexing occupies the decoder for minutes."""
 
     def __init__(self) -> None:
         self._turn, self._closed = threading.Lock(), False
         self._child: tuple[BaseProcess, Connection] | None = None
 
-    def find(self, item: Item, settings: Settings, query: str) -> list[Picture]:
+    def find(self, item: ReviewItem, settings: Settings, query: str) -> list[InlineFrame]:
         with self._turn:
             if self._closed:
                 return []
@@ -88,7 +88,7 @@ class Searches:
                     self._child[0].start()
             try:
                 self._child[1].send((item.sample.video, settings, query))
-                reply: list[Picture] | str = self._child[1].recv()
+                reply: list[InlineFrame] | str = self._child[1].recv()
             except (EOFError, OSError):
                 reply = "The search stopped. See the terminal, and check that memory is free."
         if isinstance(reply, str):
@@ -102,7 +102,7 @@ class Searches:
             self._child[0].join()
 
 
-def _search(library: VideoLibrary, path: str, query: str) -> list[Picture]:
+def _search(library: VideoLibrary, path: str, query: str) -> list[InlineFrame]:
     video = library.open(path)
     best = video.search(query, count=1)
     return [

@@ -21,7 +21,7 @@ _Stamps = dict[Path, tuple[int, int] | None]
 
 
 @dataclass(frozen=True)
-class Item:
+class ReviewItem:
     sample: Sample
     origin: str
     video_id: str
@@ -35,9 +35,9 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Questions:
+class ReviewSet:
     settings: Settings
-    items: dict[str, Item]
+    items: dict[str, ReviewItem]
     """By content hash, with each video's questions together."""
     unusable: int
     """Rows marked for review that `curate` sets aside without one."""
@@ -68,7 +68,7 @@ def _refuse_unmarked(sources: Sequence[Source]) -> None:
         )
 
 
-def load_questions(root: Path) -> Questions:
+def load_questions(root: Path) -> ReviewSet:
     # Files are stamped before they are read, so that an edit meanwhile is noticed.
     stamps = _stamps([root / "params.yaml", root / CORRECTIONS.path, root / STORE])
     settings = load_settings(root)
@@ -80,11 +80,11 @@ def load_questions(root: Path) -> Questions:
     if not any(row.review for row in rows):
         _refuse_unmarked(sources)
     contents = identify(row.sample.video for row in rows)
-    by_video: dict[str, list[Item]] = {}
+    by_video: dict[str, list[ReviewItem]] = {}
     for row in usable_rows(rows, contents):
         if row.review:
             video_id = contents.ids[row.sample.video]
-            item = Item(row.sample, row.origin, video_id, content_hash(row.sample, video_id))
+            item = ReviewItem(row.sample, row.origin, video_id, content_hash(row.sample, video_id))
             by_video.setdefault(video_id, []).append(item)
     items = {item.content_hash: item for group in by_video.values() for item in group}
-    return Questions(settings, items, sum(row.review for row in rows) - len(items), stamps)
+    return ReviewSet(settings, items, sum(row.review for row in rows) - len(items), stamps)

@@ -15,7 +15,7 @@ from reelseek.components.review.agreement import report
 from reelseek.components.review.decisions import DecisionLog, Verdict, person
 from reelseek.components.review.holds import Holds
 from reelseek.components.review.outcomes import DECISIONS, corrections, matched_label, outcome
-from reelseek.components.review.questions import Item, load_questions
+from reelseek.components.review.questions import ReviewItem, load_questions
 from reelseek.components.review.rules import Refused, make_decision
 from reelseek.components.runtime.files import write_text
 from reelseek.components.types import LETTERS
@@ -40,7 +40,7 @@ class ReviewQueue:
         self._load()
 
     def _key(self, content: str) -> str:
-        """A content hash covers the label, which a few guesses would recover from it."""
+        """What the page gets in place of a content hash, from which the label could be guessed."""
         return hmac.digest(self._secret, content.encode(), "sha256").hex()[:32]
 
     def _load(self) -> None:
@@ -59,13 +59,13 @@ class ReviewQueue:
             self._log.refresh()
             yield
 
-    def _find(self, key: str | None) -> Item | None:
+    def _find(self, key: str | None) -> ReviewItem | None:
         if (item := self._by_key.get(key or "")) and item.video_changed():
             self._load()
         return self._by_key.get(key or "")
 
-    def media(self, key: str) -> Item | None:
-        """Does not wait for the queue, so a video plays on while the tables are read again."""
+    def media(self, key: str) -> ReviewItem | None:
+        """The item behind a media URL. It takes no lock, so a video plays while tables reload."""
         return self._videos.get(key) or self._by_key.get(key)
 
     def report(self) -> View:
@@ -82,7 +82,7 @@ class ReviewQueue:
             return self._view(reviewer, item)
 
     def decide(self, reviewer: str, key: str, verdict: Verdict, given: str | int) -> View:
-        """`given` is an answer or a correction: its text, or an option's position."""
+        """Records a verdict. `given` is an answer or a correction: text, or an option's place."""
         with self._current():
             if (item := self._find(key)) is None:
                 raise Changed("that question was edited or removed, so nothing was recorded")
@@ -117,7 +117,7 @@ class ReviewQueue:
     def _decided(self) -> set[str]:
         return set[str]().union(*self._log.decided.values()) & self._contents
 
-    def _next(self, reviewer: str, second: bool, after: Item | None) -> Item | None:
+    def _next(self, reviewer: str, second: bool, after: ReviewItem | None) -> ReviewItem | None:
         me, items = person(reviewer), self.questions.items
         held = self._holds.of_others(me) & self._contents
         decided = self._decided()
@@ -127,7 +127,7 @@ class ReviewQueue:
         busy = {items[content].video_id for content in held} - {after and after.video_id}
         order = list(items)
         start = order.index(after.content_hash) + 1 if after else 0
-        ranked: dict[tuple[bool, bool, bool], Item] = {}
+        ranked: dict[tuple[bool, bool, bool], ReviewItem] = {}
         for content in filter(free.__contains__, order[start:] + order[:start]):
             item = items[content]
             compared = sum(content in theirs for theirs in self._log.decided.values()) > 1
@@ -137,7 +137,7 @@ class ReviewQueue:
             ranked.setdefault(drawbacks, item)
         return ranked[min(ranked)] if ranked else None
 
-    def _view(self, reviewer: str, item: Item | None) -> View:
+    def _view(self, reviewer: str, item: ReviewItem | None) -> View:
         me = person(reviewer)
         self._holds.take(me, item.content_hash if item else None)
         progress = {
@@ -147,7 +147,7 @@ class ReviewQueue:
         }
         return {"progress": progress, "question": item and self._question(reviewer, item)}
 
-    def _question(self, reviewer: str, item: Item) -> View:
+    def _question(self, reviewer: str, item: ReviewItem) -> View:
         sample, history = item.sample, self._log.history(item.content_hash, reviewer)
         # No id, file name or tag: any of them can spell out the answer.
         view: View = {

@@ -1,4 +1,4 @@
-"""What a reviewer may record. The page and the spreadsheet go through the same door."""
+"""What a reviewer may record. The page and the spreadsheet both follow these rules."""
 
 from datetime import UTC, datetime
 
@@ -8,7 +8,7 @@ from reelseek.components.data import cells
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.decisions import FLAGS, Decision, History, Verdict
 from reelseek.components.review.outcomes import as_label, same_words
-from reelseek.components.review.questions import Item
+from reelseek.components.review.questions import ReviewItem
 from reelseek.components.runtime.files import first_fault
 from reelseek.components.types import Sample
 
@@ -35,7 +35,7 @@ def event_decision(
 
 
 def make_decision(
-    item: Item,
+    item: ReviewItem,
     history: History,
     reviewer: str,
     verdict: Verdict,

@@ -18,7 +18,7 @@ from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.review import STATIC, media
 from reelseek.components.review.decisions import MAX_NAME_CHARACTERS
 from reelseek.components.review.guard import Guard
-from reelseek.components.review.questions import Item
+from reelseek.components.review.questions import ReviewItem
 from reelseek.components.review.queue import Changed, ReviewQueue, View
 from reelseek.components.review.rules import Refused
 from reelseek.components.runtime.credentials import Credentials
@@ -74,7 +74,7 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
     for kind in (ReelseekError, RequestValidationError):
         app.add_exception_handler(kind, _explain)
 
-    def find_media(key: str) -> Item:
+    def find_media(key: str) -> ReviewItem:
         if item := queue.media(key):
             return item
         raise HTTPException(404, "That is not one of this data set's videos.")
@@ -96,13 +96,13 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
         return queue.report()
 
     @app.get("/media/{key}/video")
-    def video(item: Annotated[Item, Depends(find_media)]) -> FileResponse:
+    def video(item: Annotated[ReviewItem, Depends(find_media)]) -> FileResponse:
         if kind := media.browser_type(item.sample.video):
             return FileResponse(item.sample.video, media_type=kind)
         raise HTTPException(415, "Browsers do not play this kind of file.")
 
     @app.get("/media/{key}/timeline")
-    def timeline(item: Annotated[Item, Depends(find_media)]) -> View:
+    def timeline(item: Annotated[ReviewItem, Depends(find_media)]) -> View:
         path, settings = item.sample.video, queue.questions.settings
         times_s = media.scan(path, settings).timeline["time_s"]
         key_times_s = [float(times_s[n]) for n in item.sample.key_frames if n < len(times_s)]
@@ -110,13 +110,15 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
 
     @app.get("/media/{key}/strip")
     def strip(
-        item: Annotated[Item, Depends(find_media)],
+        item: Annotated[ReviewItem, Depends(find_media)],
         number: Annotated[int, Query(ge=0, le=MAX_DURATION_S)],
-    ) -> list[media.Picture]:
+    ) -> list[media.InlineFrame]:
         return media.strip(item.sample.video, queue.questions.settings, number)
 
     @app.get("/media/{key}/subtitles")
-    def subtitles(item: Annotated[Item, Depends(find_media)]) -> list[tuple[float, float, str]]:
+    def subtitles(
+        item: Annotated[ReviewItem, Depends(find_media)],
+    ) -> list[tuple[float, float, str]]:
         sample = item.sample
         cues = (
             read_subtitles(sample.subtitles, sample.subtitle_offset_s) if sample.subtitles else ()
@@ -124,23 +126,13 @@ def create_app(queue: ReviewQueue, credentials: Credentials) -> FastAPI:
         return [(cue.start_s, min(cue.end_s, MAX_DURATION_S), cue.text) for cue in cues]
 
     @app.post("/media/{key}/search")
-    def search(item: Annotated[Item, Depends(find_media)], body: _Search) -> list[media.Picture]:
+    def search(
+        item: Annotated[ReviewItem, Depends(find_media)], body: _Search
+    ) -> list[media.InlineFrame]:
         return searches.find(item, queue.questions.settings, body.query)
 
     app.mount("/", StaticFiles(directory=STATIC, html=True))
     return app
-
-
-def listen(port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except (OSError, OverflowError) as error:
-        raise ReelseekError(
-            f"Cannot listen on port {port} ({error}). If `reelseek review` is running there, share "
-            "its page; otherwise choose another with --port N, or any free one with --port 0."
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def link(listener: socket.socket, credentials: Credentials, reviewer: str | None = None) -> str:

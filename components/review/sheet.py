@@ -23,7 +23,7 @@ from reelseek.components.review.decisions import (
     person,
 )
 from reelseek.components.review.outcomes import DECISIONS, same_words
-from reelseek.components.review.questions import Item, Questions
+from reelseek.components.review.questions import ReviewItem, ReviewSet
 from reelseek.components.review.rules import Refused, event_decision, make_decision
 from reelseek.components.runtime.outputs import writing_file
 from reelseek.components.types import LETTERS, Sample
@@ -86,8 +86,8 @@ def restored(text: str) -> str:
     return re.sub(f"{_CELL_START}'{_FORMULA}", r"\1", text)
 
 
-def export_sheet(path: Path, questions: Questions, root: Path, selection: Selection) -> int:
-    """Returns the number of rows."""
+def export_sheet(path: Path, questions: ReviewSet, root: Path, selection: Selection) -> int:
+    """Writes the questions to a .csv or .xlsx file, and returns the number of rows."""
     writer = {".csv": _write_csv, ".xlsx": _write_workbook}.get(path.suffix.lower())
     if writer is None:
         raise ReelseekError(f"Cannot export to {path}. Name a file that ends in .csv or .xlsx.")
@@ -98,7 +98,7 @@ def export_sheet(path: Path, questions: Questions, root: Path, selection: Select
     return len(rows)
 
 
-def _rows(questions: Questions, root: Path, selection: Selection) -> Iterator[dict[str, str]]:
+def _rows(questions: ReviewSet, root: Path, selection: Selection) -> Iterator[dict[str, str]]:
     exported, log = f"t{time.time_ns() // 1_000_000}", DecisionLog(root / DECISIONS)
     for content, item in questions.items.items():
         sample = item.sample
@@ -171,7 +171,7 @@ def _write_workbook(path: Path, header: Sequence[str], rows: Sequence[Sequence[s
     book.save(path)
 
 
-def import_sheet(path: Path, questions: Questions, root: Path, reviewer: str | None) -> Imported:
+def import_sheet(path: Path, questions: ReviewSet, root: Path, reviewer: str | None) -> Imported:
     """Records every row that it can, and names the others."""
     records = [(record, _values(record)) for record in read_records(path, _Header())]
     for record, values in records:
@@ -217,7 +217,7 @@ def _values(record: Record) -> dict[str, str]:
     return dict.fromkeys(names, "") | dict(zip(names, typed, strict=False))
 
 
-def _item(values: Mapping[str, str], questions: Questions) -> tuple[Item, int, int]:
+def _item(values: Mapping[str, str], questions: ReviewSet) -> tuple[ReviewItem, int, int]:
     """The row's question, then the history's length and the time of the export, or else 0."""
     if not (key := _KEY.fullmatch(values["key"].lower())):
         raise Refused("its key is missing or was altered; copy it from a new export")
@@ -239,12 +239,12 @@ def _item(values: Mapping[str, str], questions: Questions) -> tuple[Item, int, i
 
 def _new_decision(
     values: Mapping[str, str],
-    questions: Questions,
+    questions: ReviewSet,
     log: DecisionLog,
     reviewer: str | None,
     saved_ms: int,
 ) -> Decision | None:
-    """None if the log has it already."""
+    """The decision that a row records, or None if the log has it already."""
     item, exported_length, exported_ms = _item(values, questions)
     if not (who := values.get("reviewer") or reviewer):
         raise Refused("it names no reviewer; fill that in, or add --reviewer NAME")

@@ -91,12 +91,12 @@ def retryable_failures(records: Iterable[Fallible]) -> list[Failure]:
 
 
 def listed(failures: Sequence[Failure]) -> str:
-    """The first few, each on an indented line."""
+    """The first few failures, each on an indented line."""
     return "".join(f"\n  {each.id}: {each.cause}" for each in failures[:_FAILURES_SHOWN])
 
 
 def stop_on_failures(records: Sequence[Fallible]) -> None:
-    """A retryable failure says nothing about a question, so it can be neither kept nor dropped."""
+    """Raises on any retryable failure, as its question can be neither kept nor dropped."""
     if failures := retryable_failures(records):
         raise ReelseekError(
             f"{len(failures)} of {len(records)} questions could not be asked, among them:"

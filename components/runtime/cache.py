@@ -54,7 +54,7 @@ def cache_key(*parts: object) -> str:
 
 @contextmanager
 def writing(root: Path) -> Iterator[None]:
-    """A full or read-only cache is no fault of the video, so it must stop the run."""
+    """Turns a failed write to the cache into an error that stops the run, and blames no video."""
     try:
         yield
     except OSError as error:
@@ -99,7 +99,7 @@ class Entry:
 
 
 def entries(root: Path) -> list[Entry]:
-    """Most recently used first."""
+    """The cache's entries, most recently used first."""
     found = []
     for kind, sign in _KINDS.items():
         for folder in (root / kind).glob("*/"):

@@ -106,7 +106,7 @@ def _existing(paths: Iterable[str | Path | None]) -> Iterator[str | Path]:
 
 
 def _probe(folder: Path, named: str | Path) -> None:
-    """Only a real write shows a full disk, a quota or a read-only mount."""
+    """Writes a byte near `folder`, as only that shows a full disk, a quota or a read-only mount."""
     nearest = next(filter(os.path.lexists, (folder, *folder.parents)))
     with _naming(named), tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
         file.write(b"\0")

@@ -3,7 +3,9 @@
 import atexit
 import ctypes
 import gc
+import importlib
 import platform
+from types import ModuleType
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
@@ -17,3 +19,13 @@ def tune_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 2_000_000_000)
+
+
+def import_frozen(name: str) -> ModuleType:
+    """Imports a module, and hides all that exists by then from the garbage collector."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,10 +1,12 @@
 """Progress with time remaining, on standard error."""
 
 import sys
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+T = TypeVar("T")
 _FORMAT = "{desc}: {n_fmt}/{total_fmt} {unit} [{elapsed} gone, {remaining} left{postfix}]"
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
@@ -39,3 +41,11 @@ def progress(label: str, total: int, unit: str, done: int = 0) -> "tqdm[Any]":
         delay=1.0,
         position=None if terminal else 0,  # A second bar would otherwise move the cursor.
     )
+
+
+def counted(label: str, items: Collection[T], unit: str) -> Iterator[T]:
+    """Yields the items, and shows how many are done."""
+    with progress(label, len(items), unit) as bar:
+        for item in items:
+            yield item
+            bar.update()

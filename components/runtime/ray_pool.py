@@ -76,7 +76,7 @@ def shape(nodes: Sequence[dict[str, float]], wanted: int | None) -> tuple[int, d
 
 
 class Pool:
-    """Its workers last as long as this process, so that several sets share one loaded model."""
+    """Ray workers that last as long as this process, so that several sets share a loaded model."""
 
     def __init__(self, count: int, resources: dict[str, int]) -> None:
         self._actor: Any = ray.remote(_Worker).options(**resources)

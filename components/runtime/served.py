@@ -35,7 +35,7 @@ def is_held(lock: Path) -> bool:
 
 
 def served(root: Path) -> Served:
-    """Empty unless `serve` is running on this host: anyone may take a port that it has left."""
+    """The addresses, if `serve` is running on this host. Anyone may take a port that it left."""
     with suppress(OSError):
         found = json.loads((root / _ADDRESSES).read_bytes())
         if found.pop("host", None) == socket.gethostname() and is_held(root / _LOCK):

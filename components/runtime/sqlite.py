@@ -1,21 +1,17 @@
 """The SQLite databases of MLflow and Prefect: their addresses, and one host at a time."""
 
-import logging
 import socket
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 from uuid import uuid4
 
 from reelseek.components.errors import ReelseekError
-from reelseek.components.runtime.files import atomic
 
 _HEARTBEAT_S, _EXPIRY_S = 10, 60
-logger = logging.getLogger(__name__)
 
 
 def database_url(path: Path, dialect: str = "sqlite") -> str:
@@ -23,22 +19,6 @@ def database_url(path: Path, dialect: str = "sqlite") -> str:
     if "?" in str(path):
         return f"{dialect}:///file:{quote(str(path), safe='')}?uri=true"
     return f"{dialect}:///{path}"
-
-
-def recover_stray(path: Path, proof: str, *arguments: str) -> None:
-    """Copies to `path` the database that the first release wrote to `path` cut at its `?`.
-
-    Another tool, or a neighbouring workspace, may have written that file, so it is taken only if
-    the query `proof` finds a row in it, and it is never deleted.
-    """
-    stray = Path(str(path).partition("?")[0])
-    if path.exists() or not stray.is_file():
-        return
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(stray)) as source:
-        if source.execute(proof, arguments).fetchone():
-            with atomic(path) as scratch, closing(sqlite3.connect(scratch)) as copy:
-                source.backup(copy)
-            logger.info("Copied %s to %s. This workspace no longer uses the first.", stray, path)
 
 
 def _leases(database: Path) -> Path:

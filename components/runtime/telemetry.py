@@ -33,7 +33,7 @@ SWITCHES = (*_NO_TELEMETRY, *_NO_CHATTER)
 
 
 def switch_off() -> None:
-    """Call it before importing the libraries. A variable that the user has set is left alone."""
+    """Turns libraries' telemetry off, before they are imported. A user's own variable wins."""
     for name, value in _NO_TELEMETRY.items():
         os.environ.setdefault(name, value)
 

@@ -231,7 +231,7 @@ def _media_routes(service: Service) -> APIRouter:
     @router.get("/strip", include_in_schema=False)
     def strip(
         path: Video, number: Annotated[int, Query(ge=0, le=MAX_DURATION_S)]
-    ) -> list[media.Picture]:
+    ) -> list[media.InlineFrame]:
         return media.strip(str(path), library().settings, number)
 
     return router

@@ -32,19 +32,6 @@ def api_key() -> tuple[str, bool]:
     return given or secrets.token_hex(24), not given
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        raise ReelseekError(
-            f"Cannot listen on {host}, port {port} ({error}). Choose another with --port N, or any "
-            "free one with --port 0."
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 class Server(uvicorn.Server):
     def __init__(
         self, service: Service, key: str, max_requests: int, workspace: Path | None

@@ -2,10 +2,10 @@
 
 import json
 import logging
-import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from reelseek.components.data.fields import portable
 from reelseek.components.data.identity import Contents, identify
 from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Problem, Row
@@ -150,9 +150,7 @@ def _overlap(
 def _portable(
     found: Iterable[tuple[Row, Problem]], context: StageContext
 ) -> list[tuple[Row, Problem]]:
-    """Outputs must not depend on where the workspace is."""
-    workspace = f"{context.root}{os.sep}"
-    return [(row, Problem(p.reason, p.detail.replace(workspace, ""))) for row, p in found]
+    return [(row, Problem(p.reason, portable(p.detail, context.root))) for row, p in found]
 
 
 def _records(found: Iterable[tuple[Row, Problem]], context: StageContext) -> list[Dropped]:

@@ -14,7 +14,7 @@ from reelseek.components.methods.method import build_agent
 from reelseek.components.methods.purposes import for_rollouts
 from reelseek.components.models.toy.catalog import TINY_REVISIONS
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import NO_VERDICT, Filter, filtering
+from reelseek.components.pipeline.filtering import NO_VERDICT, FilterRun, filtering
 from reelseek.components.rewards.judge import load_judge
 from reelseek.components.rewards.terms import accuracy
 from reelseek.components.runtime.files import write_records
@@ -61,7 +61,7 @@ def run(context: StageContext) -> None:
 
 
 def _solve(
-    step: Filter, teacher: str | None, samples: Sequence[Sample], purpose: str
+    step: FilterRun, teacher: str | None, samples: Sequence[Sample], purpose: str
 ) -> tuple[list[Episode], list[Dropped]]:
     settings, stage = for_rollouts(step.context.settings), step.context.name
     agent = build_agent(settings.method)

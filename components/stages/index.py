@@ -1,11 +1,11 @@
 """Fills the cache with frames, embeddings and text tracks, and sets aside unusable videos."""
 
 import logging
-import os
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 
+from reelseek.components.data.fields import portable
 from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.data.validation.lengths import within_video
 from reelseek.components.errors import ReelseekError, VideoError
@@ -90,7 +90,7 @@ def _index(
     with progress("Indexing", len(videos), "videos") as bar:
         for path, result in map_unordered(load, _embed, videos, context.settings.compute, str):
             if isinstance(result, str):
-                failures[path] = result.replace(f"{context.root}{os.sep}", "")
+                failures[path] = portable(result, context.root)
                 logger.warning("Set aside: %s", failures[path])
             else:
                 lengths[path] = result

@@ -36,7 +36,7 @@ def _register(
     model: Registered,
     hashes: dict[str, str],
     stages: dict[str, object],
-    record: records.Record,
+    record: records.EvaluationRecord,
 ) -> Version:
     root, settings = context.root, context.settings
     use_store(root)
@@ -53,14 +53,14 @@ def _register(
     return version
 
 
-def _log_record(record: records.Record, tracked: Run) -> dict[str, str]:
+def _log_record(record: records.EvaluationRecord, tracked: Run) -> dict[str, str]:
     return records.log_record(record, tracked) | {
         records.WITH_BASELINES: tracked.id,
         _DIGEST: record.digest,
     }
 
 
-def _add_record(context: StageContext, version: Version, record: records.Record) -> None:
+def _add_record(context: StageContext, version: Version, record: records.EvaluationRecord) -> None:
     """The same model may have been evaluated since on other sets, or beside other baselines."""
     if version.tags.get(_DIGEST) != record.digest:
         with track(context) as tracked:

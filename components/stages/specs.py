@@ -17,7 +17,7 @@ from reelseek.components.data.samples import read_samples, write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.methods.rewarding import needs_specifications, reward_weights
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.filtering import Filter, filtering
+from reelseek.components.pipeline.filtering import FilterRun, filtering
 from reelseek.components.policies.api import Client, together
 from reelseek.components.rewards.specs.calibration import (
     Calibration,
@@ -67,7 +67,7 @@ def run(context: StageContext) -> None:
         refuse_blind_threshold(found, samples)
 
 
-def _specified(step: Filter, samples: Sequence[Sample]) -> list[Sample]:
+def _specified(step: FilterRun, samples: Sequence[Sample]) -> list[Sample]:
     context, config = step.context, step.context.settings.specs
     # An event question needs none: its spans are rewarded.
     lacking = [s for s in samples if not s.specification and s.events_s is None]
@@ -107,7 +107,7 @@ def _specified(step: Filter, samples: Sequence[Sample]) -> list[Sample]:
     return [replace(s, specification=s.specification or written.get(s.id)) for s in samples]
 
 
-def _compile(step: Filter, samples: Sequence[Sample], model: str) -> list[Compiled]:
+def _compile(step: FilterRun, samples: Sequence[Sample], model: str) -> list[Compiled]:
     settings = step.context.settings
     names = model, settings.specs.judge or model
     generator, judge = (Client(name.partition(":")[2], settings.api) for name in names)

@@ -23,10 +23,6 @@ _CHOSEN = "REELSEEK_LOCAL_MLFLOW_URI"
 _DISPOSABLE = ("outputs", ".progress", ".dvc")
 _HOLD_COPIES = (".dvc/tmp", f"{LOCAL_FOLDER}/studies")
 _USE_A_SERVER = "set MLFLOW_TRACKING_URI to an MLflow server on both"
-_ONLY_MLFLOWS = (
-    "SELECT 1 FROM experiments WHERE artifact_location = ? "
-    "AND NOT EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'flow_run')"
-)
 
 
 def lasting_root(root: Path) -> Path:
@@ -134,7 +130,6 @@ def checked_uri(root: Path) -> str:
                     "Move the store, or unset the variable."
                 )
         sqlite.refuse_other_hosts(database, _USE_A_SERVER)
-        sqlite.recover_stray(database, _ONLY_MLFLOWS, artifacts_folder(root).as_uri())
         database.parent.mkdir(parents=True, exist_ok=True)
     elif is_server(uri):
         _check_reachable(uri)

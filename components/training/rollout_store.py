@@ -4,10 +4,13 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reelseek.components.rewards.terms import graded_accuracy
 from reelseek.components.runtime.files import atomic, write_records
-from reelseek.components.training.rollouts import Rollout
+
+if TYPE_CHECKING:  # `rft` reads the file, and need not wait for torch.
+    from reelseek.components.training.rollouts import Rollout
 
 ROLLOUTS_FILE = "rollouts.jsonl"
 
@@ -16,7 +19,7 @@ ROLLOUTS_FILE = "rollouts.jsonl"
 class RolloutStore:
     folder: Path
 
-    def add(self, step: int, rank: int, rollouts: Sequence[Rollout]) -> None:
+    def add(self, step: int, rank: int, rollouts: Sequence["Rollout"]) -> None:
         """Saves the right ones. A step that is taken again after a restart replaces its file.
 
         Previews are left out, as they are most of an episode's size and can be made again.

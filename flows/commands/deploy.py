@@ -52,9 +52,10 @@ def _deploy(args: argparse.Namespace) -> int:
 
     from reelseek.components.config.workspace import find_workspace
     from reelseek.components.review.corrections import CORRECTIONS
+    from reelseek.components.runtime.addresses import listen
     from reelseek.components.serving.deployment import Deployment
     from reelseek.components.serving.folder import VideoFolder
-    from reelseek.components.serving.server import KEY_VARIABLE, Server, api_key, listen
+    from reelseek.components.serving.server import KEY_VARIABLE, Server, api_key
     from reelseek.components.serving.service import Service
 
     folder, workspace, (key, made) = VideoFolder(args.videos), find_workspace(), api_key()

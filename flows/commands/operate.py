@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import os
 import sys
 from contextlib import suppress
-from pathlib import Path
+
+from reelseek.flows.commands.options import add_set
 
 _JSON = "print one JSON object"
 
@@ -39,6 +39,7 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     add("--reason", metavar="TEXT", default="", help="recorded with the decision")
     add("--rollback", action="store_true", help="go back to the previous champion")
     add("--json", action="store_true", help=_JSON)
+    add_set(promote)
     promote.set_defaults(handler=_promote)
 
     again = commands.add_parser(
@@ -51,20 +52,15 @@ def register(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") ->
     add("version", metavar="VERSION", nargs="?", help="default: the champion")
     add("--accept", action="store_true", help="take the result as the reference for later drops")
     add("--json", action="store_true", help=_JSON)
+    add_set(again)
     again.set_defaults(handler=_reevaluate)
 
 
-def _workspace() -> Path:
-    from reelseek.components.config.workspace import require_workspace
-
-    os.chdir(root := require_workspace())  # Paths in settings are relative to it.
-    return root
-
-
 def _serve(args: argparse.Namespace) -> int:
+    from reelseek.components.config.workspace import enter_workspace
     from reelseek.tasks.overrides import prepare
 
-    prepare(root := _workspace(), [])
+    prepare(root := enter_workspace(), [])
 
     from reelseek.tasks.dvc.stages import link_command
     from reelseek.tasks.prefect.servers import serve
@@ -79,21 +75,21 @@ def _serve(args: argparse.Namespace) -> int:
 
 
 def _promote(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import load_settings
+    from reelseek.components.config.workspace import current_settings, enter_workspace
     from reelseek.components.operations.promotion import decide
 
-    settings = load_settings(root := _workspace())
+    root, settings = enter_workspace(), current_settings(args.set)
     decision = decide(root, settings, args.version, args.force, args.reason, args.rollback)
     print(json.dumps(vars(decision), ensure_ascii=False) if args.json else decision)
     return int(decision.decision == "refused")
 
 
 def _reevaluate(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import load_settings
+    from reelseek.components.config.workspace import current_settings, enter_workspace
     from reelseek.components.operations.reevaluation import REPORT, reevaluate
     from reelseek.tasks.processes import interruptible
 
-    settings = load_settings(root := _workspace())
+    root, settings = enter_workspace(), current_settings(args.set)
     with interruptible():
         result = reevaluate(root, settings, args.version, args.accept)
     if args.json:

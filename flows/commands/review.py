@@ -67,12 +67,13 @@ def _review(args: argparse.Namespace) -> int:
 def _page(args: argparse.Namespace, root: Path) -> None:
     from reelseek.components.review.agreement import report_text
     from reelseek.components.review.queue import ReviewQueue
-    from reelseek.components.review.server import link, listen, web_server
+    from reelseek.components.review.server import link, web_server
+    from reelseek.components.runtime.addresses import LOOPBACK, listen
     from reelseek.components.runtime.credentials import workspace_credentials
     from reelseek.tasks.processes import interruptible
 
     os.chdir(root)  # Paths in settings are relative to the workspace.
-    with listen(args.port) as listener, interruptible():
+    with listen(LOOPBACK, args.port) as listener, interruptible():
         queue, credentials = ReviewQueue(root), workspace_credentials(root)
         print(report_text(queue.report()))
         print(f"\nReview at {link(listener, credentials, args.reviewer)}")

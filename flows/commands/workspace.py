@@ -90,7 +90,7 @@ def _run(args: argparse.Namespace) -> int:
     root = require_workspace()
     prepare(root, args.overrides)  # A mistake is refused without waiting for imports or the lock.
 
-    from reelseek.components.pipeline.fingerprint import fingerprints
+    from reelseek.components.pipeline.fingerprint import altered_stages
     from reelseek.components.training import launchers
     from reelseek.tasks import locks
     from reelseek.tasks.dvc import stages
@@ -120,7 +120,8 @@ def _run(args: argparse.Namespace) -> int:
         if (
             edit.changes
             or prefect_server.has_ui()
-            or not stages.is_current(root, names, fingerprints(edit.settings, root))
+            or altered_stages(edit.settings, root)
+            or stages.stale(root, names)
         ):
             with prefect_server.prefect_api(root):
                 from reelseek.flows.command_line import run_pipeline
@@ -134,15 +135,14 @@ def _run(args: argparse.Namespace) -> int:
 
 
 def _stage(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import refuse_unfinished_upgrade, require_workspace
+    from reelseek.components.config.workspace import enter_workspace, refuse_unfinished_upgrade
     from reelseek.components.training import launchers
     from reelseek.tasks.dvc.execution import execute
     from reelseek.tasks.processes import interruptible
 
-    root = require_workspace()
+    root = enter_workspace()
     if args.name == "fingerprint":  # `dvc repro` starts here. The upgrade itself runs the others.
         refuse_unfinished_upgrade(root)
-    os.chdir(root)  # Paths in settings are relative to the workspace, as they are under DVC.
     place = launchers.placement()
     joined = launchers.joined(root, args.name, place) if place else nullcontext()
     with interruptible(), joined as launch:
@@ -156,12 +156,11 @@ def _stage(args: argparse.Namespace) -> int:
 
 
 def _upgrade(args: argparse.Namespace) -> int:
-    from reelseek.components.config.workspace import require_workspace
+    from reelseek.components.config.workspace import enter_workspace
     from reelseek.tasks.processes import interruptible
     from reelseek.tasks.upgrade.workspace import upgrade
 
-    os.chdir(root := require_workspace())
     with interruptible():
-        for line in upgrade(root):
+        for line in upgrade(enter_workspace()):
             print(line, flush=True)
     return 0

@@ -1,10 +1,9 @@
 """`reelseek run --dry-run`: what would run, and what it would need. Nothing is saved."""
 
-import json
 from pathlib import Path
 
 from reelseek.components.data.samples import read_samples
-from reelseek.components.pipeline.fingerprint import fingerprints
+from reelseek.components.pipeline.fingerprint import altered_stages
 from reelseek.components.pipeline.graph import declarations
 from reelseek.components.training.forecast import forecast
 from reelseek.tasks.dvc.repository import repository
@@ -13,12 +12,7 @@ from reelseek.tasks.overrides import Edit
 
 
 def _outlook(root: Path, names: list[str], edit: Edit) -> dict[str, str]:
-    declared = declarations(root)
-    altered = {
-        path.stem
-        for path, fingerprint in fingerprints(edit.settings, root).items()
-        if not path.is_file() or json.loads(path.read_bytes()) != fingerprint
-    }
+    declared, altered = declarations(root), altered_stages(edit.settings, root)
     outlook: dict[str, str] = {}
     with repository(root) as repo:
         for name in names:

@@ -1,6 +1,5 @@
 """Executes one stage in this process, as `reelseek stage NAME` does on DVC's behalf."""
 
-import importlib
 import json
 import os
 import resource
@@ -23,6 +22,7 @@ from reelseek.components.pipeline.stage_runs import remember_run
 from reelseek.components.policies.spending import shared_ledger
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.hashing import digest
+from reelseek.components.runtime.process import import_frozen
 from reelseek.tasks.dvc import stage_outputs
 from reelseek.tasks.dvc.stage_result import recording_result
 
@@ -30,7 +30,7 @@ USAGE_FORMAT = 1
 
 
 def _peak_memory_bytes() -> int:
-    """Of the largest single process: this one, or a child that has ended."""
+    """The peak memory of the largest single process: this one, or a child that has ended."""
     scopes = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     peak = max(resource.getrusage(scope).ru_maxrss for scope in scopes)
     return peak if sys.platform == "darwin" else peak * 1024
@@ -44,7 +44,7 @@ def _files_read(stage: Declaration, settings: Settings, root: Path) -> dict[str,
 
 
 def _refuse_old_fingerprint(stage: Declaration, files: dict[str, str], root: Path) -> None:
-    """DVC would record these outputs as made from the videos and models that it names."""
+    """Raises if a video or model differs from the fingerprint, which DVC would record as used."""
     if (path := f"outputs/fingerprint/{stage.name}.json") in stage.deps:
         then = json.loads((root / path).read_bytes())["inputs"]
         now = {name: found for name, found in files.items() if name not in stage.deps}
@@ -84,7 +84,7 @@ def _execute(root: Path, name: str, stages: dict[str, Declaration]) -> None:
         # Every run of the pipeline starts with `fingerprint`. A stage run by hand is its own run.
         starts_run = name == "fingerprint" or "DVC_STAGE" not in os.environ
         with shared_ledger(root / LOCAL_FOLDER / "spending", fresh=starts_run):
-            importlib.import_module(f"reelseek.components.stages.{name}").run(context)
+            import_frozen(f"reelseek.components.stages.{name}").run(context)
 
         # DVC hashes a stage's inputs after it ends, and would record the outputs as made from them.
         files_now = _files_read(stage, settings, root)

@@ -38,7 +38,7 @@ def repository(root: Path) -> Iterator[Repo]:
 
 
 def forget_dead_runs(root: Path) -> None:
-    """Call it with the workspace locked, when no stage that this module started can be running.
+    """Removes the DVC locks of killed runs. Call it with the workspace locked.
 
     DVC honours a killed run's locks for as long as its process number exists, which in a container
     can be for ever: as a zombie, or as another process after a restart.
@@ -49,7 +49,7 @@ def forget_dead_runs(root: Path) -> None:
 
 
 def _forget_in_run_cache(repo: Repo, hashes: list[str], since_s: float) -> None:
-    """Or the next run would restore those outputs."""
+    """Removes the run cache's new entries for these outputs, which the next run would restore."""
     for entry in list(Path(repo.stage_cache.cache_dir).glob("*/*/*")):
         if entry.stat().st_mtime >= since_s and any(md5 in entry.read_text() for md5 in hashes):
             shutil.rmtree(entry.parent, ignore_errors=True)
@@ -82,7 +82,7 @@ def _reproduce_unedited(repo: Repo, name: str) -> None:
 
 
 def _cause(stage: str, error: ReelseekError) -> str | None:
-    """None for a stage that was interrupted."""
+    """Why the stage failed, in words. None if it was interrupted."""
     failure = error.__cause__ and error.__cause__.__cause__
     if not isinstance(failure, StageCmdFailedError):
         return str(error)

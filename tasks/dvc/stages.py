@@ -1,6 +1,5 @@
 """Brings stages up to date. DVC decides what is stale, and runs it in a child process."""
 
-import json
 import logging
 import sysconfig
 import time
@@ -59,14 +58,6 @@ def state_of(repo: Any, name: str) -> Literal["always", "stale", "current"]:
         return "stale" if stage.changed() else "current"
 
 
-def is_current(root: Path, names: list[str], fingerprints: dict[Path, dict[str, Any]]) -> bool:
-    """Whether a run would have nothing to do but the stages that always run."""
-    for path, fingerprint in fingerprints.items():
-        if not path.is_file() or json.loads(path.read_bytes()) != fingerprint:
-            return False
-    return not stale(root, names)
-
-
 def stale(root: Path, names: Sequence[str]) -> list[str]:
     with repository(root) as repo:
         return [name for name in names if state_of(repo, name) == "stale"]
@@ -84,7 +75,7 @@ def _duration(seconds: float) -> str:
 
 
 def reproduce(root: Path, name: str, logged: bool = False) -> Outcome:
-    """Unless its output is `logged`, the stage writes straight to the terminal, with live bars."""
+    """Runs the stage if it is stale. Unless `logged`, it writes straight to the terminal."""
     with repository(root) as repo:
         state = state_of(repo, name)
     if state == "current":

@@ -20,7 +20,7 @@ from reelseek.tasks.prefect import prefect_server, stopping
 
 
 def failed(error: ReelseekError) -> State[Any]:
-    """Returned rather than raised, it shows the cause and the remedy without a traceback."""
+    """A failed state that shows the error's cause and remedy. Raising would show a traceback."""
     cause = error.cause if isinstance(error, StageFailed) else ""
     return Failed(message=f"{cause}\n{error}".strip(), data=error)
 

@@ -11,7 +11,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from reelseek.components.runtime.addresses import from_own_page, names_loopback
+from reelseek.components.runtime.addresses import is_same_origin, names_loopback
 from reelseek.components.runtime.credentials import CREDENTIALS, Credentials
 
 # Prefect's newer UI calls an analytics host even when analytics are switched off.
@@ -30,7 +30,7 @@ def guarded(app: ASGIApp, credentials: Credentials, is_public: Callable[[Scope],
     def refusal(scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         a_link = scope.get("method") == "GET" and headers.get("sec-fetch-dest") == "document"
-        if not (names_loopback(headers) and (a_link or from_own_page(headers))):
+        if not (names_loopback(headers) and (a_link or is_same_origin(headers))):
             return PlainTextResponse("Open this page at 127.0.0.1 or localhost.", 403)
         if is_public(scope) or credentials.accepts_header(headers.get("authorization", "")):
             return None

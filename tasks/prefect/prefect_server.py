@@ -22,7 +22,6 @@ REPORTS = "reports"
 """The folder in `home` that the server shows under the same name."""
 _START_TIMEOUT_S = 300
 _USE_A_SERVER = "set PREFECT_API_URL to a Prefect server on both"
-_IS_PREFECTS = "SELECT 1 FROM sqlite_master WHERE name = 'flow_run'"
 _PRIVATE = "REELSEEK_PRIVATE_PREFECT_URL"
 
 
@@ -66,7 +65,7 @@ def quiet_console() -> None:
 
 
 def check_reachable(owner: Path | None) -> None:
-    """`owner` is the workspace that started the server, if one did."""
+    """Raises unless the server answers. `owner` is the workspace that started it, if one did."""
     import httpx
     from prefect import get_client
 
@@ -90,10 +89,8 @@ def check_reachable(owner: Path | None) -> None:
 def _started(
     root: Path, listener: socket.socket, kind: str, **variables: str
 ) -> Iterator["subprocess.Popen[bytes]"]:
-    """Requests wait in the socket's queue until the server is ready."""
+    """Starts the server on `listener`, in whose queue requests wait until it is ready."""
     database = home(root) / "prefect.db"
-    if log_file(root).exists():
-        sqlite.recover_stray(database, _IS_PREFECTS)
     connect(root, f"http://127.0.0.1:{listener.getsockname()[1]}/api")
     variables |= {
         "PREFECT_API_DATABASE_CONNECTION_URL": sqlite.database_url(database, "sqlite+aiosqlite"),

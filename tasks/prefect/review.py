@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def on_review() -> Literal["pause", "prompt", "stop"]:
-    """Under the run's private server and with no terminal, nobody could resume a pause."""
+    """How a run waits for reviews. Without a terminal or a UI, nobody could resume a pause."""
     if os.isatty(0) and os.isatty(2):
         return "prompt"
     return "pause" if prefect_server.has_ui() else "stop"
@@ -48,7 +48,7 @@ def _pause(message: str, by_keyboard: bool) -> None:
 
 
 def await_reviews(root: Path) -> None:
-    """Call it in a flow. Other runs may use the workspace until this one is resumed."""
+    """Pauses the flow run for reviews. Other runs may use the workspace until it is resumed."""
     count = (root / PENDING).read_bytes().count(b"\n")
     waiting, mode = f"{count} samples await review", on_review()
     if mode == "stop":

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
+from reelseek.components.runtime.addresses import LOOPBACK, listen
 from reelseek.components.runtime.credentials import CREDENTIALS, workspace_credentials
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.served import Served, announce, only_serve, same_server, served
@@ -37,34 +38,30 @@ class _Child:
 
 
 def join_served(root: Path) -> None:
-    """Runs from the command line then show in the same UIs. The user's own choice wins."""
+    """Points Prefect at the workspace's `serve`, if it runs and the user has named no other."""
     api, chosen = served(root).prefect, prefect_server.external_url()
     if api and (not chosen or same_server(chosen, api)):
         prefect_server.connect(root, api)
 
 
 def check_store(root: Path) -> None:
-    """Some stages first need it when their work is done."""
+    """Raises now if MLflow's store is unusable, as some stages need it only when they end."""
     (store.client if store.external_uri() else store.checked_uri)(root)
 
 
-def _listen(wanted: int, insist: bool) -> socket.socket:
+def _listen_anywhere(preferred: int) -> socket.socket:
     try:
-        return socket.create_server(("127.0.0.1", wanted))
-    except (OSError, OverflowError) as error:
-        if insist:
-            raise ReelseekError(
-                f"Cannot listen on port {wanted}: {error}. Choose another with --port."
-            ) from error
-        return socket.create_server(("127.0.0.1", 0))
+        return listen(LOOPBACK, preferred)
+    except ReelseekError:
+        return listen(LOOPBACK, 0)
 
 
 @contextmanager
 def _mlflow_ui(root: Path, wanted: int) -> Iterator[tuple[_Child, str]]:
-    """Yields once it answers."""
+    """Starts MLflow's UI, and yields its process and address once it answers."""
     import httpx
 
-    listener, log = _listen(wanted, insist=False), root / LOCAL_FOLDER / "mlflow.log"
+    listener, log = _listen_anywhere(wanted), root / LOCAL_FOLDER / "mlflow.log"
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     server = child_server(_MLFLOW_APP, listener, [str(root)], log, os.environ)
     with store.writing(root), server as process:
@@ -76,14 +73,14 @@ def _mlflow_ui(root: Path, wanted: int) -> Iterator[tuple[_Child, str]]:
 
 
 def serve(root: Path, port: int | None) -> None:
-    """Returns only by an exception. Parts stop in the reverse of this order."""
+    """Runs the servers and the deployments until one fails or the user interrupts."""
     with only_serve(root), ExitStack() as stack:
         shared, children = bool(prefect_server.external_url()), []
         wanted, api, mlflow = PREFECT_PORT if port is None else port, None, None
         check_store(root)
         workspace_credentials(root)
         if not shared:
-            listener = _listen(wanted, insist=port is not None)
+            listener = _listen_anywhere(wanted) if port is None else listen(LOOPBACK, port)
             server = stack.enter_context(prefect_server.with_ui(root, listener))
             children.append(_Child("The Prefect server", server, prefect_server.log_file(root)))
             api = prefect_server.external_url()

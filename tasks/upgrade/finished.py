@@ -104,7 +104,7 @@ class FinishedStages:
             repo.commit(name, force=True, relink=False)
 
     def _run_again(self, stage: Declaration) -> None:
-        """Unless it waits for another stage. Its earlier records are copied, to compare with."""
+        """Reruns a cheap stage whose inputs are current, and keeps its earlier records too."""
         if stages.stale(self._root, list(self._makers(stage).values())):
             return
         folder = f"outputs/{stage.name}"

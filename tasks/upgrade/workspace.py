@@ -13,13 +13,14 @@ from reelseek.components.config.workspace import (
     is_outdated,
     load_settings,
 )
-from reelseek.components.data.split_lock import SPLIT_LOCK, keep_split
+from reelseek.components.data.split_lock import SPLIT_LOCK
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_text
 from reelseek.tasks.dvc import stages
 from reelseek.tasks.locks import workspace_lock
 from reelseek.tasks.upgrade.finished import FinishedStages, split_settings
 from reelseek.tasks.upgrade.graph import upgraded_graph
+from reelseek.tasks.upgrade.records import lock_sides, recover_databases
 from reelseek.tasks.upgrade.registry import retag_versions
 from reelseek.tasks.upgrade.settings import upgraded_settings
 
@@ -36,6 +37,7 @@ def upgrade(root: Path) -> Iterator[str]:
         unfinished = (root / UPGRADING).exists()
         try:
             if unfinished:
+                yield from recover_databases(root)
                 yield from _lock_split(root)
             stages.link_command(root)
             retagged = list(retag_versions(root)) if (root / _BACKUP).exists() else []
@@ -54,7 +56,7 @@ def upgrade(root: Path) -> Iterator[str]:
 
 
 def _rewrite(root: Path) -> Iterator[str]:
-    """params.yaml comes last, since its `format` says that the files are upgraded."""
+    """Rewrites dvc.yaml, then params.yaml, whose `format` says that both are upgraded."""
     upgraders: dict[str, Callable[[str, str], tuple[str, list[str]]]] = {
         "dvc.yaml": upgraded_graph,
         "params.yaml": partial(upgraded_settings, has_run=(root / "dvc.lock").exists()),
@@ -84,10 +86,10 @@ def _back_up(root: Path) -> None:
 
 
 def _lock_split(root: Path) -> Iterator[str]:
-    """Under the seed and shares that drew it, which the user may have changed since."""
+    """Records the earlier split in split.lock, under the seed and shares that drew it."""
     lock, data = root / SPLIT_LOCK, split_settings(root / _BACKUP)
     if data and not lock.exists():
-        keep_split(root, data)
+        lock_sides(root, data)
         if lock.exists():
             yield f"{SPLIT_LOCK}: recorded which videos are held out; commit it with params.yaml"
 

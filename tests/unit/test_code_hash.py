@@ -67,18 +67,19 @@ def test_a_change_of_behaviour_makes_only_its_stages_stale(package, file, old, n
     assert stale(package) == wanted
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "stage"),
-    [
-        ("video/worker.py", "while True", "while False", "index"),  # A child process runs it.
-        ("tiny.py", r"manual_seed\(", "manual_seed(1 + ", "sft"),
-        ("uniform.yaml", "briefly", "at length", "filter_guessable"),
-        ("prompts.yaml", "Answer now", "Stop", "rl"),
-    ],
-)
-def test_lazy_imports_child_processes_and_prompts_count(package, file, old, new, stage):
-    edit(package, old, new, file)
-    assert stage in stale(package)
+def test_lazy_imports_child_processes_and_prompts_count(package):
+    edits = {
+        "index": ("video/worker.py", "while True", "while False"),  # A child process runs it.
+        "sft": ("tiny.py", r"manual_seed\(", "manual_seed(1 + "),
+        "filter_guessable": ("uniform.yaml", "briefly", "at length"),
+        "rl": ("prompts.yaml", "Answer now", "Stop"),
+    }
+    for stage, (file, old, new) in edits.items():
+        (path,) = package.rglob(file)
+        original = path.read_text()
+        edit(package, old, new, file)
+        assert hashes_under(package, [stage])[stage] != code_hashes(stage), file
+        path.write_text(original)
 
 
 def test_remembered_hashes_last_only_until_a_file_changes(package, monkeypatch):

@@ -18,6 +18,7 @@ from reelseek.components.tracking.store import (
     use_store,
     writing,
 )
+from reelseek.tasks.upgrade.records import recover_databases
 
 
 @pytest.fixture(autouse=True)
@@ -80,8 +81,9 @@ def test_a_database_cut_off_at_a_question_mark_is_recovered_by_its_own_workspace
     (stray := tmp_path / "why").write_bytes(empty_store)
     as_released = mlflow.MlflowClient(f"sqlite:///{ours}/mlruns/mlflow.db")
     as_released.create_experiment("reelseek", (ours / "mlruns" / "artifacts").as_uri())
+    assert len(list(recover_databases(ours))) == 1
     assert client(ours).get_experiment_by_name("reelseek") and stray.exists()
-    checked_uri(neighbour)
+    assert not list(recover_databases(neighbour))
     assert not (neighbour / "mlruns" / "mlflow.db").exists()
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reelseek.components.data.identity import Contents, identify
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.signature import span_s
-from reelseek.components.runtime.progress import progress
+from reelseek.components.runtime.progress import counted
 from reelseek.components.types import Sample
 
 # Labels are often rounded up to a whole second, or timed on a slightly longer sound track.
@@ -48,13 +48,8 @@ def video_lengths_s(videos: Iterable[str], contents: Contents | None = None) -> 
     """By path, the time at which each readable video ends."""
     wanted = set(videos)
     ids = (contents or identify(wanted)).ids
-    lengths_s = {}
-    with progress("Measuring videos", len(readable := wanted & ids.keys()), "videos") as bar:
-        for video in sorted(readable):
-            if span := span_s(video, ids[video]):
-                lengths_s[video] = span[1]
-            bar.update()
-    return lengths_s
+    readable = counted("Measuring videos", sorted(wanted & ids.keys()), "videos")
+    return {video: span[1] for video in readable if (span := span_s(video, ids[video]))}
 
 
 def with_late_evidence(rows: Sequence[Row], contents: Contents) -> list[Row]:

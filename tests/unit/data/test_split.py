@@ -13,12 +13,13 @@ from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Row
 from reelseek.components.data.samples import read_rows, read_samples, write_rows
 from reelseek.components.data.split import assign_sides, units
-from reelseek.components.data.split_lock import SplitLock, keep_split
+from reelseek.components.data.split_lock import SplitLock
 from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime.files import write_json
 from reelseek.components.stages import curate, ingest
 from reelseek.components.types import Sample
+from reelseek.tasks.upgrade.records import lock_sides
 
 
 def draw(videos, lock=None, copies=(), **data):
@@ -95,7 +96,7 @@ def test_the_split_of_a_workspace_without_a_lock_can_be_kept(tmp_path):
     first = run(tmp_path, "a b c d e f", validation_fraction=0.2)
     written = (tmp_path / "split.lock").read_text()
     (tmp_path / "split.lock").unlink()
-    keep_split(tmp_path, Data(validation_fraction=0.2))
+    lock_sides(tmp_path, Data(validation_fraction=0.2))
     assert (tmp_path / "split.lock").read_text() == written
     assert first.items() <= run(tmp_path, " ".join("abcdefghijkl"), validation_fraction=0.2).items()
 

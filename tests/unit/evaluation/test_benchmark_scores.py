@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import convolve
 
-from reelseek.components.evaluation.visual import Picture, likeness, ssim
+from reelseek.components.evaluation.visual import SsimImage, ssim, visual_scores
 from reelseek.components.metrics.attempts import majority_is_right, pass_at_k, score_attempts
 from reelseek.components.metrics.grounding import iop, iou
 from reelseek.components.metrics.predictions import Prediction
@@ -152,15 +152,15 @@ def by_definition(one, other):
 
 def test_the_official_ssim_finds_unrelated_noise_half_alike():
     one, other = noise(0), noise(1)
-    official, corrected = ssim(Picture(one), Picture(other))
+    official, corrected = ssim(SsimImage(one), SsimImage(other))
     assert official == pytest.approx(by_definition(one, other), abs=1e-5)
     assert corrected == pytest.approx(by_definition(one.T, other.T), abs=1e-5)
     assert (official, corrected) == pytest.approx((0.52, 0.04), abs=0.02)
 
 
 def test_visual_precision_and_recall_take_each_frames_best_match():
-    true, stray = Picture(noise(0)), Picture(noise(1))
-    scores = likeness([noise(0), noise(1)], [noise(0)])
+    true, stray = SsimImage(noise(0)), SsimImage(noise(1))
+    scores = visual_scores([noise(0), noise(1)], [noise(0)])
     assert scores.recall == pytest.approx((1, 1))
     assert scores.precision == pytest.approx([(1 + own) / 2 for own in ssim(true, stray)])
 

@@ -10,7 +10,7 @@ from reelseek.components.config.settings import Promotion
 from reelseek.components.evaluation.comparison import Outcome
 from reelseek.components.evaluation.suites import HELD_OUT
 from reelseek.components.operations import gate
-from reelseek.components.operations.records import Record, SetResult
+from reelseek.components.operations.records import EvaluationRecord, SetResult
 
 NO_MARGIN = Promotion(margin=None)
 
@@ -21,7 +21,7 @@ def outcomes(rights, per_video=1):
 
 def record(rights, per_video=1, **more):
     result = SetResult(conditions={}, metrics={}, outcomes=outcomes(rights, per_video), **more)
-    return Record(sets={HELD_OUT: result})
+    return EvaluationRecord(sets={HELD_OUT: result})
 
 
 def verdict(won, lost, tied, per_video=1, **limits):

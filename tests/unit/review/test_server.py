@@ -11,7 +11,7 @@ from PIL import Image
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review import holds
 from reelseek.components.review.questions import load_questions
-from reelseek.components.review.server import listen
+from reelseek.components.runtime.addresses import LOOPBACK, listen
 from tests.clips import number_of, write_clip, write_numbered
 from tests.unit.review.workspace import ROWS, curated, edit, logged, make_workspace, serving
 
@@ -181,4 +181,4 @@ def test_only_the_data_sets_videos_are_served_and_only_to_its_own_page(tmp_path)
             assert client.get(video, headers=headers).status_code == 403
         assert client.get("/api/report").json()["reviewers"] == []
         with pytest.raises(ReelseekError, match="--port"):
-            listen(client.base_url.port)
+            listen(LOOPBACK, client.base_url.port)

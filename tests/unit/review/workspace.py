@@ -10,7 +10,8 @@ from reelseek.components.data.rows import Row
 from reelseek.components.review.outcomes import DECISIONS, apply_reviews
 from reelseek.components.review.questions import load_questions
 from reelseek.components.review.queue import ReviewQueue
-from reelseek.components.review.server import link, listen, web_server
+from reelseek.components.review.server import link, web_server
+from reelseek.components.runtime.addresses import LOOPBACK, listen
 from reelseek.components.runtime.credentials import workspace_credentials
 from tests.clips import Event, write_clip
 
@@ -59,7 +60,7 @@ def curated(root):
 def serving(root):
     credentials = workspace_credentials(root)
     server = web_server(ReviewQueue(root), credentials)
-    with listen(0) as listener:
+    with listen(LOOPBACK, 0) as listener:
         url = link(listener, credentials)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
