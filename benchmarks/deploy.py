@@ -79,8 +79,8 @@ def timed_pass(label, count, samples, options):
         wall_s, cpu_s = time.perf_counter() - began, sum(process.cpu_times()[:2]) - cpu_s
     tokens = sum(reply["usage"]["completion_tokens"] for reply in replies)
     print(
-        f"  {label}: {len(replies) / wall_s:.3f} answers a second, "
-        f"{cpu_s / len(replies):.2f} s of CPU an answer, {tokens:,} tokens generated",
+        f"  {label}: {len(replies) / wall_s:.3f} answers a second, {len(replies) / cpu_s:.3f} a "
+        f"second of the server's processor time, {tokens:,} tokens generated",
         flush=True,
     )
     return wall_s, cpu_s, [reply["reelseek"]["answer"] for reply in replies]
@@ -95,8 +95,8 @@ def compare_clients(samples, options, new_frames):
     many_wall_s, many_cpu_s, many = timed_pass(f"{CLIENTS} clients", CLIENTS, samples, options)
     one_wall_s, one_cpu_s, one = timed_pass("1 client", 1, samples, options)
     print(f"The same answer both times: {sum(map(operator.eq, one, many))} of {len(one)}")
-    print(f"Processor time an answer, one client over eight: {one_cpu_s / many_cpu_s:.2f}")
     verdict("Answers a second, eight clients over one", one_wall_s / many_wall_s, at_least=2)
+    verdict("The same by processor time", one_cpu_s / many_cpu_s, at_least=2)
 
 
 def watch_memory(client, process, samples, requests):
