@@ -19,11 +19,11 @@ class Journal(Generic[T]):
             whole = 0
             for line in file:
                 if not line.endswith(b"\n"):  # A kill cut the last write short.
+                    file.truncate(whole)
                     break
                 key, row = json.loads(line)
                 self.done[key] = from_row(kind, row)
                 whole += len(line)
-            file.truncate(whole)
 
     def add(self, key: str, record: T) -> None:
         with self._path.open("a", encoding="utf-8") as file:
