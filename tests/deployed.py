@@ -98,7 +98,7 @@ def make_workspace(root, empty_store):
     (root / "mlruns").mkdir()
     (root / "mlruns" / "mlflow.db").write_bytes(empty_store)
     store = client(root)
-    for number, method in enumerate(("retrieve", "timesearch-r", "retrieve"), start=1):
+    for number, method in enumerate(("locate", "timesearch-r", "locate"), start=1):
         folder = root / "models" / str(number)
         model = {"name": "tiny" if number < 3 else str(root / "gone")}
         chosen = settings(method={"name": method, "max_turn_tokens": 8}, model=model)

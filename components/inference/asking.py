@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
@@ -14,7 +14,7 @@ from reelseek.components.archive.searching import Videos, listed, search_archive
 from reelseek.components.errors import PolicyError, ReelseekError
 from reelseek.components.inference.configuration import resolve
 from reelseek.components.inference.event_questions import Asked, episode_by_finding, event_in
-from reelseek.components.inference.finding import find_events
+from reelseek.components.inference.finding import Progress, find_events
 from reelseek.components.inference.loading import LoadedAgent, load_agent
 from reelseek.components.inference.transcript import question_of
 from reelseek.components.tracks.preparing import with_transcript
@@ -87,14 +87,21 @@ def agent_for(
     return load_agent(reference, settings)
 
 
-def choose_video(loaded: LoadedAgent, sample: Sample, videos: Videos | None = None) -> Sample:
+def choose_video(
+    loaded: LoadedAgent,
+    sample: Sample,
+    videos: Videos | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Sample:
     """The sample, about the likeliest of `videos` or of those in its folder, if it names one."""
     if videos is None and not Path(sample.video).is_dir():
         return sample
     videos, window_s = sample.video if videos is None else videos, sample.window_s or (0, None)
     # The video that matches best need not be one in which the event happens.
     asked = _event_for(loaded, sample.without_target())
-    if asked and (events := find_events(loaded, videos, asked.event, *window_s).events):
+    if asked and (
+        events := find_events(loaded, videos, asked.event, *window_s, on_progress).events
+    ):
         chosen = max(events, key=lambda event: event.confidence).video
         if others := len({event.video for event in events}) - 1:
             logger.warning("It was also seen in other videos (%d). `find` lists them all.", others)
@@ -109,14 +116,17 @@ def _event_for(loaded: LoadedAgent, question: Question) -> Asked | None:
     return event_in(question) if loaded.agent.preview.opening == "located" else None
 
 
-def run_one(loaded: LoadedAgent, sample: Sample) -> Episode:
+def run_one(
+    loaded: LoadedAgent, sample: Sample, on_progress: Callable[[Progress], None] = lambda _: None
+) -> Episode:
+    """`on_progress` follows the scan, if the question is about an event."""
     assert loaded.sampling
     agent, library, policy = loaded.agent, loaded.library, loaded.new_policy()
     shown = 0 if agent.captions else loaded.settings.evaluation.subtitle_characters
     sample = with_transcript(sample, loaded.settings)
     question = question_of(sample, library.open(sample.video).duration_s, shown)
     if asked := _event_for(loaded, question):
-        episode = episode_by_finding(loaded, question, asked)
+        episode = episode_by_finding(loaded, question, asked, on_progress)
     else:
         (episode,) = run_with_retries([question], agent, policy, loaded.sampling, library)
     if episode.error:

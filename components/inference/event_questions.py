@@ -4,12 +4,13 @@ Shown the best frames of any video and asked when someone fell, a model names a 
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from reelseek.components.agent.queries import named_time_s
 from reelseek.components.errors import ReelseekError, VideoError
-from reelseek.components.inference.finding import VideoScan, described, scan_video
+from reelseek.components.inference.finding import Progress, VideoScan, described, scan_video
 from reelseek.components.inference.loading import LoadedAgent
 from reelseek.components.types import LETTERS, Completion, Episode, Question, Turn, write_spans
 from reelseek.components.video.library import EmptyWindow
@@ -81,12 +82,21 @@ def _statement(auxiliary: str, rest: str) -> str:
     return f"a person {'has' if verb == 'have' else stem + 's'}{more}"
 
 
-def episode_by_finding(loaded: LoadedAgent, question: Question, asked: Asked) -> Episode:
+def episode_by_finding(
+    loaded: LoadedAgent,
+    question: Question,
+    asked: Asked,
+    on_progress: Callable[[Progress], None] = lambda _: None,
+) -> Episode:
     """An episode of one turn. Its frames are the checked ones that looked most like the event."""
     episode = Episode(question.id, "answered", policy=loaded.new_policy().name)
+
+    def report(checked: list[tuple[float, float]]) -> None:
+        on_progress(Progress(question.video, 0, 1, checked))
+
     try:
         video = loaded.library.open(question.video).within(*question.window_s or (0, None))
-        scan = scan_video(loaded, video, described(asked.event), question.video)
+        scan = scan_video(loaded, video, described(asked.event), question.video, report)
     except (VideoError, EmptyWindow) as error:
         return episode.failed(error)
     if scan.failures:

@@ -89,22 +89,26 @@ class Service:
             for record in records
         ]
 
+    def _checked(self, job: Job, progress: Progress) -> None:
+        job.report({"type": "checked", **self._named([asdict(progress)])[0]})
+
     def _ask(self, sample: Sample, job: Job) -> Event:
         def on_turn(episode: Episode) -> None:
             job.report(_searches(episode))
 
         model, skipped = self.deployment.current, list[dict[str, str]]()
         loaded = model.agent_for(Caller(job.cancelled, on_turn))
+        on_progress = partial(self._checked, job)
         if (path := Path(sample.video)).is_dir():
             videos, skipped = self._indexed(path, loaded.library, job)
-            sample = choose_video(loaded, sample, videos)
+            sample = choose_video(loaded, sample, videos, on_progress)
         # Here, a video's or a window's fault is not taken for the model's.
         loaded.library.open(sample.video).within(*sample.window_s or (0, None))
         named = {"video": self.folder.name(sample.video), "model": model.name}
         begins = time_of_day(recorded_at(Path(sample.video)), 0)
         job.report({"type": "video", **named, "recorded_at": begins})
 
-        on_turn(episode := run_one(loaded, sample))
+        on_turn(episode := run_one(loaded, sample, on_progress))
         turns = [turn for attempt in (*episode.earlier, episode) for turn in attempt.turns]
         usage = {
             "prompt_tokens": sum(turn.completion.prompt_tokens for turn in turns),
@@ -114,10 +118,7 @@ class Service:
         return asdict(answer_of(episode, sample.video)) | named | {"skipped": skipped}
 
     def _find(self, path: Path, body: schemas.Find, job: Job) -> Event:
-        def on_progress(progress: Progress) -> None:
-            job.report({"type": "checked", **self._named([asdict(progress)])[0]})
-
-        model = self.deployment.finder()
+        model, on_progress = self.deployment.finder(), partial(self._checked, job)
         agent = model.agent_for(Caller(job.cancelled))
         videos = self._videos(path) if path.is_dir() else path
         found = asdict(

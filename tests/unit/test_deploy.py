@@ -125,6 +125,16 @@ def test_a_folder_is_searched_without_what_is_unreadable_or_links_out(deployed):
     assert str(deployed.root) not in reply.text
 
 
+def test_a_question_about_an_event_streams_its_scan(deployed):
+    for video, scanned in ("yard.mp4", "yard.mp4"), ("gate 1", OLD):
+        lines = deployed.ask(video, "Did anyone fall?", None, stream=True, end_s=2).iter_lines()
+        events = [json.loads(line[6:]) for line in lines if line.startswith("data: ")]
+        checked = [event for event in events if event["type"] == "checked"]
+        assert {event["video"] for event in checked} == {scanned}
+        times_s = {time_s for event in checked for time_s, _ in event["checked"]}
+        assert times_s == set(events[-1]["searched_s"])
+
+
 def test_a_trained_model_leaves_events_to_finds_default_and_an_untrained_one_checks_them(deployed):
     deployed.promote(2)
     reply = deployed.client.post("/v1/find", json={"video": "yard.mp4", "event": "a square"}).json()
