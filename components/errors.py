@@ -1,5 +1,6 @@
 """Failures that the user can act on. The command line prints them without a traceback."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 
@@ -40,3 +41,8 @@ class Failure:
     id: str
     cause: str
     retryable: bool
+
+
+def first_few(names: Sequence[str], most: int = 10) -> str:
+    """The names for a message, as in "a, b and 3 more"."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

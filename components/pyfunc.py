@@ -25,7 +25,7 @@ class _Model:
         return list(map(asdict, answers))
 
     def _arguments(self, row: dict[str, Any]) -> dict[str, Any]:
-        """Without the row's other columns, or the cells that it leaves empty."""
+        """A row as `ask`'s arguments, without its other columns or its empty cells."""
         given = {key: row[key] for key in ROW_KEYS if key in row}
         if pd.api.types.is_list_like(given.get("options")):
             given["options"] = list(given["options"])

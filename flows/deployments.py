@@ -47,7 +47,7 @@ logger = logging.getLogger("reelseek.flows.deployments")
 
 
 class _Runner(Runner):
-    """Overrides private methods, which is why Prefect's version is pinned."""
+    """Prefect's runner, with runs kept in order. It overrides private methods of one version."""
 
     def __init__(self, root: Path) -> None:
         super().__init__(
@@ -97,7 +97,7 @@ def _find(flow: Flow[..., Any], suffix: str) -> DeploymentResponse | None:
 
 
 def _suffix(root: Path) -> str:
-    """On a team's server the first workspace gets the plain names, and no other replaces them."""
+    """What follows the deployments' names. On a team's server, the first workspace has none."""
     if same_server(prefect_server.external_url(), served(root).prefect):
         return ""
     private = f"-{re.sub(r'[^A-Za-z0-9]+', '-', root.name)}-{_owner(root)[:6]}"

@@ -37,7 +37,7 @@ different. Changing it back restores the earlier outputs from DVC's cache. Setti
 trade memory for time: changing one retrains nothing, and interrupted training resumes. Under
 `keep_best`, `checkpoint_steps` does count.
 
-The defaults are the `cpu` profile. The last tables give what the other profiles change.
+The defaults are the `cpu` profile. [The last table](#profiles) gives what the others change.
 """
 
 
@@ -81,11 +81,20 @@ def reference() -> str:
             lines += [f"Read by {', '.join(readers)}.", ""]
         lines += ["| Setting | Default | Allowed | Meaning |", "|---|---|---|---|"]
         lines += [*found.values(), ""]
-    for profile in sorted((CHECKOUT / "components" / "config" / "profiles").glob("*.yaml")):
-        if changed := params.flatten(params.read(profile)):
-            lines += [f"## The {profile.stem} profile", "", "| Setting | Value |", "|---|---|"]
-            lines += [*(f"| `{key}` | `{as_yaml(value)}` |" for key, value in changed.items()), ""]
-    return "\n".join(lines)
+    return "\n".join([*lines, *profiles(), ""])
+
+
+def profiles() -> Iterator[str]:
+    """One table of what each profile changes, in the schema's order."""
+    files = sorted((CHECKOUT / "components" / "config" / "profiles").glob("*.yaml"))
+    changes = {file.stem: found for file in files if (found := params.flatten(params.read(file)))}
+    yield "## Profiles\n\nAn empty cell is the default.\n"
+    yield f"| Setting | {' | '.join(f'`{name}`' for name in changes)} |"
+    yield "|---" * (1 + len(changes)) + "|"
+    for key, _ in rows(Settings):
+        cells = [f"`{as_yaml(found[key])}`" if key in found else "" for found in changes.values()]
+        if any(cells):
+            yield f"| `{key}` | {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":

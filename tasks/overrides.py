@@ -31,8 +31,8 @@ class Edit:
             write_text(self.path.resolve(), self.text)
 
 
-def _fill_in(document: Any, root: Path, settings: Settings) -> None:
-    """DVC refuses to run a stage unless the settings that it lists are in the file."""
+def _restore_deleted(document: Any, root: Path, settings: Settings) -> None:
+    """Writes out each setting that the user deleted and a stage lists, as DVC needs them all."""
     written = params.flatten(document)
     for stage in declarations(root).values():
         for name, value in stage.values(settings).items():
@@ -55,7 +55,7 @@ def prepare(root: Path, overrides: Sequence[str]) -> Edit:
         assign(document, key, value)
     settings = params.validate(document, f"{path} with --set" if overrides else str(path))
     check_method(with_method_file(settings, root))
-    _fill_in(document, root, settings)
+    _restore_deleted(document, root, settings)
     after = _in_words(document)
     changes = {
         name: f"{before.get(name, 'unset')} -> {after.get(name, 'unset')}"

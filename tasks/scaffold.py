@@ -45,7 +45,7 @@ def _git_root(folder: Path) -> Path | None:
 
 
 def _start_dvc(folder: Path) -> None:
-    """`dvc metrics diff` and `dvc exp run` need Git, so a folder outside it gets its own."""
+    """Starts DVC in the folder, and Git too if need be, since `dvc exp run` needs it."""
     if (git_root := _git_root(folder)) is None:
         Git.init(str(folder)).close()
     with (

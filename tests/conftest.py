@@ -1,8 +1,10 @@
 import gc
 import os
 import signal
+import sqlite3
 import sys
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -62,9 +64,31 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def migrate_mlflow_once():
+    """MLflow's migrations take seconds, so each new store is a copy of the first that they made."""
+    from mlflow.store.db import utils
+
+    migrate, first = utils._initialize_tables, []
+
+    def initialize(engine):
+        if not first:
+            migrate(engine)
+        with closing(engine.raw_connection()) as pooled:
+            if first:
+                first[0].backup(pooled.driver_connection)
+            else:
+                first.append(sqlite3.connect(":memory:", check_same_thread=False))
+                pooled.driver_connection.backup(first[0])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(utils, "_initialize_tables", initialize)
+        yield
+
+
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
-    """The bytes of an MLflow database. Making one takes seconds, and copying one does not."""
+    """The bytes of an MLflow database that has the registered model, with no version."""
     from mlflow import MlflowClient
 
     path = tmp_path_factory.mktemp("store") / "mlflow.db"

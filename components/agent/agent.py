@@ -261,5 +261,5 @@ class Agent:
 
 
 def _time_of(frame: Frame) -> str:
-    """In seconds. A held frame has a range, so that the model knows nothing else was shown."""
+    """A frame's time as text. A held frame has a range, so the model knows that it stayed up."""
     return f"{frame.time_s:.1f}" + (f"-{frame.until_s:.1f}" if frame.until_s else "")

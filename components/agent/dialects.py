@@ -53,7 +53,7 @@ class Tagged:
         return Turn(completion, thought, (call,) if call else (), answer, self._exact(completion))
 
     def _exact(self, completion: Completion) -> bool:
-        """One think block, one action, and only white space around them."""
+        """Whether the turn is one think block and one action, with only white space around."""
         pieces = self._TAG.split(completion.text)
         return (
             pieces[1::2]

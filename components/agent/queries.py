@@ -26,7 +26,7 @@ _SCAFFOLDING = frozenset(
 
 
 def seconds_of(clock: str) -> int | None:
-    """`MM:SS`, whose minutes may pass 59, or `H:MM:SS`."""
+    """The seconds in `MM:SS`, whose minutes may pass 59, or `H:MM:SS`. None for other text."""
     if not (match := _CLOCK.fullmatch(clock)):
         return None
     hours, minutes, seconds = (int(part or 0) for part in match.groups())

@@ -69,7 +69,7 @@ def read_params(root: Path) -> Any:
 
 
 def refuse_unfinished_upgrade(root: Path) -> None:
-    """A run would repeat the training that the upgrade has yet to keep."""
+    """Raises during an upgrade, as a run would repeat the training that it has yet to keep."""
     if (root / UPGRADING).exists():
         raise ReelseekError(f"The upgrade of {root} is not finished. Run `reelseek upgrade`.")
 

@@ -125,7 +125,7 @@ def _moment(value: Any) -> float:
 
 
 def instant(value: Any) -> float:
-    """A time that stands alone in a list, where `10,15` could also be two times."""
+    """The seconds of one time in a list. It refuses `10,15`, which could also be two times."""
     pair = _PAIR.fullmatch(text(value))
     if pair and int(pair[1]) < int(pair[2]):
         raise ValueError(

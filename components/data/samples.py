@@ -2,25 +2,23 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
 
 from reelseek.components.data import cells
 from reelseek.components.data.fields import is_file, local_path, make_row
 from reelseek.components.data.official_splits import tagged_by_split
 from reelseek.components.data.rows import Problem, Row
+from reelseek.components.data.text_files import json_lines
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime.files import write_jsonl
-from reelseek.components.runtime.text import decode_text
 from reelseek.components.types import LETTERS, Sample
 
 SAMPLES_FORMAT = 1
-MAX_FILE_BYTES = 2 * 10**9
 STORED_KEYS = {
     *(field.name for field in fields(Sample)),
     *("format", "problems", "read_from", "needs_review", "source", "source_video"),
@@ -135,59 +133,15 @@ def warn_of_problems(rows: Iterable[Row]) -> int:
     return len(found)
 
 
-def check_size(path: Path, unpacked_bytes: int = 0) -> None:
-    try:
-        size = max(path.stat().st_size, unpacked_bytes)
-    except OSError as error:
-        raise _unreadable(path, error) from error
-    if size > MAX_FILE_BYTES:
-        raise ReelseekError(
-            f"{path} holds {size / 1e9:.1f} GB, and the limit for a file of questions is "
-            f"{MAX_FILE_BYTES / 1e9:g} GB. Split it into several."
-        )
-
-
-def _unreadable(path: Path, error: OSError) -> ReelseekError:
-    return ReelseekError(f"Cannot read {path}: {error.strerror}. Check the path.")
-
-
-def read_text(path: Path) -> str:
-    check_size(path)
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise _unreadable(path, error) from error
-    return decode_text(content, path).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object of a JSON Lines file, with its line number."""
-    # str.splitlines would also split at U+2028, which JSON allows inside a string.
-    for number, line in enumerate(read_text(path).split("\n"), start=1):
-        if not line.strip():
-            continue
-        try:
-            values = from_json(line)
-        except ValueError as error:
-            cause = str(error).replace("line 1 column", "column")
-            raise ReelseekError(
-                f"{path}, line {number}: not valid JSON ({cause}). "
-                "Each line must hold one whole JSON object."
-            ) from error
-        if not isinstance(values, dict):
-            raise ReelseekError(f"{path}, line {number}: each line must hold one JSON object.")
-        yield number, values
-
-
 def _as_written(file: str, folder: Path) -> str:
-    """`write_rows` counts `..` along the path as spelt, which matters if outputs/ is a link."""
+    """The file that a stored path means. `..` counts along the path as spelt, if that is needed."""
     if ".." not in file or is_file(local_path(file, folder)):
         return file
     return os.path.abspath(folder / file)  # noqa: PTH100
 
 
 def stored_row(values: Mapping[str, Any], place: str, folder: Path) -> Row:
-    """One line of a samples file."""
+    """Reads one line of a samples file."""
     if values.get("format", SAMPLES_FORMAT) != SAMPLES_FORMAT:
         raise ReelseekError(
             f"{place}: the sample is in format {cells.shown(values['format'])}, and this release "

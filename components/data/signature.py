@@ -83,7 +83,7 @@ class Signature:
 
     @classmethod
     def from_text(cls, text: str) -> "Signature | None":
-        """None for text that `to_text` did not write, such as an empty one."""
+        """The signature that `to_text` wrote, or None for any other text."""
         with suppress(ValueError):
             version, duration_s, exact, packed = text.split()
             values = np.frombuffer(base64.b64decode(packed), np.uint8)

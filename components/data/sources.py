@@ -77,7 +77,7 @@ def _written_rows(source: Source, settings: Settings, root: Path) -> list[Row]:
 def read_sources(
     sources: Sequence[Source], root: Path, settings: Settings | None = None
 ) -> list[Row]:
-    """`settings` say who wrote the questions about unlabelled videos, if not the default writer."""
+    """Every source's rows. `settings` name the writer of questions about unlabelled videos."""
     rows = []
     stems: Counter[str] = Counter()
     owners: dict[str, str] = {}
@@ -97,7 +97,7 @@ def read_sources(
 
 
 def source_weights(sources: Sequence[Source]) -> dict[str, float]:
-    """By `Row.source`. Empty if the sources are not weighted."""
+    """Each source's weight, by `Row.source`. Empty if the sources are not weighted."""
     weights: dict[str, float] = {}
     for source in sources:
         if source.weight is not None:

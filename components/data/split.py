@@ -91,7 +91,7 @@ def assign_sides(found: Sequence[Unit], data: Data, lock: SplitLock) -> dict[str
         given[row.split].add(row.source)
 
     def open_to(side: Side, pool: Iterable[Unit]) -> list[Unit]:
-        """A source that names a side's videos has no more drawn for it."""
+        """The units that may be drawn for a side: none of a source that names its videos."""
         return [unit for unit in pool if all(row.source not in given[side] for row in unit.rows)]
 
     # A video with no labelled question would fill the held-out share and then be set aside.

@@ -77,7 +77,7 @@ class Written:
     """As WebVTT, if the video has speech and came without subtitles."""
 
     def rows(self, footage: Footage, transcript: Path) -> list[Row]:
-        """`transcript` is where the caller keeps that text."""
+        """The questions as rows about this footage. The caller keeps the text in `transcript`."""
         video = footage.video
         subtitles = str(transcript) if self.transcript else footage.subtitles
         named = (

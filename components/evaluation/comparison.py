@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from reelseek.components.data.authorship import is_unverified
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import ReelseekError, first_few
 from reelseek.components.evaluation.provenance import differences, read_provenance
 from reelseek.components.metrics.aggregation import macro_task
 from reelseek.components.metrics.predictions import Prediction
-from reelseek.components.metrics.scores import some
 from reelseek.components.metrics.uncertainty import Scored, macro_mean, mean_interval
 from reelseek.components.runtime.files import read_records
 from reelseek.components.runtime.hashing import digest
@@ -97,9 +96,11 @@ def compare(a: Path, b: Path) -> dict[str, Any]:
 def scored_in_both(a: Sequence[Outcome], b: Sequence[Outcome]) -> list[tuple[Outcome, Outcome]]:
     both = _same_ids(a, b)
     if changed := [one.id for one, other in both if one.content != other.content]:
-        logger.warning("Left out, as the question, options or answer differ: %s.", some(changed))
+        logger.warning(
+            "Left out, as the question, options or answer differ: %s.", first_few(changed)
+        )
     if videos := _changed_videos(both):
-        logger.warning("Left out, as the video's content differs: %s.", some(videos))
+        logger.warning("Left out, as the video's content differs: %s.", first_few(videos))
     return [
         (one, other)
         for one, other in both

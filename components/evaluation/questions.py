@@ -7,11 +7,11 @@ from pathlib import Path
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.fields import portable
-from reelseek.components.errors import ReelseekError, VideoError
+from reelseek.components.errors import ReelseekError, VideoError, first_few
 from reelseek.components.evaluation.screening import SetAside
 from reelseek.components.inference.batches import bundles
 from reelseek.components.methods.method import reads_shot_captions
-from reelseek.components.metrics.scores import refuse_repeats, some
+from reelseek.components.metrics.scores import refuse_repeats
 from reelseek.components.runtime.hashing import content_id, digest
 from reelseek.components.runtime.progress import counted
 from reelseek.components.tracks.preparing import cache_captions, with_transcripts
@@ -108,9 +108,8 @@ def _video_ids(samples: Sequence[Sample], origin: str) -> tuple[dict[str, str], 
         except VideoError as error:
             missing[video] = str(error)
     if missing:
-        listed = (
-            f"{origin}: {len(missing)} of {len(videos)} videos are missing: {some(list(missing))}."
-        )
+        names = first_few(list(missing))
+        listed = f"{origin}: {len(missing)} of {len(videos)} videos are missing: {names}."
         if not ids:
             raise ReelseekError(f"{listed}\nDownload them, or name their folder when you import.")
         lost = sum(sample.video in missing for sample in samples)
@@ -127,7 +126,7 @@ def _subtitle_ids(samples: Sequence[Sample], origin: str, needed: bool) -> dict[
         except ReelseekError as error:
             causes.append(str(error))
     if causes:
-        logger.warning("Going on without %d subtitle files: %s", len(causes), some(causes))
+        logger.warning("Going on without %d subtitle files: %s", len(causes), first_few(causes))
     if needed and not ids:
         raise ReelseekError(
             f'{origin}: subtitles were asked for, but no sample names a readable "subtitles" file. '

@@ -69,7 +69,7 @@ def screen(
 
 
 def _warn_of_late_evidence(rows: Sequence[Row], contents: Contents) -> None:
-    """Only warns: the labels stay, so that a benchmark's figures compare with published ones."""
+    """Warns of evidence past a video's end. It stays, so figures compare with published ones."""
     late = [
         f"{row.origin}: {problem.detail}"
         for row in with_late_evidence(rows, contents)

@@ -17,8 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from reelseek.components.errors import VideoError
-from reelseek.components.metrics.scores import some
+from reelseek.components.errors import VideoError, first_few
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.runtime.journal import Journal
 from reelseek.components.runtime.progress import counted
@@ -112,7 +111,9 @@ def score_visual(
         except (VideoError, EmptyWindow) as error:
             failed.append(f"{sample.id} ({error})")
     if failed:
-        logger.warning("Left out of the visual scores; correct the key frames: %s.", some(failed))
+        logger.warning(
+            "Left out of the visual scores; correct the key frames: %s.", first_few(failed)
+        )
     if not rows:
         return None
     figures: dict[str, Any] = {"total": len(rows)}

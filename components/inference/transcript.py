@@ -9,7 +9,7 @@ from reelseek.components.video.timeline import evenly
 
 
 def question_of(sample: Sample, duration_s: float, characters: int) -> Question:
-    """With a transcript of at most so many `characters`."""
+    """The sample without its label, and with a transcript of at most so many `characters`."""
     if not (sample.subtitles and characters):
         return sample.without_target()
     cues = read_subtitles(sample.subtitles, sample.subtitle_offset_s)

@@ -7,7 +7,7 @@ from reelseek.components.runtime.hashing import content_id, digest
 
 
 def weights_id(reference: str) -> str:
-    """A folder is known by its weights, so it may move, and may not be retrained unnoticed."""
+    """A model's identity. A folder's follows its weights, and so survives a move."""
     folder = Path(reference)
     if not folder.is_dir():
         return reference

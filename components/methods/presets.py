@@ -76,7 +76,7 @@ class Preset(Section):
         return isinstance(self.preview, str)
 
     def prompts_in(self, style: Style) -> dict[str, str]:
-        """Over the general ones, which suit any tools."""
+        """The method's prompts by name, over the general ones, which suit any tools."""
         general = _read("general/prompts")[style] if self.tools else {}
         if self.authors_prompts:  # The re-answer is asked apart, and cannot change an answer.
             general = {name: text for name, text in general.items() if name == "reanswer"}
@@ -107,7 +107,7 @@ def _built_in(name: str, setting: str) -> Preset:
 
 
 def pinned(choice: MethodConfig, root: Path | None = None) -> MethodConfig:
-    """With the content of the user's file, if it names one, so that it no longer needs the file."""
+    """The method with the content of its file, if it names one, so that it no longer needs it."""
     if choice.definition is not None or not is_file_name(choice.name):
         return choice
     preset = _read_file(choice.name, root)

@@ -18,22 +18,22 @@ def with_method(settings: Settings, choice: MethodConfig, **changes: object) -> 
 
 
 def with_method_file(settings: Settings, root: Path) -> Settings:
-    """With the content of the workspace's method file, which other processes then need not find."""
+    """The settings with the method file's content, which other processes then need not find."""
     return with_method(settings, pinned(settings.method, root))
 
 
 def for_rollouts(settings: Settings) -> Settings:
-    """For the teacher and for RL, whose thoughts are held to a stricter check."""
+    """The settings of the teacher and of RL, whose thoughts are held to a stricter check."""
     return with_method(settings, settings.method, fidelity=settings.rl.fidelity)
 
 
 def for_baseline(settings: Settings, name: str) -> Settings:
-    """For the rival `name`, which gets the searcher's frame budget and no tools."""
+    """The settings of the rival `name`, which gets the searcher's frame budget and no tools."""
     return with_method(settings, baseline_choice(settings.method, name))
 
 
 def for_evaluation(settings: Settings, trained: MethodConfig | None = None) -> Settings:
-    """With `evaluation`'s budgets, which may be larger, as no backward pass must fit in memory.
+    """The settings with `evaluation`'s budgets, which may be larger, as nothing is trained.
 
     `trained` is the method in a model's manifest, whose prompts and tools are then used.
     """

@@ -30,7 +30,7 @@ def _weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, fl
 
 
 def reward_weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, float]:
-    """With event questions among `samples`, every method also earns `events`."""
+    """Each reward term's weight. With event questions among `samples`, `events` is one."""
     weights, method = _weights(settings, samples), settings.method.name
     for name in weights.keys() - REWARDS.keys() - SPECIFIED.keys():
         if name not in (added := plugins.installed(plugins.REWARDS)):
@@ -43,7 +43,7 @@ def reward_weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[s
 
 
 def shown_weights(settings: Settings, samples: Iterable[Sample] = ()) -> dict[str, float]:
-    """For a report. Empty unless an episode alone decides every term, or the total would lie."""
+    """The weights for a report. Empty unless an episode alone decides every term."""
     weights = {name: weight for name, weight in _weights(settings, samples).items() if weight}
     return weights if weights.keys() <= REWARDS.keys() else {}
 

@@ -27,7 +27,10 @@ def majority_is_right(sample: Sample, replies: Sequence[Prediction]) -> bool:
 def score_attempts(
     samples: Sequence[Sample], attempts: Sequence[Sequence[Prediction]]
 ) -> dict[str, Any]:
-    """Each of `attempts` holds one reply for each sample. A failed one leaves its question out."""
+    """pass@k and the majority vote.
+
+    Each of `attempts` holds one reply for each sample. A failed one leaves its question out.
+    """
     count = len(attempts)
     labelled = [
         (sample, replies)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from reelseek.components.data.identity import identify
+from reelseek.components.errors import first_few
 from reelseek.components.metrics.predictions import Prediction
-from reelseek.components.metrics.scores import some
 from reelseek.components.runtime.hashing import digest
 from reelseek.components.types import Sample
 
@@ -55,7 +55,7 @@ def rebound(samples: Sequence[Sample], replies: Sequence[Prediction]) -> list[Pr
             else:
                 bound.append(reply)
     if moved:
-        logger.warning("Replies followed their questions to new ids: %s.", some(moved))
+        logger.warning("Replies followed their questions to new ids: %s.", first_few(moved))
     for reply in bound:
         placed.setdefault(reply.id, Prediction(reply.id, None, error=reply.error or _CHANGED))
     return list(placed.values())

@@ -41,7 +41,7 @@ def _first_iou(found: ScoredSpan, truth: Sequence[Span]) -> float:
 
 
 def _average_precision(found: Sequence[ScoredSpan], truth: Sequence[Span], least: float) -> float:
-    """By falling confidence, each span takes the free true span that it overlaps most."""
+    """AP at one IoU. By falling confidence, each span takes the free true one it overlaps most."""
     free, hits = list(reversed(truth)), []
     for span in sorted(found, key=lambda span: -span[2]):
         ious = [_iou(span, true) for true in free]

@@ -14,16 +14,12 @@ from reelseek.components.config.workspace import current_settings
 from reelseek.components.data import cells
 from reelseek.components.data.fields import is_file
 from reelseek.components.data.official_splits import tagged_by_split
-from reelseek.components.data.samples import (
-    is_samples_file,
-    json_lines,
-    read_samples,
-    warn_of_problems,
-)
-from reelseek.components.errors import PolicyError, ReelseekError
+from reelseek.components.data.samples import is_samples_file, read_samples, warn_of_problems
+from reelseek.components.data.text_files import json_lines
+from reelseek.components.errors import PolicyError, ReelseekError, first_few
 from reelseek.components.metrics.binding import rebound
 from reelseek.components.metrics.predictions import NO_JUDGE, Prediction, needs_judge
-from reelseek.components.metrics.scores import score_predictions, some
+from reelseek.components.metrics.scores import score_predictions
 from reelseek.components.metrics.submission import submission
 from reelseek.components.runtime.files import write_json
 from reelseek.components.runtime.outputs import writing_file
@@ -104,7 +100,7 @@ def score(
     if unknown:
         logger.warning(
             "%s: ignored ids that are not in %s (%d): %s.",
-            *(predictions_path, samples_path, len(unknown), some(unknown)),
+            *(predictions_path, samples_path, len(unknown), first_few(unknown)),
         )
     replies = [reply for reply in replies if reply.id in known]
     if submission_path:
@@ -122,7 +118,7 @@ def score(
 
 
 def _samples(path: Path) -> list[Sample]:
-    """Those of a samples file or, as `eval` takes one too, of a table."""
+    """The samples in a samples file or, as `eval` takes one too, in a table."""
     if path.suffix.lower() == ".jsonl" or is_samples_file(path):
         return read_samples(path)
     from reelseek.components.data.sources import read_questions
@@ -149,7 +145,7 @@ def _with_durations(samples: Sequence[Sample], replies: Sequence[Prediction]) ->
         logger.warning(
             'False alarms an hour need each video, or its "duration_s" in the sample or the '
             "prediction. These have neither: %s.",
-            some(unknown),
+            first_few(unknown),
         )
     return [replace(s, duration_s=lengths_s.get(s.video, s.duration_s)) for s in samples]
 

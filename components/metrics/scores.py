@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import ReelseekError, first_few
 from reelseek.components.metrics.aggregation import groups_of, macro_task
 from reelseek.components.metrics.events import score_events
 from reelseek.components.metrics.grounding import GROUNDING, Grounded, iou
@@ -39,7 +39,6 @@ from reelseek.components.types import Episode, Sample
 Replies = Sequence[tuple[Sample, Prediction]]
 Runs = Sequence[tuple[Sample, Episode]]
 _UNPARSED_SHARE_TO_WARN = 0.1
-_IDS_SHOWN = 10
 _LONGEST_NAME = 200  # MLflow allows 250 characters, and callers add a prefix.
 logger = logging.getLogger(__name__)
 
@@ -64,7 +63,7 @@ def score_predictions(
     if len(unparsed) > _UNPARSED_SHARE_TO_WARN * len(scored):
         logger.warning(
             "%d of %d replies are unparsed (no single answer in them) and count as wrong: %s.",
-            *(len(unparsed), len(scored), some(unparsed)),
+            *(len(unparsed), len(scored), first_few(unparsed)),
         )
     answered = [(sample, by_id[sample.id]) for sample in samples if sample.id in by_id]
     budgets = [reply.frame_budget for reply in replies if reply.frame_budget is not None]
@@ -158,12 +157,6 @@ def flatten(metrics: Mapping[str, Any]) -> dict[str, float]:
     return flat
 
 
-def some(items: Sequence[str]) -> str:
-    """The first few items, for a message."""
-    more = f" and {len(items) - _IDS_SHOWN} more" if len(items) > _IDS_SHOWN else ""
-    return ", ".join(items[:_IDS_SHOWN]) + more
-
-
 def _mean(values: Iterable[float]) -> float | None:
     found = list(values)
     return fmean(found) if found else None
@@ -171,7 +164,9 @@ def _mean(values: Iterable[float]) -> float | None:
 
 def refuse_repeats(what: str, ids: Iterable[str]) -> None:
     if repeated := [key for key, count in Counter(ids).items() if count > 1]:
-        raise ReelseekError(f"Several {what} share an id: {some(repeated)}. Give each its own.")
+        raise ReelseekError(
+            f"Several {what} share an id: {first_few(repeated)}. Give each its own."
+        )
 
 
 def _warn_of_unscored(ids: Sequence[str], replies: Sequence[Prediction]) -> None:
@@ -180,7 +175,7 @@ def _warn_of_unscored(ids: Sequence[str], replies: Sequence[Prediction]) -> None
         logger.warning(
             "Left unscored and counted as errors, not as wrong answers (%d): %s.",
             len(ids),
-            some([f"{key} ({causes.get(key) or 'no reply'})" for key in ids]),
+            first_few([f"{key} ({causes.get(key) or 'no reply'})" for key in ids]),
         )
 
 
@@ -237,7 +232,7 @@ def _overlaps(searches: Replies) -> list[tuple[Sample, Prediction, Overlap]]:
     if untimed:
         logger.warning(
             'Left out of the temporal scores, as key_frames need "fps" in the prediction: %s.',
-            some(untimed),
+            first_few(untimed),
         )
     # A searchless question scores 0 at any frame rate, but counting it while its searching
     # neighbours are left out would bias the mean.
@@ -275,7 +270,7 @@ def _completeness(runs: Runs) -> list[Scored]:
 
 
 def _tokens(episodes: Sequence[Episode]) -> dict[str, float | None]:
-    """Each turn's prompt is the whole conversation so far, as an API would bill it."""
+    """An episode's mean tokens. Each prompt is the whole conversation, as an API would bill it."""
     turns = [t.completion for e in episodes for attempt in (*e.earlier, e) for t in attempt.turns]
     totals = {
         "prompt": sum(turn.prompt_tokens for turn in turns),

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from reelseek.components.errors import first_few
 from reelseek.components.metrics.predictions import Prediction
-from reelseek.components.metrics.scores import some
 from reelseek.components.rewards.matcher import extract
 from reelseek.components.types import LETTERS, Sample
 
@@ -40,7 +40,7 @@ def takes_submissions(samples: Sequence[Sample]) -> bool:
 
 
 def submission(samples: Sequence[Sample], replies: Sequence[Prediction]) -> Any:
-    """None unless all the samples are of one benchmark that takes submissions.
+    """A leaderboard's file, or None unless all the samples are of one benchmark that has one.
 
     It holds matched letters, because the official scorers misread whole replies.
     """
@@ -52,6 +52,6 @@ def submission(samples: Sequence[Sample], replies: Sequence[Prediction]) -> Any:
         logger.warning(
             "%d of the submission's %d answers are blank, for want of a reply that names an "
             "option: %s.",
-            *(len(blank), len(letters), some(blank)),
+            *(len(blank), len(letters), first_few(blank)),
         )
     return _LAYOUTS[str(samples[0].benchmark)](samples, letters)

@@ -5,10 +5,11 @@ from typing import Any
 
 from tabulate import tabulate
 
+from reelseek.components.errors import first_few
+
 Scores = Mapping[str, Any]
 _MISSING = "-"
 _LONGEST_NAME = 12
-_IDS_SHOWN = 10
 
 
 def percent(share: float | None) -> str:
@@ -148,7 +149,7 @@ def conditions(metrics: Mapping[str, Scores]) -> str:
 
 
 def prompts_caveat(scores: Scores) -> str | None:
-    """For a benchmark's scores, unless the model was asked in the words of the method's authors."""
+    """A warning for a benchmark's scores, unless the prompts were those of the method's authors."""
     if scores.get("authors_prompts") is False:
         return "not comparable with published scores, as the prompts are not the authors'"
     return None
@@ -243,12 +244,9 @@ def comparison_text(result: Scores) -> str:
         f"Questions scored in both: {result['total']}. Left out: {result['left_out']}.",
     ]
     if videos := result["changed_videos"]:
-        more = ", ..." if len(videos) > _IDS_SHOWN else ""
-        lines.append(f"Left out, as the video changed: {', '.join(videos[:_IDS_SHOWN])}{more}")
+        lines.append(f"Left out, as the video changed: {first_few(videos)}")
     for name in ("won", "lost"):
-        ids = result[name]
-        more = ", ..." if len(ids) > _IDS_SHOWN else ""
-        lines.append(f"B {name} {len(ids)}: {', '.join(ids[:_IDS_SHOWN]) or '-'}{more}")
+        lines.append(f"B {name} {len(result[name])}: {first_few(result[name]) or _MISSING}")
     settings = {name: result[name] for name in ("scorer", "judge", "frame_budget")}
     differing = {k: pair for k, pair in result["settings"].items() if k != "judge.model"}
     rows = [["setting", "A", "B", ""]] + [

@@ -117,9 +117,7 @@ def chance(samples: Sequence[Sample], guesses: Sequence[str]) -> float | None:
     def expected(sample: Sample) -> float:
         if sample.options:
             return 1 / len(sample.options)
-        if (
-            sample.events_s is not None
-        ):  # Another question's spans fit this one too rarely to count.
+        if sample.events_s is not None:  # Another question's spans fit too rarely to count.
             return 0.0 if sample.events_s else share_empty
         holders = [holding[word] for word in key_words(sample.answer or "")]
         candidates = set.intersection(*sorted(holders, key=len)) if holders else ()

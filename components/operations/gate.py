@@ -11,10 +11,10 @@ from math import ceil, log, log10
 from statistics import NormalDist
 
 from reelseek.components.config.settings import Promotion
+from reelseek.components.errors import first_few
 from reelseek.components.evaluation.comparison import Outcome, paired, scored_in_both
 from reelseek.components.evaluation.provenance import differences
 from reelseek.components.evaluation.suites import HELD_OUT
-from reelseek.components.metrics.scores import some
 from reelseek.components.metrics.text import percent
 from reelseek.components.operations.records import EvaluationRecord, SetResult
 
@@ -131,7 +131,7 @@ def _on_set(
     both = {one.id for one, _ in pairs}
     if lost := [one.id for one in outcomes if one.right is not None and one.id not in both]:
         reason = f"{name}: errors left {len(lost)} of {rival}'s questions unscored"
-        checks.append(Check(False, f"{reason}: {some(lost)}. Evaluate it again."))
+        checks.append(Check(False, f"{reason}: {first_few(lost)}. Evaluate it again."))
     known = {*candidate.trained_on, *rival_trained_on}
     if unfair := both & known:
         pairs = [pair for pair in pairs if pair[0].id not in known]

@@ -15,9 +15,8 @@ from reelseek.components.config import params
 from reelseek.components.config.settings import Settings
 from reelseek.components.data.copies import find_known
 from reelseek.components.data.samples import read_samples
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import ReelseekError, first_few
 from reelseek.components.evaluation.questions import Questions
-from reelseek.components.metrics.scores import some
 from reelseek.components.operations.records import read_artifact
 from reelseek.components.pipeline.graph import declarations
 from reelseek.components.pipeline.stage_runs import page_of
@@ -68,8 +67,8 @@ def locked_stages(root: Path, but: str) -> dict[str, Any]:
         then = params.flatten(entries[name].get("params", {}).get("params.yaml", {}))
         if changed := [key for key, value in then.items() if now.get(key) != value]:
             raise ReelseekError(
-                f"{some(changed)} changed after {name} ran, so the model is out of date and was "
-                "not registered. Run again."
+                f"{first_few(changed)} changed after {name} ran, so the model is out of date and "
+                "was not registered. Run again."
             )
     return stages
 
@@ -148,6 +147,6 @@ def trained_on(model: Version, name: str, questions: Questions) -> list[str]:
     if shared := {video: Path(video).name for video in find_known(videos, known)}:
         logger.warning(
             "%s was trained on %d of the %d videos in %s, so its score there is too high: %s.",
-            *(model, len(shared), len(videos), name, some(list(shared.values()))),
+            *(model, len(shared), len(videos), name, first_few(list(shared.values()))),
         )
     return [sample.id for sample in questions.samples if sample.video in shared]

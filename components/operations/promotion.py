@@ -1,7 +1,6 @@
 """Moves the `champion` alias, forwards through the gate or back, and records why."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Literal
 
 from filelock import FileLock
 
-from reelseek.components.config.settings import Settings
+from reelseek.components.config.settings import Promotion, Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.operations import gate, records
@@ -78,7 +77,7 @@ def decide(
             candidate = (
                 champion.resolve(wanted) if wanted else _workspace_version(model, root, settings)
             )
-            decision, references = _promote(champion, candidate, root, settings, force, given)
+            decision, references = _promote(champion, candidate, settings.promotion, force, given)
             former += filter(None, [decision.previous])
         decision = replace(decision, alias=champion.alias)
         if decision.decision == "unchanged":
@@ -109,29 +108,18 @@ def _workspace_version(model: Registered, root: Path, settings: Settings) -> Ver
     return version
 
 
-def _against_baselines(candidate: Version, root: Path, settings: Settings) -> list[Check]:
-    record = None
-    if records.WITH_BASELINES in candidate.tags:
-        record = records.read_record(candidate, records.WITH_BASELINES)
-    else:  # The first release registered no baselines, but the outputs may still be this version's.
-        with suppress(ReelseekError, OSError):
-            if identity(root, settings).items() <= candidate.tags.items():
-                record = records.workspace_record(root, settings)
-    if record is None:
+def _against_baselines(candidate: Version, limits: Promotion) -> list[Check]:
+    if records.WITH_BASELINES not in candidate.tags:
         remedy = "Run the pipeline with its settings, or compare them yourself and use --force."
         reason = f"Version {candidate.number} has no baselines on record. {remedy}"
-        return [Check(settings.promotion.margin is None, reason)]
+        return [Check(limits.margin is None, reason)]
+    record = records.read_record(candidate, records.WITH_BASELINES)
     first = Check(True, "There is no champion yet, so it must not lose to its baselines.")
-    return [first, *gate.against_baselines(record, settings.promotion)]
+    return [first, *gate.against_baselines(record, limits)]
 
 
 def _promote(
-    champion: Champion,
-    candidate: Version,
-    root: Path,
-    settings: Settings,
-    force: bool,
-    given: list[str],
+    champion: Champion, candidate: Version, limits: Promotion, force: bool, given: list[str]
 ) -> tuple[PromotionDecision, dict[str, str]]:
     """The decision, and the figures that later evaluations will be held to."""
     rival, number = champion.current(), candidate.number
@@ -141,12 +129,12 @@ def _promote(
     checks, references = [], {}
     try:
         references = records.reference_tags(record := records.read_record(candidate))
-        checks += gate.floors(record, settings.promotion)
+        checks += gate.floors(record, limits)
         if rival:
             theirs = records.read_record(rival, record.tag)
-            checks += gate.against(record, theirs, settings.promotion)
+            checks += gate.against(record, theirs, limits)
         else:
-            checks += _against_baselines(candidate, root, settings)
+            checks += _against_baselines(candidate, limits)
     except records.NoRecord as error:
         checks.append(Check(False, str(error)))
     reasons, passed = [*map(str, checks), *given], all(check.passed for check in checks)

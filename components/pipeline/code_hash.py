@@ -291,9 +291,3 @@ def code_hashes(stage: str) -> dict[str, str]:
         if _source_id() == _loaded_id():
             write_text(memo, json.dumps(hashes))
     return hashes
-
-
-def hashes_under(root: Path, stages: Iterable[str]) -> dict[str, dict[str, str]]:
-    """Each stage's `code_hashes` in another copy of the package."""
-    code = _Code(root)
-    return {stage: _stage_hashes(code, stage) for stage in stages}

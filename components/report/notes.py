@@ -19,7 +19,7 @@ def run_notes(
     curves: Mapping[str, Sized],
     traces: Sequence[Episode],
 ) -> list[str]:
-    """`curves` holds each model's training steps, and `traces` what the teacher wrote for SFT."""
+    """The notes on a run. `curves` holds each model's training steps, and `traces` SFT's data."""
     notes = _comparisons(held_out)
     notes += [f"On {name}, {note}" for name, set_ in sets.items() for note in _comparisons(set_)]
     notes += _majority_notes(held_out)
@@ -48,7 +48,7 @@ def verification_notes(held_out: Sequence[Sample]) -> list[str]:
 
 
 def _majority_notes(results: PairedResults) -> list[str]:
-    """Where one answer is far commoner than chance, a high accuracy may mean nothing."""
+    """A note if one answer is far commoner than chance, and the model does no better than it."""
     model, scores = list(results.metrics.items())[-1]
     majority = scores.get("majority") or 0
     if majority <= (scores.get("chance") or 0) + _LOPSIDED or scores["accuracy"] > majority:

@@ -41,7 +41,10 @@ def in_turn(queues: Iterable[Sequence[T]]) -> list[T]:
 
 
 def make_thumbnails(source: FrameSource, wishes: Iterable[Sequence[Frame]]) -> Thumbnails:
-    """Each of `wishes` is one episode's frames, most telling first. Episodes share the limit."""
+    """Thumbnails of as many of the episodes' frames as the limits allow.
+
+    Each of `wishes` is one episode's frames, most telling first. Episodes share the limit.
+    """
     wanted = in_turn(wishes)
     # A library keeps only a few videos open, so each is visited once.
     chosen = sorted(wanted[:MOST_THUMBNAILS], key=lambda frame: (frame.video_id, frame.index))

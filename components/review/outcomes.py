@@ -10,7 +10,7 @@ from pathlib import Path
 from reelseek.components.data import cells
 from reelseek.components.data.authorship import as_verified
 from reelseek.components.data.rows import Problem, Row
-from reelseek.components.data.samples import read_text
+from reelseek.components.data.text_files import read_text
 from reelseek.components.errors import ReelseekError
 from reelseek.components.review.decisions import FLAGS, DecisionLog, History
 from reelseek.components.rewards.events import all_matched

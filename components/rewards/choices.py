@@ -61,7 +61,7 @@ def named_options(sample: Sample, text: str) -> set[str]:
 
 
 def _unless_doubted(sample: Sample, letter: str | None, text: str) -> str | None:
-    """None if the reply goes on to offer another letter, as in "B if it is day, otherwise C"."""
+    """The letter, or None if the reply offers another too, as in "B if it is day, otherwise C"."""
     rivals = {found[1] or found[2] for found in _RIVAL.finditer(text)} - {letter}
     return None if rivals & {*LETTERS[: len(sample.options)]} else letter
 

@@ -57,7 +57,7 @@ def soft_f1(found: Sequence[Span], truth: Sequence[Span]) -> float:
 
 
 def span_reward(found: Sequence[Span] | None, truth: Sequence[Span], whole: Span) -> float:
-    """From -1 to 1. It is -1 for being wrong about whether the event happens at all.
+    """The reward for stated spans, from -1 to 1. Being wrong about whether there are any is -1.
 
     A right "none" earns 1. Spans earn how far their `soft_f1` exceeds that of the one span `whole`,
     which is the video. So where half the questions are empty, always saying none earns 0 on

@@ -43,14 +43,14 @@ def completeness(sample: Sample, episode: Episode) -> float:
 
 
 def choice_bonus(sample: Sample, episode: Episode) -> float:
-    """For a right answer after choosing frames, however often."""
+    """1 for a right answer after choosing frames, however often."""
     ran = (pair for t in episode.turns for pair in zip(t.calls, t.observations, strict=False))
     chose = any(call.name == CHOOSE_FRAMES.name and seen.frames for call, seen in ran)
     return accuracy(sample, episode) * chose
 
 
 def lookup_bonus(sample: Sample, episode: Episode) -> float:
-    """For a right answer after looking up a frame past the first, if the question names a time."""
+    """1 for a right answer after looking up a later frame, if the question names a time."""
     looked_up = any(seen.frame_number for seen in episode.observations)
     return accuracy(sample, episode) * bool(looked_up and NAMED_TIME.search(sample.question))
 
@@ -77,7 +77,7 @@ def _overlaps(sample: Sample, episode: Episode) -> list[tuple[float, Span, Span]
 
 
 def iou(sample: Sample, episode: Episode) -> float:
-    """Of the last successful window, with the span of evidence that suits it best."""
+    """The IoU of the last successful window with the span of evidence that suits it best."""
     overlaps = _overlaps(sample, episode)
     return max((s / (max(a[1], b[1]) - min(a[0], b[0])) for s, a, b in overlaps), default=0.0)
 
@@ -88,7 +88,7 @@ def recall(sample: Sample, episode: Episode) -> float:
 
 
 def events(sample: Sample, episode: Episode) -> float:
-    """For the spans that the answer to an event question states. Other questions earn 0."""
+    """`span_reward` for the answer to an event question. Other questions earn 0."""
     if sample.events_s is None:
         return 0.0
     stated = read_spans(episode.answer or "", sample.question)
@@ -107,7 +107,7 @@ def evidence(detector: "Detector", sample: Sample, episode: Episode) -> float:
 
 
 def formula(detector: "Detector", sample: Sample, episode: Episode) -> float:
-    """Likewise, but 1 only if the whole formula holds on what was retrieved, order included."""
+    """1 if the specification's whole formula holds on what was retrieved, order included."""
     if episode.answer is None or not sample.specification:
         return accuracy(sample, episode)
     return float(detector.satisfied(sample, episode))

@@ -66,7 +66,7 @@ def writing(root: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(root: Path, video_id: str, wait: bool = True) -> Iterator[None]:
-    """One process at a time builds or removes a video's files. Readers take no lock."""
+    """Holds a video's lock, for building or removing its files. Readers take no lock."""
     from filelock import FileLock
 
     (root / "locks").mkdir(parents=True, exist_ok=True)

@@ -25,17 +25,11 @@ class Credentials:
         """`USER:PASSWORD`, as the file holds it."""
         return f"{self.user}:{self.password}"
 
-    def accepts_password(self, offered: str) -> bool:
-        return _equal(offered, self.password)
-
     def accepts_header(self, authorization: str) -> bool:
         """Whether an `Authorization` header is HTTP basic authentication with these credentials."""
         scheme, _, token = authorization.partition(" ")
-        return scheme.lower() == "basic" and _equal(token, b64encode(self.pair.encode()).decode())
-
-
-def _equal(offered: str, secret: str) -> bool:
-    return secrets.compare_digest(offered.encode(errors="replace"), secret.encode())
+        offered, wanted = token.encode(errors="replace"), b64encode(self.pair.encode())
+        return scheme.lower() == "basic" and secrets.compare_digest(offered, wanted)
 
 
 def workspace_credentials(root: Path) -> Credentials:

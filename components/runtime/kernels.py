@@ -47,7 +47,7 @@ class _Linear(nn.Linear):
 
 @cache
 def _works() -> bool:
-    """The operator is private, so a release of torch may lack it or give it another meaning."""
+    """Whether oneDNN's operator multiplies rightly. It is private, so torch may change it."""
     inputs, weight, bias = torch.arange(6.0).view(2, 3), torch.arange(9.0).view(3, 3), torch.ones(3)
     try:
         return torch.equal(_linear(inputs, weight.T, bias), inputs @ weight + bias)
@@ -56,7 +56,7 @@ def _works() -> bool:
 
 
 def use_onednn(model: nn.Module) -> None:
-    """Where the operator does not work, the layers stay as they are, and are only slower."""
+    """Runs the model's wide linear layers through oneDNN, which is faster with AVX-512."""
     if torch.backends.cpu.get_cpu_capability() == "AVX512" and _works():
         for layer in model.modules():
             if type(layer) is nn.Linear and max(layer.weight.shape) >= _MIN_WIDTH:

@@ -39,6 +39,6 @@ def switch_off() -> None:
 
 
 def quiet_libraries() -> None:
-    """For the command line only: a program that imports reelseek chooses its own log levels."""
+    """Lowers libraries' log levels. A program that imports reelseek chooses its own instead."""
     for name, value in _NO_CHATTER.items():
         os.environ.setdefault(name, value)

@@ -35,5 +35,5 @@ def decode_text(content: bytes, name: object) -> str:
 
 @lru_cache(maxsize=1024)
 def _note_encoding(name: str, encoding: str) -> None:
-    """Once for each file, however often it is read."""
+    """Warns of a file's encoding once, however often it is read."""
     logger.warning("%s is read as %s. If letters look wrong, save it as UTF-8.", name, encoding)

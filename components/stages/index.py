@@ -66,7 +66,7 @@ def run(context: StageContext) -> None:
 def _with_transcripts(
     splits: dict[str, list[Sample]], context: StageContext
 ) -> dict[str, list[Sample]]:
-    """The transcripts are among the outputs, so pruning the cache takes none from a later stage."""
+    """Gives samples transcripts, which are outputs so that pruning the cache loses none."""
     samples = [sample for split in splits.values() for sample in split]
     filled = iter(with_transcripts(samples, context.settings, context.out / "transcripts"))
     return {name: list(islice(filled, len(split))) for name, split in splits.items()}

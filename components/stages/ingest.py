@@ -1,11 +1,10 @@
 """Reads or writes the sources' questions, or the sample set, and chooses the held-out videos."""
 
 import logging
-import os
 from dataclasses import replace
 
 from reelseek.components.data.copies import copies_among
-from reelseek.components.data.fields import is_file, within
+from reelseek.components.data.fields import is_file, portable, within
 from reelseek.components.data.funnel import DROPPED
 from reelseek.components.data.identity import identify
 from reelseek.components.data.rows import Row
@@ -98,8 +97,7 @@ def _write_questions(context: StageContext) -> None:
                 kept += len(written.samples)
                 lost += written.losses(each)
         dropped += [
-            replace(each, detail=each.detail.replace(f"{root}{os.sep}", ""), source=source.path)
-            for each in lost
+            replace(each, detail=portable(each.detail, root), source=source.path) for each in lost
         ]
     write_records(context.out / DROPPED, dropped)
     logger.info(

@@ -56,7 +56,7 @@ def occurrence_turn(
 
 
 def _visible(span: Span) -> Span:
-    """A moment is shown by a frame within a second of it."""
+    """The span in which a frame shows the event. A moment is widened by a second each way."""
     return span if span[0] < span[1] else (span[0] - 1, span[1] + 1)
 
 

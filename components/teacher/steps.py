@@ -14,7 +14,7 @@ _OF_THE_OPTIONS = re.compile(r"\bof (?:these|the following)\b", re.IGNORECASE)
 
 
 def steps_for(sample: Sample) -> tuple[SolutionStep, ...]:
-    """Empty for a question that names neither an order, a time nor its own options."""
+    """The searches that solve a question about an order, a time or its options. Else none."""
     spans, options, answer = sorted(sample.evidence_s), sample.options, str(sample.answer_text)
     if len(spans) == 2 and (order := _ORDER.fullmatch(sample.question)):
         after, named = order["side"].lower() == "after", keywords(order["named"])

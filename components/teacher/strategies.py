@@ -101,7 +101,7 @@ def _whole(span: Span) -> Span:
 
 
 def _bracket(state: SearchState) -> Span:
-    """From the last frame seen before the evidence, to the first one after it."""
+    """The span from the last frame seen before the evidence to the first one after it."""
     (start_s, end_s), times_s = state.clue.span_s, [frame.time_s for frame in state.seen]
     first_s, last_s = state.video.window_s
     before = max((time_s for time_s in times_s if time_s < start_s), default=first_s)

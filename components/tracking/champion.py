@@ -24,7 +24,7 @@ _FORMER_KEPT = 500
 
 
 def workspace_id(root: Path) -> str:
-    """It stays with a workspace that is moved. A copy, like a clone, gets a new one."""
+    """An id that stays with a workspace that is moved. A copy, like a clone, gets a new one."""
     root = lasting_root(root)
     with FileLock((root / _ID).with_suffix(".lock")):
         known = _read_id(root)
@@ -86,7 +86,10 @@ class Champion:
 
 
 def champion_of(model: Registered, root: Path, chosen: str | None) -> Champion:
-    """`chosen` is promotion.alias. Without it, the first workspace to promote gets `champion`."""
+    """The alias under which this workspace keeps its champion.
+
+    `chosen` is promotion.alias. Without it, the first workspace to promote gets `champion`.
+    """
     local = is_local_store(root)
     workspace = _STORES_OWNER if local else workspace_id(root)
     private, owner = f"{CHAMPION}-{workspace}", model.tags.get(_OWNER)

@@ -111,7 +111,7 @@ def _fetch(reference: str) -> Path:
 
 
 def _as_meant_in(root: Path, reference: str) -> str:
-    """In a workspace, its model's `@champion` is the workspace's own champion, if it has one."""
+    """The reference, with `@champion` replaced by the workspace's own champion, if it has one."""
     if not reference.endswith(f"@{CHAMPION}"):
         return reference
     with registered(root, settings := load_settings(root)) as model:

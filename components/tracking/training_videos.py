@@ -25,7 +25,7 @@ def record_training_videos(folder: Path, base_model: str) -> None:
 
 
 def training_videos(reference: str) -> dict[str, str]:
-    """Empty for a model that reelseek did not train."""
+    """The signatures of a model's training videos, by hash. Empty if it was not trained here."""
     folder = Path(local_reference(reference))
     if not (manifest := read_manifest(folder)):
         return {}

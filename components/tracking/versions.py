@@ -58,7 +58,7 @@ class Registered:
         return dict(model.tags) if (model := self._model()) else {}
 
     def find(self, wanted: str) -> Version | None:
-        """By number or alias."""
+        """The version with this number or alias, if there is one."""
         model = self._model()
         number = str(model.aliases.get(wanted, wanted)) if model else ""
         if not (number.isascii() and number.isdecimal() and 0 < int(number) < 2**31):
@@ -103,6 +103,6 @@ def unless_missing(read: Any, *arguments: str) -> Any:
 
 @contextmanager
 def registered(root: Path, settings: Settings) -> Iterator[Registered]:
-    """Within it, the store's failures become messages."""
+    """Yields the workspace's registered model, and turns the store's failures into messages."""
     with store_errors():
         yield Registered(client(root), settings.tracking.model_name)

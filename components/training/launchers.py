@@ -37,7 +37,7 @@ class Placement:
 
 
 def placement() -> Placement | None:
-    """None unless a launcher started this process and others with it."""
+    """This process's rank, or None unless a launcher started it and others with it."""
     for names in (_TORCHRUN, _SRUN):  # srun may start a torchrun on each node.
         if all(os.environ.get(name, "").isdigit() for name in names):
             found = Placement(*(int(os.environ[name]) for name in names))
@@ -46,7 +46,7 @@ def placement() -> Placement | None:
 
 
 def forget_placement() -> None:
-    """So that no child process or library takes itself for a rank."""
+    """Clears a launcher's variables, so that no child or library takes itself for a rank."""
     for name in list(filter(_RANK_VARIABLES.fullmatch, os.environ)):
         del os.environ[name]
 
@@ -59,7 +59,7 @@ class Launch:
     store: Any
 
     def announce(self, message: str) -> None:
-        """For rank 0. Only its first message counts."""
+        """Sends rank 0's message to the other ranks. Only the first counts."""
         self.store.compare_set("message", "", f"+{message}")
 
     def await_message(self) -> str:

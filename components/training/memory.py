@@ -93,7 +93,7 @@ class _Activations:
 def estimate_bytes(
     config: Any, settings: Settings, training: WorstCase, evaluation: WorstCase, ranks: int
 ) -> dict[str, Uses]:
-    """For each phase that the method has. vLLM's share of the GPU is not counted."""
+    """The worst-case memory of each of the method's phases, without vLLM's share of the GPU."""
     compute, rl, size = settings.compute, settings.rl, dtype_of(settings.compute).itemsize
     count, activations = _count_parameters(config), _Activations(config, settings)
     language = count.language * size

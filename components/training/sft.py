@@ -65,7 +65,7 @@ def fine_tune(
     job: Job,
     validate: Validate | None = None,
 ) -> None:
-    """With `validate`, it ends on the earliest of the checkpoints that score highest."""
+    """Trains on the examples. With `validate`, it keeps the earliest of the best checkpoints."""
     per_rank = math.ceil(settings.batch_size / world_size())
     batch = per_rank * world_size()
     per_pass = even_share(per_rank, settings.examples_per_pass)

@@ -17,14 +17,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from reelseek.components.config.workspace import LOCAL_FOLDER
-from reelseek.components.errors import ReelseekError
+from reelseek.components.errors import ReelseekError, first_few
 from reelseek.components.pipeline.graph import Declaration
 from reelseek.components.runtime.files import files_under, write_json
 from reelseek.components.runtime.hashing import content_id
 from reelseek.components.runtime.locks import try_lock
 
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
-_NAMED = 5
 logger = logging.getLogger(__name__)
 
 
@@ -126,7 +125,7 @@ def _foreign(root: Path, stage: Declaration) -> list[str]:
 
 
 def _recorded_by_dvc(root: Path, stage: Declaration, paths: set[str]) -> set[str]:
-    """Those that are as dvc.lock or DVC's cache has them, as after a pull or a restored run."""
+    """The paths that are as dvc.lock or DVC's cache has them, as after a pull or a restored run."""
     from reelseek.tasks.dvc.repository import repository
 
     recorded = set()
@@ -158,9 +157,8 @@ def md5(path: Path) -> str | None:
 
 def _refuse(foreign: list[str]) -> None:
     if foreign:
-        more = f" and {len(foreign) - _NAMED} more" if foreign[_NAMED:] else ""
         raise ReelseekError(
-            f"A run would delete {', '.join(foreign[:_NAMED])}{more}, which reelseek did not write "
+            f"A run would delete {first_few(foreign, 5)}, which reelseek did not write "
             "or which someone has edited. Move what you want to keep out of the stages' outputs, "
             "delete the rest, and run again."
         )

@@ -29,7 +29,7 @@ def forget_result(root: Path, stage: str) -> None:
 
 
 def read_result(root: Path, stage: str) -> StageResult | None:
-    """None if nothing has been recorded since `forget_result`."""
+    """The stage's result, or None if nothing has been recorded since `forget_result`."""
     file = _file(root, stage)
     return read_records(file, StageResult)[0] if file.exists() else None
 

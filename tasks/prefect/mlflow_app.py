@@ -13,7 +13,7 @@ from reelseek.tasks.prefect.guard import guarded, run_on
 
 
 def _app(root: Path) -> ASGIApp:
-    """`mlflow server` configures its workers through these variables, and takes no middleware."""
+    """MLflow's server as an application, since `mlflow server` takes no middleware."""
     os.environ.update(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", MLFLOW_ENABLE_AI_GATEWAY="false")
     from mlflow.server import constants, handlers
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.runtime import sqlite
-from reelseek.components.runtime.addresses import without_password
+from reelseek.components.runtime.addresses import LOOPBACK, listen, without_password
 from reelseek.components.runtime.credentials import workspace_credentials
 from reelseek.tasks.processes import child_server
 
@@ -122,7 +122,7 @@ def with_ui(
 
 @contextmanager
 def _private_server(root: Path) -> Iterator[None]:
-    listener = socket.create_server(("127.0.0.1", 0))
+    listener = listen(LOOPBACK, 0)
     with _started(root, listener, "private", PREFECT_SERVER_REGISTER_BLOCKS_ON_START="false"):
         os.environ[_PRIVATE] = os.environ["PREFECT_API_URL"]
         check_reachable(root)

@@ -28,11 +28,11 @@ _POLL_S = 1
 
 
 class Stopped(BaseException):
-    """Like KeyboardInterrupt, it passes through the work's own handling of errors."""
+    """The run must end now. Like KeyboardInterrupt, it passes the work's own error handling."""
 
 
 def _state(client: SyncPrefectClient, run_id: UUID) -> State[Any] | None:
-    """None if the run has been deleted."""
+    """The run's state, or None if it has been deleted."""
     try:
         return client.read_flow_run(run_id).state
     except ObjectNotFound:
@@ -40,7 +40,7 @@ def _state(client: SyncPrefectClient, run_id: UUID) -> State[Any] | None:
 
 
 def _is_suspended(state: State[Any]) -> bool:
-    """Also once it has been resumed, which schedules it for a new process."""
+    """Whether the run was suspended, even if a Resume has since scheduled it for a new process."""
     return state.is_scheduled() or (state.is_paused() and state.name == "Suspended")
 
 
@@ -68,7 +68,7 @@ def stopped_task() -> State[Any]:
 
 
 def _end(run_id: UUID) -> NoReturn:
-    """`Abort` makes Prefect's engine leave the run's state as it is."""
+    """Records why the run stopped, and raises `Abort`, on which Prefect leaves that state alone."""
     with get_client(sync_client=True) as client:
         state = _state(client, run_id)
         if state is None or _is_suspended(state):

@@ -33,7 +33,7 @@ def lock_sides(root: Path, data: Data) -> None:
 
 
 def recover_databases(root: Path) -> Iterator[str]:
-    """In a workspace with `?` in its path, format 1 wrote its databases to the part before it."""
+    """Copies home the databases that format 1 wrote to the workspace's path cut at its `?`."""
     artifacts = artifacts_folder(root)
     yield from _recover(artifacts.with_name("mlflow.db"), _IS_MLFLOWS, artifacts.as_uri())
     if prefect_server.log_file(root).exists():

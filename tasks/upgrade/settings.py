@@ -22,6 +22,22 @@ from reelseek.tasks.upgrade.yaml_editor import YamlEditor
 _PROFILE = re.compile(r"^# Settings, from the (\w+) profile", re.MULTILINE)
 _OLD_DEFAULTS = params.flatten(params.parse(earlier.DEFAULTS, "The earlier defaults"))
 _REMOVED = ("compute.hosts", "compute.launcher")
+AS_TRAINED = {
+    **params.flatten({"encoder": EXHAUSTIVE_SEARCH}),
+    "data.sample_set.shortcut_share": 0.0,
+    "speech.transcribe": False,
+    "model.quantization": "none",
+    "method.preview_as": "images",
+    "method.answer_from_frames": False,
+    "sft.rehearsal": 0,
+    "rl.refills": 0,
+    "rl.revisit": False,
+    "rl.prefix_share": 0.0,
+    "rl.frame_cost": 0.0,
+    "rl.rollouts_per_generation": None,
+    "rl.keep_best": False,
+}
+"""The new settings that change training, with the values under which it is as it was."""
 
 
 def by_setting(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -44,7 +60,7 @@ def upgraded_values(old: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _new_settings(text: str, old: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that format 1 lacked, as a new workspace of the same profile has them."""
+    """The settings that format 1 lacked, as a new workspace of the same profile has them."""
     values = params.flatten(Settings().model_dump(mode="json"))
     if profile := _PROFILE.search(text):
         with suppress(ReelseekError):  # The line is only a comment, and may have been edited.
@@ -65,14 +81,14 @@ def _lifted_cap(text: str, old: Mapping[str, Any]) -> dict[str, Any]:
 def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[str, list[str]]:
     """The new text, and what changed in words.
 
-    A workspace that `has_run` keeps searching every frame in float32, so its training stays valid.
+    A workspace that `has_run` gets `AS_TRAINED`, so that its settings still describe its models.
     """
     written = by_setting(params.parse(text, origin))
     old = _OLD_DEFAULTS | written
     wanted = _new_settings(text, old) | upgraded_values(old) | {"format": WORKSPACE_FORMAT}
     wanted |= _lifted_cap(text, old)
     if has_run:
-        wanted |= params.flatten({"encoder": EXHAUSTIVE_SEARCH})
+        wanted |= AS_TRAINED
     changed = [name for name in written if wanted[name] != written[name]]
     added = [name for name in wanted if name not in (*written, *_REMOVED)]
     notes = [f"{n}: {as_yaml(written[n])} -> {as_yaml(wanted[n])}" for n in changed]
@@ -106,7 +122,7 @@ def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[st
 
 
 def _without_removed(text: str) -> str:
-    """Without the settings that no longer exist, and reelseek's comments on them."""
+    """The text without the settings that no longer exist, or reelseek's comments on them."""
     for name, description in _descriptions(earlier.DEFAULTS):
         if name in _REMOVED:
             editor = YamlEditor(text.replace(f"\n{description}{_key(name)}", f"\n{_key(name)}"))

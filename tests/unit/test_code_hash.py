@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from reelseek.components.pipeline import code_hash
-from reelseek.components.pipeline.code_hash import ROOT, code_hashes, hashes_under
+from reelseek.components.pipeline.code_hash import ROOT, code_hashes
 
 STAGES = ("ingest", "curate", "index", "filter_guessable", "baseline", "sft", "rl", "evaluate")
 TRAINING = {"baseline", "sft", "rl"}
@@ -15,6 +15,11 @@ TRAINING = {"baseline", "sft", "rl"}
 @pytest.fixture
 def package(tmp_path):
     return shutil.copytree(ROOT, tmp_path / "components", ignore=shutil.ignore_patterns("*.pyc"))
+
+
+def hashes_under(package, stages):
+    code = code_hash._Code(package)
+    return {stage: code_hash._stage_hashes(code, stage) for stage in stages}
 
 
 def stale(package):

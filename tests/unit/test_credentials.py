@@ -22,9 +22,8 @@ def test_a_users_own_secret_is_taken_as_an_editor_saves_it_and_made_private(tmp_
     chosen = workspace_credentials(tmp_path)
     assert path.stat().st_mode & 0o777 == 0o600
     assert chosen.accepts_header(f"basic {b64encode(b'me:a:b c').decode()}")
-    assert chosen.accepts_password("a:b c")
     for wrong in ("", "Basic ", "Basic é", f"Basic {b64encode(b'me:a').decode()}"):
-        assert not chosen.accepts_header(wrong) and not chosen.accepts_password(wrong)
+        assert not chosen.accepts_header(wrong)
 
 
 @pytest.mark.parametrize("text", ["", "me:", "secret", "a:b\nc:d"])

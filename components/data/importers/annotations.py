@@ -18,9 +18,7 @@ from reelseek.components.data.importers.table import read_table
 from reelseek.components.data.importers.table_files import SUFFIXES, Header, read_json
 from reelseek.components.data.official_splits import several_splits, side_named, with_sides
 from reelseek.components.data.rows import Row, Side, WrongFormat
-from reelseek.components.errors import ReelseekError
-
-_NAMES_SHOWN = 10
+from reelseek.components.errors import ReelseekError, first_few
 
 
 def located(written: str, root: Path) -> Path:
@@ -79,8 +77,7 @@ class Reader:
         return within(str(path), self._root)
 
     def _names(self, paths: Sequence[Path], folder: Path) -> str:
-        shown = ", ".join(within(str(path), folder) for path in paths[:_NAMES_SHOWN])
-        return shown + (f" and {len(paths) - _NAMES_SHOWN} more" if paths[_NAMES_SHOWN:] else "")
+        return first_few([within(str(path), folder) for path in paths])
 
     def _claim(self, path: Path, found: tuple[list[Row], list[str]]) -> list[Row]:
         rows, notes = found

@@ -128,7 +128,7 @@ def read_events(
 
 
 def _text(cell: Any) -> str:
-    """Empty for the words that people and programs put in an empty cell."""
+    """A cell's text, or "" for the words that people and programs put in an empty cell."""
     return "" if (text := cells.text(cell)).casefold() in _EMPTY else " ".join(text.split())
 
 

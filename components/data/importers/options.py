@@ -26,7 +26,10 @@ class _Option(NamedTuple):
 
 
 def read_choice(values: Mapping[str, Any], letter_wins: bool = False) -> Choice:
-    """With `letter_wins`, the answer A is the first option even if another one's text is A."""
+    """A row's options and its answer.
+
+    With `letter_wins`, the answer A is the first option even if another one's text is A.
+    """
     cell = values.get("answer")
     cell = next(iter(cell), None) if isinstance(cell, list) else cell
     answer = cells.text(cell)

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from reelseek.components.data import cells
 from reelseek.components.data.official_splits import side_named
 from reelseek.components.data.rows import Problem, WrongFormat
-from reelseek.components.data.samples import check_size, json_lines, read_text
+from reelseek.components.data.text_files import check_size, json_lines, read_text
 from reelseek.components.errors import ReelseekError
 
 HEADER_WITHIN_ROWS = 100

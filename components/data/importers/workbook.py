@@ -11,7 +11,7 @@ import openpyxl
 from xlfmt import format_value
 
 from reelseek.components.data.cells import Formatted
-from reelseek.components.data.samples import check_size
+from reelseek.components.data.text_files import check_size
 from reelseek.components.errors import ReelseekError
 
 # How these look depends on the reader's locale, or nobody chose them.

@@ -73,7 +73,7 @@ def _findings(
     facts: Sequence[Mapping[str, Any]],
     run_rules: Callable[[Sequence[Mapping[str, Any]]], dict[str, list[int]]],
 ) -> list[Finding]:
-    """Of duplicates, the first usable one is not a finding."""
+    """A finding for each rule that a row breaks. Of duplicates, the first usable one has none."""
     findings = []
     unusable: set[int] = set()
     for reason, positions in run_rules(facts).items():

@@ -123,7 +123,7 @@ def best_threshold(trials: Sequence[Trial]) -> float:
 
 
 def _rates(trials: Sequence[Trial], thresholds: Scores) -> tuple[Scores, Scores]:
-    """Each proposition weighs the same, however long its video is."""
+    """Detection and false-alarm rates at each threshold. Each proposition weighs the same."""
 
     def above(groups: Sequence[Scores]) -> Scores:
         scores = np.concatenate(groups)

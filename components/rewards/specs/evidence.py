@@ -29,7 +29,7 @@ def cosines(library: VideoLibrary, proposition: Atom, clips: Vectors) -> NDArray
 
 @dataclass(frozen=True)
 class Detector:
-    """Without a specification, or without retrieved frames, nothing is found or satisfied."""
+    """Finds a specification's propositions in the clips that an episode retrieved."""
 
     library: VideoLibrary
     threshold: float

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reelseek.components.data import cells, samples
+from reelseek.components.data import cells
 from reelseek.components.data.samples import read_samples, write_samples
+from reelseek.components.data.text_files import MAX_FILE_BYTES
 from reelseek.components.errors import ReelseekError
 from reelseek.components.types import Sample
 
@@ -82,6 +83,6 @@ def test_a_broken_line_is_named(tmp_path, line, cause):
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     with (tmp_path / "s.jsonl").open("wb") as file:
-        file.truncate(samples.MAX_FILE_BYTES + 1)
+        file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(ReelseekError, match="limit for a file of questions is 2 GB"):
         read_samples(tmp_path / "s.jsonl")

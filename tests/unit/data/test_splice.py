@@ -11,7 +11,8 @@ from PIL import Image
 
 import reelseek
 from reelseek.components.data.importers.table import read_table
-from reelseek.components.data.splicing import plan, read_footage
+from reelseek.components.data.splice_inputs import read_footage
+from reelseek.components.data.splicing import plan
 from reelseek.components.synthetic.montage import photograph
 from reelseek.components.synthetic.splice import Needle, NeedlePool, place, questions
 from reelseek.flows.cli import main

@@ -49,8 +49,11 @@ def test_a_version_is_linked_to_its_runs_and_first_faces_its_baselines(registry)
     assert recorded.decision == "refused"
     assert "75.0% against uniform's 25.0%" in str(recorded)
     assert "FAIL  held out: 75.0% against retrieve's 100.0%" in str(recorded)
-    # The first release recorded no baselines, and the workspace's outputs then stand in.
-    registry.store.delete_model_version_tag("reelseek", "1", "evaluation.baselines")
+    # The first release wrote neither tag, and the next run adds both.
+    for tag in ("evaluation.baselines", "evaluation.digest"):
+        registry.store.delete_model_version_tag("reelseek", "1", tag)
+    assert "no baselines on record. Run the pipeline" in str(registry.decide())
+    register.run(StageContext("register", chosen, root, root / ".progress" / "upgraded"))
     assert registry.decide().reasons == recorded.reasons
     registry.sections["promotion"] = {"margin": None}
     assert registry.decide().decision == "promoted"

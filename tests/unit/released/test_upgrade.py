@@ -19,7 +19,8 @@ from reelseek.tasks.scaffold import create_workspace, graph_text
 from reelseek.tasks.upgrade import earlier
 from reelseek.tasks.upgrade import workspace as upgrading
 from reelseek.tasks.upgrade.graph import upgraded_graph
-from reelseek.tasks.upgrade.settings import by_setting, upgraded_settings
+from reelseek.tasks.upgrade.settings import AS_TRAINED, by_setting, upgraded_settings
+from tests.commands import CHECKOUT
 from tests.released import GRAPH, OWN_FILES, OWN_PARAMS, OWN_STAGE, PARAMS, record_as_released
 
 TRAINING = ["baseline", "sft", "rl", "rft"]
@@ -56,6 +57,17 @@ def test_the_default_cap_is_lifted_and_finished_training_keeps_its_search():
     assert caps == [None, 2048, 99]
     trained = values(upgraded_settings(PARAMS, "params.yaml", has_run=True)[0])
     assert not trained["encoder.quantize"] and not trained["encoder.coarse_to_fine"]
+
+
+def test_no_new_setting_changes_what_finished_training_means(monkeypatch):
+    readers = [declarations(CHECKOUT)[name] for name in TRAINING]
+    new = values(params_text()).keys() - values(earlier.DEFAULTS).keys()
+    assert {name for name in new if any(s.reads(name) for s in readers)} <= AS_TRAINED.keys()
+    monkeypatch.setattr(
+        "reelseek.tasks.upgrade.settings.profile_values", lambda _: {"rl.refills": 3}
+    )
+    texts = (upgraded_settings(PARAMS, "params.yaml", has_run)[0] for has_run in (False, True))
+    assert [values(text)["rl.refills"] for text in texts] == [3, 0]
 
 
 def test_a_chosen_base_model_stays_the_one_that_answers_untrained():

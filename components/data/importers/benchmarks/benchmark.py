@@ -119,7 +119,7 @@ def tags(record: Values, *keys: str) -> dict[str, Any]:
 
 
 def optional_subtitles(download: Download, video: str) -> str:
-    """For benchmarks that name no subtitle file, and have one for only some videos."""
+    """The video's subtitle file, or "", in a benchmark that has them for only some videos."""
     found = download.subtitles.path(video) if download.subtitles.has(video) else ""
     return "" if found.lower().endswith(".json") else found  # Those are notes on the video.
 
@@ -127,7 +127,7 @@ def optional_subtitles(download: Download, video: str) -> str:
 def read_benchmark(
     benchmark: Benchmark, path: Path, download: Download, name: str, stem: str
 ) -> list[Row]:
-    """`name` is for origins, and `stem` for the ids of questions that have none."""
+    """One annotation file's rows. `name` goes in their origins, and `stem` in missing ids."""
     try:
         records = list(_questions(benchmark, path))
     except WrongFormat as error:

@@ -16,7 +16,7 @@ _UNLABELLED = ("", "-1")
 
 
 def listed(value: Any) -> tuple[str, ...]:
-    """From a list or a mapping by letter, without empty options at the end."""
+    """The options in a list or a mapping by letter, without empty ones at the end."""
     value = cells.literal(value)
     if isinstance(value, str):
         return inline(value)[1] or tuple(filter(None, [cells.text(value)]))
@@ -27,7 +27,7 @@ def listed(value: Any) -> tuple[str, ...]:
 
 
 def numbered(record: Mapping[str, Any], prefix: str, padding: str = "") -> tuple[str, ...]:
-    """From columns such as `a0` to `a4`."""
+    """The options in columns such as `a0` to `a4`."""
     options: list[str] = []
     while (key := f"{prefix}{len(options)}") in record:
         options.append(cells.text(record[key]))
