@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from reelseek.components.policies import api, spending
 from reelseek.components.runtime import telemetry
@@ -20,6 +21,9 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 telemetry.quiet_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# Hypothesis would parse every module imported so far for constants to draw. That takes seconds, and
+# makes the examples depend on the order of the tests and on unrelated edits.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 def pytest_addoption(parser):

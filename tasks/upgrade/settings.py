@@ -84,6 +84,9 @@ def upgraded_settings(text: str, origin: str, has_run: bool = False) -> tuple[st
     A workspace that `has_run` gets `AS_TRAINED`, so that its settings still describe its models.
     """
     written = by_setting(params.parse(text, origin))
+    for name in written:
+        if any(setting.startswith(f"{name}.") for setting in _OLD_DEFAULTS):
+            raise ReelseekError(f"{origin}: {name} is a section. Name its settings, or delete it.")
     old = _OLD_DEFAULTS | written
     wanted = _new_settings(text, old) | upgraded_values(old) | {"format": WORKSPACE_FORMAT}
     wanted |= _lifted_cap(text, old)

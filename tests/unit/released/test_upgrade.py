@@ -4,7 +4,7 @@ import difflib
 import shutil
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from reelseek.components.config import params
@@ -127,8 +127,15 @@ def test_hosts_are_removed_with_the_step_to_take(compute):
 @given(st.sets(st.sampled_from([n for n, line in enumerate(PARAMS.split("\n")) if ": " in line])))
 def test_a_deleted_setting_had_its_default(deleted):
     text = "\n".join(line for n, line in enumerate(PARAMS.split("\n")) if n not in deleted)
+    assume(values(text).keys() <= values(PARAMS).keys())  # No section is left empty.
     meant = still_settings(earlier.DEFAULTS) | still_settings(text) | UPGRADED | {"data.seed": 0}
     assert values(upgraded(text)).items() >= meant.items()
+
+
+@pytest.mark.parametrize("text", ["judge:\nseed: 3", "rl: 3", "data: {sample_set: [a]}"])
+def test_a_section_without_settings_is_named(text):
+    with pytest.raises(ReelseekError, match=r"params.yaml: [\w.]+ is a section"):
+        upgraded(text)
 
 
 def test_the_graph_keeps_what_the_user_added_or_changed():
