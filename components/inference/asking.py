@@ -96,18 +96,19 @@ def choose_video(
     """The sample, about the likeliest of `videos` or of those in its folder, if it names one."""
     if videos is None and not Path(sample.video).is_dir():
         return sample
-    videos, window_s = sample.video if videos is None else videos, sample.window_s or (0, None)
+    videos = sample.video if videos is None else videos
+    start_s, end_s = sample.window_s or (0, None)
     # The video that matches best need not be one in which the event happens.
     asked = _event_for(loaded, sample.without_target())
     if asked and (
-        events := find_events(loaded, videos, asked.event, *window_s, on_progress).events
+        events := find_events(loaded, videos, asked.event, start_s, end_s, on_progress).events
     ):
         chosen = max(events, key=lambda event: event.confidence).video
         if others := len({event.video for event in events}) - 1:
             logger.warning("It was also seen in other videos (%d). `find` lists them all.", others)
         return replace(sample, video=chosen)
     queries = descriptions(sample.question, sample.options)
-    (best,) = search_archive(loaded.library, videos, queries, 1, *window_s).hits
+    (best,) = search_archive(loaded.library, videos, queries, 1, start_s, end_s).hits
     return replace(sample, video=best.video)
 
 

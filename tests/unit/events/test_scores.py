@@ -13,7 +13,7 @@ from reelseek.components.metrics.rescoring import score
 from reelseek.components.metrics.scores import flatten, score_predictions
 from reelseek.components.metrics.text import results_table, scores_text
 from reelseek.components.operations.gate import recall_floors
-from reelseek.components.operations.records import Record, SetResult, reference_tags
+from reelseek.components.operations.records import EvaluationRecord, SetResult, reference_tags
 from reelseek.components.rewards.events import match_spans
 from reelseek.components.runtime.files import write_jsonl
 from reelseek.components.types import Sample
@@ -107,7 +107,7 @@ def test_the_gate_refuses_an_accurate_model_that_finds_nothing():
     def record(reply):
         replies = [Prediction(s.id, reply if s.events_s else "none") for s in samples]
         result = SetResult(conditions={}, metrics=score_predictions(samples, replies), outcomes=[])
-        return Record(sets={"night": result})
+        return EvaluationRecord(sets={"night": result})
 
     (refusal,) = recall_floors(record("none"), Promotion())
     assert not refusal.passed and "found 0 of 1 events" in refusal.reason
