@@ -5,8 +5,9 @@ candidates, and they extend a verdict to the frames that look like the one that 
 Frames are named by their position in the stretch that is scanned.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Protocol
 
 import numpy as np
@@ -42,6 +43,10 @@ class Stretch(Protocol):
     scores: NDArray[np.float32]
     embedded: Indices
     """For each frame, the position of the one whose embedding it has."""
+
+    @property
+    def cuts(self) -> NDArray[np.bool_]:
+        """Whether each frame is the first after a cut. Only a scan that finds something asks."""
 
     def refine(self, position: int) -> bool:
         """Embeds every distinct frame around this one. False if that had been done before."""
@@ -84,13 +89,17 @@ class EventScan:
 
     def runs(self) -> list[FrameRun]:
         """The occurrences, in time order."""
+        if not self._inside.any():
+            return []
+        cuts = np.flatnonzero(self._stretch.cuts).tolist()
         edges = np.flatnonzero(np.diff(self._inside, prepend=False, append=False)).tolist()
+        edges += (cut for cut in cuts if not (self._is_sure(cut - 1) and self._is_sure(cut)))
         runs = []
-        for first, stop in zip(edges[::2], edges[1::2], strict=True):
+        for first, stop in pairwise(sorted(set(edges))):
+            if not self._inside[first]:
+                continue
             confidence, best = max(
-                (p or 0.0, -position)
-                for position, p in self.verdicts.items()
-                if first <= position < stop
+                (self.verdicts.get(position) or 0.0, -position) for position in range(first, stop)
             )
             runs.append(FrameRun(first, stop - 1, -best, confidence))
         return [run for run in runs if run.confidence >= self._threshold]
@@ -130,6 +139,9 @@ class EventScan:
     def _accepts(self, position: int) -> bool:
         return (self.verdicts.get(position) or 0.0) >= _FOLLOWED * self._threshold
 
+    def _is_sure(self, position: int) -> bool:
+        return (self.verdicts.get(position) or 0.0) >= self._threshold
+
     def _rejected(self) -> list[int]:
         return [position for position in self.verdicts if not self._accepts(position)]
 
@@ -142,10 +154,30 @@ class EventScan:
             walks = list(wanted)
 
     def _walk(self, seed: int, step: int) -> Iterator[int]:
-        """Marks the frames on one side of `seed` that show the event. Yields those to check."""
+        """Marks the frames on one side of `seed` that show the event. Yields those to check.
+
+        Likeness counts within a shot. Over a cut, the model must be sure of both frames.
+        """
+        while (last := (yield from self._walk_shot(seed, step))) is not None:
+            if not 0 <= (seed := last + step) < len(self._inside):
+                return
+            if self._stretch.scores[seed] < self._stretch.scores[last] - _SCORE_DROP:
+                return  # It remains a candidate.
+            for position in (seed, last):
+                if position not in self.verdicts:
+                    yield position
+                if not self._is_sure(position):
+                    break
+            if self._inside[seed] or not self._accepts(seed):
+                return
+            self._inside[seed] = True
+
+    def _walk_shot(self, seed: int, step: int) -> Generator[int, None, int | None]:
+        """Returns the shot's outermost frame, if the event lasts that far."""
         stretch = self._stretch
         while True:
             ahead = np.arange(seed + step, len(self._inside) if step > 0 else -1, step)
+            ahead = ahead[: np.argmax(np.append(stretch.cuts[ahead + (step < 0)], True))]
             shows, lacks = self._inferred(seed, ahead)
             reach = int(np.argmin(np.append(shows & ~self._inside[ahead], False)))
             taken, beyond = ahead[:reach], ahead[reach : reach + 1].tolist()
@@ -155,13 +187,15 @@ class EventScan:
                 yield doubt
                 continue
             self._inside[taken] = True
-            if not beyond or self._inside[beyond[0]] or lacks[reach]:
-                return
+            if not beyond:
+                return seed + step * len(taken)
+            if self._inside[beyond[0]] or lacks[reach]:
+                return None
             if stretch.scores[beyond[0]] < stretch.scores[seed] - _SCORE_DROP:
-                return  # It remains a candidate.
+                return None  # It remains a candidate.
             yield (seed := beyond[0])
             if not self._accepts(seed):
-                return
+                return None
             self._inside[seed] = True
 
     def _inferred(self, seed: int, positions: Indices) -> tuple[NDArray[np.bool_], ...]:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -86,6 +87,8 @@ class VideoScan:
     unverified: list[Unverified] = field(default_factory=list)
     failures: list[PolicyError] = field(default_factory=list)
     scanned_s: float = 0.0
+    cuts_s: list[float] = field(default_factory=list)
+    """Those of the stretches in which something was found."""
 
 
 def load_finder(model: str | None, overrides: Sequence[str] = ()) -> LoadedAgent:
@@ -183,7 +186,7 @@ def scan_video(
     started = recorded_at(video.path) if result.events else None
     result.events = [
         replace(each, time_of_day=time_of_day(started, each.start_s))
-        for each in merged(result.events, loaded.settings.find.merge_s)
+        for each in merged(result.events, loaded.settings.find.merge_s, result.cuts_s)
     ]
     if result.unverified:
         logger.warning(
@@ -237,6 +240,8 @@ def _scan_stretch(
         spans_s.append(span_s := stretch.span_s(run.first, run.last))
         best_s = float(stretch.times_s[run.best])
         result.events.append(Occurrence(result.name, *span_s, round(run.confidence, 4), best_s))
+    if spans_s:
+        result.cuts_s += (stretch.span_s(cut, cut)[0] for cut in np.flatnonzero(stretch.cuts))
     # Once the budget cuts a stretch short, nothing in it is known but what was found.
     result.scanned_s += _length_s(spans_s) if left else length_s - _length_s(failed)
 
@@ -245,11 +250,14 @@ def _length_s(spans_s: Sequence[Span]) -> float:
     return sum(end_s - start_s for start_s, end_s in spans_s)
 
 
-def merged(events: Sequence[Occurrence], gap_s: float) -> list[Occurrence]:
-    """Joins the occurrences of one video, in time order, that are at most `gap_s` apart."""
+def merged(
+    events: Sequence[Occurrence], gap_s: float, cuts_s: Sequence[float] = ()
+) -> list[Occurrence]:
+    """Joins one video's occurrences, in time order, that are `gap_s` apart at most with no cut."""
     joined: list[Occurrence] = []
     for event in events:
-        if joined and event.start_s - joined[-1].end_s <= gap_s + 1e-6:
+        near = joined and event.start_s - joined[-1].end_s <= gap_s + 1e-6
+        if near and bisect_left(cuts_s, joined[-1].end_s) == bisect_right(cuts_s, event.start_s):
             last = joined.pop()
             surer = max(last, event, key=lambda each: each.confidence)
             event = replace(surer, start_s=last.start_s, end_s=max(last.end_s, event.end_s))

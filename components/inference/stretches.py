@@ -1,8 +1,14 @@
 """A window of a video, with each grid frame's embedding and its score for an event."""
 
+import io
+from functools import cached_property
+
 import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
 
 from reelseek.components.types import Frame, Span
+from reelseek.components.video.cuts import SIZE, CutDetector
 from reelseek.components.video.library import Video
 
 _AROUND_S = 1.0
@@ -24,6 +30,15 @@ class VideoStretch:
         self.vectors, self.embedded = first_pass.vectors[rows], first_pass.embedded[rows]
         self.scores = first_pass.cosines.copy()
         self._refined = np.zeros(len(rows), bool)
+
+    @cached_property
+    def cuts(self) -> NDArray[np.bool_]:
+        grid, detector = self._video.library.grid(self._video.id), CutDetector()
+        for index in self._indices.tolist():
+            picture = Image.open(io.BytesIO(grid.jpeg(index)))
+            picture.draft("RGB", SIZE)
+            detector.add(picture.convert("RGB"))
+        return np.isin(np.arange(len(self._indices)), detector.cuts)
 
     def refine(self, position: int) -> bool:
         if self._refined[position]:

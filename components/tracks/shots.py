@@ -13,6 +13,7 @@ from reelseek.components.runtime.cache import cache_key
 from reelseek.components.runtime.progress import progress
 from reelseek.components.tracks.store import cached_track
 from reelseek.components.types import Frame, Span
+from reelseek.components.video.cuts import CutDetector
 from reelseek.components.video.duplicates import ChangeDetector, Thumbnail, thumbnail
 from reelseek.components.video.grid import Grid
 from reelseek.components.video.library import Video
@@ -20,9 +21,6 @@ from reelseek.components.video.timeline import on_screen
 
 STILL_S = 4.0
 """A picture that stays the same for this long is a shot, however long it lasts."""
-_CUT_RATIO = 2.0
-"""PySceneDetect's default of 3 suits native frames. The grid's differ more within a shot."""
-_CUT_SIZE = (128, 72)
 _VISIBLE_CHANGE, _SMALL_AREA = 10, 0.01
 
 
@@ -69,26 +67,21 @@ def shot_spans(
 
 def _cuts_and_changes_s(grid: Grid) -> tuple[list[float], list[float]]:
     """The times of the frames that follow a cut, and of those that differ from the one before."""
-    from scenedetect import AdaptiveDetector, FrameTimecode
-
-    cut_detector = AdaptiveDetector(_CUT_RATIO, min_scene_len=2, window_width=1)
+    cut_detector = CutDetector()
     change_detector, times_s = ChangeDetector(ignore_flicker=True), grid.times_s[grid.distinct]
-    cuts: list[int] = []
     areas, last = np.zeros(len(times_s)), None
     with progress(f"Finding shots in {grid.path.name}", len(times_s), "frames") as bar:
         for at, index in enumerate(grid.indices[grid.distinct].tolist()):
             picture = Image.open(io.BytesIO(grid.jpeg(index))).convert("RGB")
             if change_detector.has_changed(cells := thumbnail(picture), times_s[at]):
                 areas[at], last = 0 if last is None else _changed_area(last, cells), cells
-            bgr = np.asarray(picture.resize(_CUT_SIZE, Image.Resampling.BOX))[..., ::-1].copy()
-            found = cut_detector.process_frame(FrameTimecode(at, 1.0), bgr)
-            cuts += (cut.frame_num for cut in found)
+            cut_detector.add(picture)
             bar.update()
     changes_s, areas = times_s[areas > 0], areas[areas > 0]
     near = np.diff(np.searchsorted(changes_s, changes_s[:, None] + [-STILL_S, STILL_S]))[:, 0]
     # A small spot counts only while it keeps moving. A clock gets through now and then.
     counted = (areas > _SMALL_AREA) | (near > 2)
-    return times_s[cuts].tolist(), changes_s[counted].tolist()
+    return times_s[cut_detector.cuts].tolist(), changes_s[counted].tolist()
 
 
 def _changed_area(before: Thumbnail, after: Thumbnail) -> float:

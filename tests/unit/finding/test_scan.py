@@ -24,6 +24,7 @@ class Letters:
         vectors = np.column_stack([np.eye(26)[scenes], capital_change * capitals])
         self.vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         self.scores = capital_score * capitals - 0.02 * scenes
+        self.cuts = np.zeros(len(text), bool)
 
     def refine(self, position):
         return False
@@ -87,9 +88,21 @@ def test_a_doubtful_frame_joins_an_occurrence_and_makes_none_alone():
     assert [(run.first, run.last, run.confidence) for run in scan.runs()] == [(3, 14, 0.9)]
 
 
+@pytest.mark.parametrize(
+    ("after_cut", "expected"), [(0.9, [(0, 7)]), (0.4, [(0, 3), (4, 7)]), (0.1, [(0, 3), (5, 7)])]
+)
+def test_an_occurrence_runs_over_a_cut_only_if_the_model_is_sure_of_both_sides(after_cut, expected):
+    stretch = Letters("AAAAAAAA")
+    stretch.cuts[4], stretch.vectors[4], stretch.vectors[5:] = True, np.eye(27)[1], np.eye(27)[2]
+    scan = EventScan(stretch, lambda at: [after_cut if n == 4 else 0.9 for n in at], 0.5)
+    scan.search(20, math.inf)
+    assert [(run.first, run.last) for run in scan.runs()] == expected
+
+
 def test_neighbours_merge_and_keep_the_surer_frame():
     events = [Occurrence("v", *row) for row in [(1, 2, 0.6, 1), (2.5, 3, 0.9, 3), (4, 5, 0.7, 4)]]
     assert merged(events, 0.5) == [Occurrence("v", 1, 3, 0.9, 3), events[2]]
+    assert all(merged(events, 0.5, [cut_s]) == events for cut_s in (2, 2.25, 2.5))
 
 
 @pytest.mark.parametrize(
