@@ -5,9 +5,9 @@ candidates, and they extend a verdict to the frames that look like the one that 
 Frames are named by their position in the stretch that is scanned.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -23,12 +23,18 @@ BATCH = 8
 ALIKE = 0.95
 """The cosine above which two frames may share a verdict."""
 _SAME = 0.9999
-_FOLLOWED = 0.7
+_FOLLOWED = 0.6
 """A frame with this share of the threshold is followed both ways, as part of an occurrence if
 some frame in it reaches the threshold. A doubtful frame thus neither splits nor hides one."""
 _SCORE_DROP = 0.025
 """A frame that scores this far below the last one checked ends the span without a check. One that
 scores half as far below is checked, however alike it looks."""
+_PULL, _UNRELATED = 0.03, 0.9
+"""How far a verdict moves the score of a frame just like it, and the cosine at which that fades."""
+_FREE_LAG, _LAG, _LEAST_ODDS = 0.02, 0.02, 1 / 6
+"""A frame may score `_FREE_LAG` below the surest one. Each further `_LAG` divides its odds by e."""
+_SECOND_LOOKS = 4
+"""A run of doubtful frames has this many checked before it is given up."""
 _APART_S = 2.0
 """Candidates closer than this are probably one occurrence, so they are not checked together."""
 _TRUSTED_S = 4.0
@@ -66,6 +72,7 @@ class EventScan:
     def __init__(self, stretch: Stretch, check: Check, threshold: float) -> None:
         self._stretch, self._check, self._threshold = stretch, check, threshold
         self.verdicts: dict[int, float | None] = {}
+        self._beliefs: dict[int, float] = {}
         self._inside = np.zeros(len(stretch.times_s), bool)
 
     def search(self, patience: int, budget: float) -> list[int]:
@@ -84,11 +91,16 @@ class EventScan:
             covered = self._covered()
             self._ask(batch)
             self._grow([position for position in batch if self._accepts(position)])
+            while doubts := self._doubts():
+                self._ask(doubts)
             rejected = 0 if self._covered() > covered else rejected + len(batch)
         return []
 
     def runs(self) -> list[FrameRun]:
         """The occurrences, in time order."""
+        return [run for run in self._followed() if run.confidence >= self._threshold]
+
+    def _followed(self) -> list[FrameRun]:
         if not self._inside.any():
             return []
         cuts = np.flatnonzero(self._stretch.cuts).tolist()
@@ -99,33 +111,49 @@ class EventScan:
             if not self._inside[first]:
                 continue
             confidence, best = max(
-                (self.verdicts.get(position) or 0.0, -position) for position in range(first, stop)
+                (self._beliefs.get(position, 0.0), -position) for position in range(first, stop)
             )
             runs.append(FrameRun(first, stop - 1, -best, confidence))
-        return [run for run in runs if run.confidence >= self._threshold]
+        return runs
+
+    def _doubts(self) -> list[int]:
+        """From each run with no sure frame, the frame that is least like those checked in it."""
+        doubts, vectors = [], self._stretch.vectors
+        for run in self._followed():
+            checked = [position for position in self.verdicts if run.first <= position <= run.last]
+            if run.confidence < self._threshold and 0 < len(checked) < _SECOND_LOOKS:
+                likeness = _likeness(vectors[run.first : run.last + 1], vectors[checked])
+                doubts += [run.first + int(likeness.argmin())] if likeness.min() < _SAME else []
+        return doubts
 
     def _covered(self) -> int:
         return sum(run.last + 1 - run.first for run in self.runs())
 
     def candidates(self, count: int) -> list[int]:
-        """The best frames that are unlike each other and unlike those that were rejected."""
+        """The best frames by search's score, as the verdicts on frames like them have moved it.
+
+        Each rejection lowers its scene, so a scene that matches well gets several checks, and then
+        the others get their turn.
+        """
         stretch = self._stretch
         pool = np.setdiff1d(stretch.embedded[~self._inside], list(self.verdicts))
         pool = pool[~self._inside[pool]]
-        pool = pool[np.argsort(-stretch.scores[pool], kind="stable")]
-        vectors = stretch.vectors[pool]
-        likeness = _likeness(vectors, stretch.vectors[self._rejected()])
-        # Where everything looks alike, as when the object is small, finer differences count.
-        for limit in (ALIKE, 0.985, _SAME):
-            chosen: list[int] = []
-            waiting = likeness < limit
-            while waiting.any() and len(chosen) < count:
-                chosen.append(best := int(pool[waiting.argmax()]))
-                waiting &= vectors @ stretch.vectors[best] < limit
-                waiting &= np.abs(stretch.times_s[pool] - stretch.times_s[best]) >= _APART_S
-            if chosen:
-                return chosen
-        return []
+        vectors, times_s = stretch.vectors[pool], stretch.times_s[pool]
+        accepted = stretch.vectors[list(filter(self._is_sure, self.verdicts))]
+        priorities = stretch.scores[pool] + _pull(_likeness(vectors, accepted))
+
+        def lower(position: int) -> None:
+            likeness = vectors @ stretch.vectors[position]
+            priorities[:] -= np.where(likeness < _SAME, _pull(likeness), np.inf)
+
+        for position in filterfalse(self._is_sure, self.verdicts):
+            lower(position)
+        chosen: list[int] = []
+        while len(chosen) < count and np.isfinite(priorities).any():
+            chosen.append(best := int(pool[priorities.argmax()]))
+            lower(best)
+            priorities[np.abs(times_s - stretch.times_s[best]) < _APART_S] = -np.inf
+        return chosen
 
     def _refined_candidates(self, count: int) -> list[int]:
         """A neighbour that had no embedding of its own may turn out the better candidate."""
@@ -135,12 +163,13 @@ class EventScan:
 
     def _ask(self, positions: list[int]) -> None:
         self.verdicts |= zip(positions, self._check(positions), strict=True)
+        self._beliefs = _beliefs(self.verdicts, self._stretch.scores)
 
     def _accepts(self, position: int) -> bool:
-        return (self.verdicts.get(position) or 0.0) >= _FOLLOWED * self._threshold
+        return self._beliefs.get(position, 0.0) >= _FOLLOWED * self._threshold
 
     def _is_sure(self, position: int) -> bool:
-        return (self.verdicts.get(position) or 0.0) >= self._threshold
+        return self._beliefs.get(position, 0.0) >= self._threshold
 
     def _rejected(self) -> list[int]:
         return [position for position in self.verdicts if not self._accepts(position)]
@@ -227,7 +256,24 @@ class EventScan:
         return None
 
 
+def _beliefs(verdicts: Mapping[int, float | None], scores: NDArray[np.float32]) -> dict[int, float]:
+    """The verdicts, at lower odds for frames that search scores far below the surest one.
+
+    That frame shows what the event scores in this footage. Certainty is left as it is.
+    """
+    known = {position: p for position, p in verdicts.items() if p is not None}
+    if not known:
+        return {}
+    lags = scores[max(known, key=known.__getitem__)] - scores[list(known)]
+    odds = np.exp((_FREE_LAG - lags) / _LAG).clip(_LEAST_ODDS, 1).tolist()
+    return {at: p * k / (p * k + 1 - p) for (at, p), k in zip(known.items(), odds, strict=True)}
+
+
 def _likeness(vectors: Vectors, others: Vectors) -> NDArray[np.float32]:
     """Each vector's highest cosine with any of the others, or -1 if there are none."""
     likeness: NDArray[np.float32] = (vectors @ others.T).max(axis=1, initial=-1)
     return likeness
+
+
+def _pull(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
+    return _PULL * np.square(np.maximum(likeness - _UNRELATED, 0) / (1 - _UNRELATED))

@@ -41,7 +41,8 @@ class Verifier:
             model = [weights := weights_id(name), hub_revision(weights.partition(" + ")[0])]
         settings = loaded.settings
         sight = (settings.video.max_pixels, settings.model.frame_tokens, settings.find.frames)
-        key = cache_key(model, sight, settings.video.decoder, self._prompt)
+        numbers = (settings.compute.precision, settings.model.quantization)
+        key = cache_key(model, sight, numbers, settings.video.decoder, self._prompt)
         with writing(cache_root()):
             self._saved = Journal(cache_root() / "videos" / video.id / "find" / key, _Verdict)
 

@@ -129,7 +129,7 @@ class Untrained(Section):
 
 class Find(Section):
     threshold: float = Field(
-        default=0.5, gt=0, le=1, description="The least probability of yes that shows the event."
+        default=0.6, gt=0, le=1, description="The least probability of yes that shows the event."
     )
     patience: int = Field(
         default=60,

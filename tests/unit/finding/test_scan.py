@@ -88,6 +88,22 @@ def test_a_doubtful_frame_joins_an_occurrence_and_makes_none_alone():
     assert [(run.first, run.last, run.confidence) for run in scan.runs()] == [(3, 14, 0.9)]
 
 
+def test_a_doubtful_run_has_its_other_frames_checked_before_it_is_given_up():
+    stretch = Letters("aaaAAaaa", capital_score=-0.001)
+    scan = EventScan(stretch, lambda at: [0.9 if n in (3, 4) else 0.4 for n in at], 0.5)
+    scan.search(1, math.inf)
+    assert [run.best for run in scan.runs()] == [3]
+
+
+@pytest.mark.parametrize(("probability", "found"), [(0.7, 1), (0.9, 2), (1, 2)])
+def test_a_frame_that_scores_far_below_the_surest_needs_a_surer_verdict(probability, found):
+    stretch = Letters("aaabbbzzz")
+    verdicts = {"a": 1.0, "b": 0.1, "z": probability}
+    scan = EventScan(stretch, lambda at: [verdicts[stretch.text[n]] for n in at], 0.5)
+    scan.search(20, math.inf)
+    assert len(scan.runs()) == found
+
+
 @pytest.mark.parametrize(
     ("after_cut", "expected"), [(0.9, [(0, 7)]), (0.4, [(0, 3), (4, 7)]), (0.1, [(0, 3), (5, 7)])]
 )
