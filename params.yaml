@@ -187,7 +187,7 @@ untrained:
 
 find:
   # The least probability of yes that shows the event.
-  threshold: 0.5
+  threshold: 0.6
   # The scan of an hour ends once the model has rejected this many candidates in a row. A quarter of
   # the length gets half as many.
   patience: 60

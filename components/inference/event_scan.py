@@ -90,7 +90,7 @@ class EventScan:
                 break
             covered = self._covered()
             self._ask(batch)
-            self._grow([position for position in batch if self._accepts(position)])
+            self._grow([at for at in self.verdicts if self._accepts(at) and not self._inside[at]])
             while doubts := self._doubts():
                 self._ask(doubts)
             rejected = 0 if self._covered() > covered else rejected + len(batch)
@@ -266,7 +266,7 @@ def _beliefs(verdicts: Mapping[int, float | None], scores: NDArray[np.float32]) 
         return {}
     lags = scores[max(known, key=known.__getitem__)] - scores[list(known)]
     odds = np.exp((_FREE_LAG - lags) / _LAG).clip(_LEAST_ODDS, 1).tolist()
-    return {at: p * k / (p * k + 1 - p) for (at, p), k in zip(known.items(), odds, strict=True)}
+    return {at: p * k / (p * k + (1 - p)) for (at, p), k in zip(known.items(), odds, strict=True)}
 
 
 def _likeness(vectors: Vectors, others: Vectors) -> NDArray[np.float32]:

@@ -37,7 +37,7 @@ class Occurrence:
     start_s: float
     end_s: float
     confidence: float
-    """The model's probability of yes for the frame at `best_s`; 1 if it gives none."""
+    """From the model's probability of yes for the frame at `best_s`; 1 if it gives none."""
     best_s: float
     time_of_day: str | None = None
     """Of `start_s`, if the recording has a creation time."""
