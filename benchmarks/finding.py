@@ -77,7 +77,9 @@ def room_at(span, clips):
     """Rooms 2 and 3 are one room, and all other footage counts as one more."""
     clip = max(clips, key=lambda name: overlap(span, clips[name]))
     room = Path(clip).name.partition("-")[0]
-    return {"room2": "room2+3", "room3": "room2+3"}.get(room, room if room.startswith("room") else "other")
+    return {"room2": "room2+3", "room3": "room2+3"}.get(
+        room, room if room.startswith("room") else "other"
+    )
 
 
 def held_out_rooms(find, true, clips):
