@@ -183,9 +183,16 @@ def phases_of(settings: Settings) -> list[str]:
     return [phase for phase in phases if phase != "sft" or settings.sft.train]
 
 
+def is_blind(choice: MethodConfig) -> bool:
+    """Whether it never sees a frame. Such a method is trained in `uniform`'s place."""
+    return not (preset_of(choice).tools or preset_of(choice).preview)
+
+
 def evaluated_models(settings: Settings) -> dict[str, str]:
     """Each model that a run evaluates, and the stage that makes it. The last is the result."""
     if phases := phases_of(settings):
         return BASELINES | {phase: phase for phase in phases}
+    if is_blind(settings.method):
+        return {"retrieve": BASELINES["retrieve"], "blind": BASELINES[UNIFORM]}
     last = settings.method.name if settings.method.name in BASELINES else UNIFORM
     return dict(sorted(BASELINES.items(), key=lambda baseline: baseline[0] == last))

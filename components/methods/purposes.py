@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reelseek.components.config.settings import MethodConfig, Settings
 from reelseek.components.methods.method import baseline_choice
-from reelseek.components.methods.presets import pinned
+from reelseek.components.methods.presets import UNIFORM, is_blind, pinned
 
 _EVALUATION_BUDGETS = {"preview_tokens", "preview_min_tokens", "max_turn_tokens"}
 
@@ -29,6 +29,8 @@ def for_rollouts(settings: Settings) -> Settings:
 
 def for_baseline(settings: Settings, name: str) -> Settings:
     """The settings of the rival `name`, which gets the searcher's frame budget and no tools."""
+    if name == UNIFORM and is_blind(settings.method):
+        return settings
     return with_method(settings, baseline_choice(settings.method, name))
 
 

@@ -38,11 +38,11 @@ def run_training(context: StageContext, train: Callable[[StageContext, Log], Non
             f"The launcher started {started} processes, and compute.deepspeed is none. "
             "Set it to zero2 or zero3."
         )
-    with track(context) as run:
+    with track(context) as run, run.curves() as log:
         if compute.deepspeed == "none":
-            train(context, run.log_metrics)
+            train(context, log)
         else:
-            _launch_ranks(context, run.log_metrics)
+            _launch_ranks(context, log)
     record_training_videos(context.out, context.settings.model.name)
 
 

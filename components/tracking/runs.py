@@ -37,6 +37,7 @@ FLOW_RUN = "REELSEEK_FLOW_RUN"
 _RESUMED_RUN = "mlflow-run"
 RUN_PAGE = "mlflow-page"
 """The file in a stage's progress folder that holds its run's page."""
+_WRITE_EVERY_S = 3.0
 logger = logging.getLogger(__name__)
 
 
@@ -79,11 +80,25 @@ class Run:
         self.store.log_batch(self.id, params=params)
 
     def log_metrics(self, values: Mapping[str, float], step: int | None = None) -> None:
-        from mlflow.entities import Metric
+        self.store.log_batch(self.id, metrics=_metrics(values, step or 0))
 
-        now_ms = int(time.time() * 1000)
-        metrics = [Metric(name, float(value), now_ms, step or 0) for name, value in values.items()]
-        self.store.log_batch(self.id, metrics=metrics)
+    @contextmanager
+    def curves(self) -> Iterator[Callable[[Mapping[str, float], int], None]]:
+        """Like `log_metrics`, but quick steps are written together: a write can outlast a step."""
+        waiting, written_s = list[Any](), 0.0
+
+        def log(values: Mapping[str, float], step: int) -> None:
+            nonlocal written_s
+            waiting.extend(_metrics(values, step))
+            if time.monotonic() - written_s >= _WRITE_EVERY_S:
+                self.store.log_batch(self.id, metrics=waiting)
+                waiting.clear()
+                written_s = time.monotonic()
+
+        try:
+            yield log
+        finally:
+            self.store.log_batch(self.id, metrics=waiting)
 
     def log_artifact(self, path: Path) -> None:
         self.store.log_artifact(self.id, str(path))
@@ -100,6 +115,13 @@ class Run:
             raise
         finally:
             self.store.set_terminated(self.id, status)
+
+
+def _metrics(values: Mapping[str, float], step: int) -> list[Any]:
+    from mlflow.entities import Metric
+
+    now_ms = int(time.time() * 1000)
+    return [Metric(name, float(value), now_ms, step) for name, value in values.items()]
 
 
 def open_experiment(store: "MlflowClient", root: Path, name: str) -> str:
