@@ -55,6 +55,20 @@ def test_an_interrupted_stage_continues_its_run_and_a_finished_one_does_not(tmp_
     assert list(tmp_path.iterdir()) == [root]
 
 
+def test_quick_steps_are_written_together_and_none_is_lost_to_an_interruption(
+    tmp_path, empty_store, monkeypatch
+):
+    monkeypatch.setattr(runs, "_WRITE_EVERY_S", 600)
+    monkeypatch.setattr(runs.time, "monotonic", lambda: 1000)
+    context = StageContext("rl", Settings(), tmp_path, tmp_path / ".progress" / "rl" / "key")
+    with pytest.raises(KeyboardInterrupt), track(context) as run, run.curves() as log:
+        for step in range(1, 1201):
+            log({"loss": 1 / step}, step)
+        assert len(run.store.get_metric_history(run.id, "loss")) == 1
+        raise KeyboardInterrupt
+    assert [m.step for m in run.store.get_metric_history(run.id, "loss")] == list(range(1, 1201))
+
+
 def test_outputs_lead_to_the_run_that_made_them_even_after_a_later_run(tmp_path, empty_store):
     (tmp_path / "mlruns").mkdir()
     (tmp_path / "mlruns" / "mlflow.db").write_bytes(empty_store)

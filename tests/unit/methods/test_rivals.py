@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from reelseek.components.agent.queries import alternatives, any_of, named_time_s
 from reelseek.components.agent.rollout import add_reanswers, run_episodes, run_with_retries
 from reelseek.components.methods.method import build_agent, frame_budget, switch_method
+from reelseek.components.methods.presets import evaluated_models
+from reelseek.components.methods.purposes import for_baseline
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.rewards.matcher import extract
 from reelseek.components.types import Frame, Sample
@@ -88,6 +90,12 @@ def test_each_baseline_gets_every_frame_that_the_searcher_could_see(method):
             searcher
         )
     assert frame_budget(switch_method(searcher, "blind")) == 0
+
+
+def test_a_run_of_blind_trains_it_without_frames_and_ends_on_it():
+    settings = settings_of("blind")
+    assert list(evaluated_models(settings).items())[-1] == ("blind", "baseline")
+    assert frame_budget(for_baseline(settings, "uniform").method) == 0
 
 
 @pytest.mark.parametrize(
