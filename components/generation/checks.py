@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 
@@ -16,8 +17,12 @@ from reelseek.components.types import LETTERS, Frame, Sample
 
 REPLY_TOKENS = 12
 _RIVALS = 3
-_RIVAL_MARGIN = 0.06
-"""A scene whose cosine with the anchor is this far below the true scene's shows something else."""
+_RIVAL_MARGIN, _RIVAL_MARGIN_UNASKED = 0.06, 0.03
+"""A scene whose cosine with the anchor is this far below the true scene's shows something else.
+
+The second is for a small model, which is not asked whether a scene fits.
+"""
+_OTHER_SPANS = 2
 _MAX_CHARACTERS = 400
 _MAX_OPEN_WORDS = 3
 _SAME_WORDING = 0.7
@@ -34,12 +39,12 @@ def check(draft: Draft, subject: Subject) -> Dialogue[Draft]:
         return draft
     moment, sample = draft.moment, draft.sample()
     frames = subject.unseen(moment)
-    (reply,) = yield [asking(sample, frames, moment.speech)]
+    (reply,) = yield [_asking(subject, sample, frames, moment.speech)]
     if not is_correct(sample, reply):
         return draft.lost("wrong_from_evidence", f"its evidence gave {_said(reply, sample)}")
-    if (yield from _answers(draft, ())):
+    if (yield from _answers(draft, subject, ())):
         return draft.lost("guessable", "it was answered without the video")
-    if moment.speech and (yield from _answers(draft, frames)):
+    if moment.speech and (yield from _answers(draft, subject, frames)):
         return draft.lost("speech_not_needed", "it was answered without the speech")
     return (yield from _check_elsewhere(draft, subject))
 
@@ -62,10 +67,15 @@ def check_wording(draft: Draft) -> Draft:
     return draft
 
 
-def asking(sample: Sample, frames: tuple[Frame, ...], speech: str = "") -> Prompt:
+def _asking(
+    subject: Subject, sample: Sample, frames: tuple[Frame, ...], speech: str = ""
+) -> Prompt:
+    """A small model is not shown the options, and its reply is held to one of their texts."""
     text = _heard(speech) + sample.question
-    if not sample.options:
-        return Prompt(frames, f"{text}\nAnswer in as few words as you can.")
+    if subject.is_small_model or not sample.options:
+        forms = (form for each in sample.options for form in (each.capitalize(), each.lower()))
+        choices = tuple(f"{form}." for form in forms)
+        return Prompt(frames, f"{text}\nAnswer in as few words as you can.", choices)
     lettered = dict(zip(LETTERS, sample.options, strict=False))
     listed = "".join(f"\n{letter}. {option}" for letter, option in lettered.items())
     return Prompt(frames, f"{text}{listed}\nAnswer with the letter.", tuple(lettered))
@@ -87,37 +97,39 @@ def _said(reply: str, sample: Sample) -> str:
     return shown(dict(zip(LETTERS, sample.options, strict=False)).get(reply, reply))
 
 
-def _answers(draft: Draft, frames: tuple[Frame, ...]) -> Dialogue[bool]:
-    """Whether the model is right from these frames alone, in two orders of any options."""
-    for sample in map(draft.sample, (0, 1) if draft.wrong else (0,)):
-        (reply,) = yield [asking(sample, frames)]
+def _answers(draft: Draft, subject: Subject, frames: tuple[Frame, ...]) -> Dialogue[bool]:
+    """Whether the model is right from these frames alone, in two orders of any listed options."""
+    for turn in range(2 if draft.wrong and not subject.is_small_model else 1):
+        (reply,) = yield [_asking(subject, sample := draft.sample(turn), frames)]
         if not is_correct(sample, reply):
             return False
     return True
 
 
 def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
-    """Other moments that fit the question must give its answer.
+    """The other times that its scene is on screen, and other moments that fit, must agree with it.
 
-    They do not join its evidence, since a small model says that most similar scenes fit.
+    Those moments do not join its evidence, since many only resemble what the question describes.
     """
-    rivals, sample = _rivals(draft, subject), draft.sample()
-    verb = "Is this said or shown" if draft.moment.speech else "Does this show"
-    replies = yield [
-        yes_or_no(subject.shown(rival), f"{_heard(rival.speech)}{verb}: {draft.anchor}?")
-        for rival in rivals
-    ]
-    fitting = [rival for rival, reply in zip(rivals, replies, strict=True) if is_yes(reply)]
+    fitting, sample = _rivals(draft, subject), draft.sample()
+    if not subject.is_small_model:
+        verb = "Is this said or shown" if draft.moment.speech else "Does this show"
+        replies = yield [
+            yes_or_no(subject.shown(rival), f"{_heard(rival.speech)}{verb}: {draft.anchor}?")
+            for rival in fitting
+        ]
+        fitting = [rival for rival, reply in zip(fitting, replies, strict=True) if is_yes(reply)]
     spans = joined(span for moment in (draft.moment, *fitting) for span in moment.spans)
     if len(fitting) == _RIVALS or length_s(spans) > MAX_EVIDENCE_S:
         return draft.lost("fits_too_much", "it fits too much of the video to name a moment")
-    replies = yield [asking(sample, subject.shown(rival), rival.speech) for rival in fitting]
-    for rival, reply in zip(fitting, replies, strict=True):
+    _, *returns = sorted(draft.moment.spans, key=lambda span: span[0] - span[1])
+    for other in (*fitting, *(Moment((span,)) for span in returns[:_OTHER_SPANS])):
+        (reply,) = yield [_asking(subject, sample, subject.shown(other), other.speech)]
         if not is_correct(sample, reply):
-            detail = (
-                f"the moment at {rival.start_s:.0f} s fits too, and gave {_said(reply, sample)}"
+            said = _said(reply, sample)
+            return draft.lost(
+                "ambiguous", f"the moment at {other.start_s:.0f} s fits too, and gave {said}"
             )
-            return draft.lost("ambiguous", detail)
     evidence_s = tuple((round(a, 2), round(b, 2)) for a, b in draft.moment.spans)
     return replace(draft, evidence_s=evidence_s)
 
@@ -136,7 +148,8 @@ def _rivals(draft: Draft, subject: Subject) -> list[Moment]:
     else:
         query = subject.video.library.embedder.query(draft.anchor)
         scores = np.array([other.vector for other in others]) @ query
-        floor = float(np.asarray(draft.moment.vector) @ query) - _RIVAL_MARGIN
+        margin = _RIVAL_MARGIN_UNASKED if subject.is_small_model else _RIVAL_MARGIN
+        floor = float(np.asarray(draft.moment.vector) @ query) - margin
     return [others[at] for at in np.argsort(-scores, kind="stable")[:_RIVALS] if scores[at] > floor]
 
 
@@ -144,20 +157,18 @@ def without_duplicates(drafts: Sequence[Draft]) -> list[Draft]:
     """Of questions that ask the same, the first stays. If their answers differ, none does."""
     results = list(drafts)
     passed = [at for at, draft in enumerate(drafts) if not draft.problem]
-    asked = {at: set(key_words(drafts[at].question)) for at in passed}
+    asked = {at: key_words(drafts[at].question) for at in passed}
     answer = {at: key_words(drafts[at].answer) for at in passed}
-    for at in passed:
-        draft = drafts[at]
-        for before in (before for before in passed if before < at):
-            other = drafts[before]
-            overlap = len(asked[at] & asked[before]) / len(asked[at] | asked[before])
-            if answer[at] != answer[before]:
-                if overlap == 1:
-                    for each in (at, before):
-                        results[each] = drafts[each].lost("ambiguous", "it has two answers")
-            elif not results[before].problem and (
-                overlap >= _SAME_WORDING
-                or (draft.kind == other.kind and {*draft.evidence_s} & {*other.evidence_s})
-            ):
-                results[at] = draft.lost("duplicate", f"it repeats {shown(other.question)}")
+    for first, second in combinations(passed, 2):
+        if asked[first] == asked[second] and answer[first] != answer[second]:
+            for at in (first, second):
+                results[at] = drafts[at].lost("ambiguous", "it has two answers")
+    for first, second in combinations(passed, 2):
+        if answer[first] != answer[second] or results[first].problem or results[second].problem:
+            continue
+        earlier, later = drafts[first], drafts[second]
+        shared = len({*asked[first]} & {*asked[second]}) / len({*asked[first], *asked[second]})
+        same_fact = earlier.kind == later.kind and earlier.moment.resembles(later.moment)
+        if same_fact or shared >= _SAME_WORDING:
+            results[second] = later.lost("duplicate", f"it repeats {shown(earlier.question)}")
     return results

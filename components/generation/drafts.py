@@ -41,18 +41,22 @@ class Draft:
 
 @dataclass(frozen=True)
 class Subject:
-    """The video that is being written about."""
+    """The video that is being written about, and the model that writes."""
 
     video: Video
     moments: Sequence[Moment]
     """All of them, whether or not they get questions."""
     interviewer: Interviewer
-    frames_per_moment: int
+    is_small_model: bool
+    """Such a model is given one frame, confuses options' letters and says yes to anything."""
 
     def shown(self, moment: Moment) -> tuple[Frame, ...]:
-        """What the writer sees of it."""
-        return moment.frames(self.video, self.frames_per_moment)[0]
+        """The frames that a moment's questions are written from."""
+        return self._frames(moment)[0]
 
     def unseen(self, moment: Moment) -> tuple[Frame, ...]:
-        """Other frames of it, where it has any."""
-        return moment.frames(self.video, self.frames_per_moment)[1]
+        """The frames that its questions are checked against: other ones, where it has any."""
+        return self._frames(moment)[1]
+
+    def _frames(self, moment: Moment) -> tuple[tuple[Frame, ...], tuple[Frame, ...]]:
+        return moment.frames(self.video, 1 if self.is_small_model else 3)

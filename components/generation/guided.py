@@ -18,6 +18,8 @@ from reelseek.components.generation.moments import Moment
 from reelseek.components.generation.vocabulary import (
     CLOTHES,
     COLOURS,
+    FIXTURES,
+    FLOORS,
     NUMBERS,
     PERSON,
     PHRASE_END,
@@ -27,18 +29,20 @@ from reelseek.components.generation.vocabulary import (
     Category,
 )
 
-FRAMES = 1
 _CAPTION, _CAPTION_TOKENS = "Describe the image in one short sentence.", 28
 _COLOUR_TOKENS = 6
-_MOST_COLOURS_ASKED = 2
+_MOST_COLOURS_ASKED = 4
 _FEWEST_WORDS = 6
 _CONTEXT_WORDS = 7
 _OPEN_KINDS = ("colour", "count", "animal")
 _BETWEEN_COLOURS = re.compile(r"grey|gray|silver|beige|cream|navy|teal|turquoise|gold")
 """People would name these in several ways, so a question about one keeps its options."""
 _PREAMBLE = re.compile(
-    r"^(?:(?:the|this) \w+ (?:shows|depicts|features|is of)|in (?:the|this) \w+,) ", re.I
+    r"^(?:(?:the|this) \w+ (?:shows|depicts|features|is of)|in (?:the|this) \w+,"
+    r"|an? (?:[\w-]+ ){0,3}(?:photo|photograph|image|picture) (?:of|shows)) ",
+    re.I,
 )
+_MONOCHROME = re.compile(r"black.and.white (?:photo|image|picture|film|movie|scene)", re.I)
 _UNCLEAR = re.compile(r"\b(?:blurry|blurred|blank|black screen|image|photo|picture of)\b", re.I)
 _NOUNS = rf"(?P<noun>[a-z-]+(?: [a-z-]+){{0,2}}?){PHRASE_END}"
 _COLOURED = re.compile(
@@ -46,7 +50,9 @@ _COLOURED = re.compile(
     rf"(?!and |or ){_NOUNS}",
     re.I,
 )
+_AFTER_COLOUR = re.compile(rf"\b(?:{COLOURS.pattern}|colou?rful|patterned|striped) $", re.I)
 _COUNTED = re.compile(rf"\b(?P<number>{NUMBERS.pattern}) {_NOUNS}", re.I)
+_FLOOR = re.compile(rf"\b(?P<kind>{FLOORS.pattern}) (?=floors?\b)", re.I)
 _ACTING = re.compile(
     rf"\b(?P<who>{PERSON})\b.*?\b(?P<verb>is|are) (?P<act>(?P<posture>{POSTURES.pattern}) "
     r"(?:(?P<where>on|in|at|near)|through|down|across|along|around)) ",
@@ -90,8 +96,8 @@ def _drafts(subject: Subject, moment: Moment, caption: str) -> Dialogue[list[Dra
         detail = f"the encoder does not see {sentence!r} there (cosine {cosine:.3f})"
         return [Draft(moment, "", "").lost("doubtful_caption", detail)]
     drafts = list(stated_facts(moment, sentence, caption))
-    things = _without_colour(sentence)[:_MOST_COLOURS_ASKED]
-    asked = [f"What color is the {thing}?\nGive a very brief answer." for thing in things]
+    things = [] if _MONOCHROME.search(caption) else _without_colour(sentence)[:_MOST_COLOURS_ASKED]
+    asked = [f"What color {_is_the(thing)}?\nGive a very brief answer." for thing in things]
     replies = yield [Prompt(subject.shown(moment), text) for text in asked]
     for thing, reply in zip(things, replies, strict=True):
         if len(colours := re.findall(rf"\b{COLOURS.pattern}\b", reply.lower())) == 1:
@@ -127,8 +133,14 @@ def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]
         asked = f"How many {found['noun'].split()[-1]} are there?"
         yield _draft(moment, anchor, asked, NUMBERS, number, NUMBERS.wrong_options(number, ""))
     for category in (*THINGS, PLACES):
-        if len(named := _named(category, sentence)) == 1:
-            yield _about_kind(moment, sentence, category, named[0], caption)
+        # A second word of the category would give the answer away, or be an answer too.
+        mentions = re.findall(rf"\b{category.pattern}(?:e?s)?\b", sentence, re.I)
+        for found in _named(category, sentence) if len(mentions) == 1 else ():
+            yield _about_kind(moment, sentence, category, found, caption)
+    if floor := _FLOOR.search(sentence):
+        anchor, kind = sentence.replace(floor[0], ""), floor["kind"].lower()
+        wrong = FLOORS.wrong_options(kind, caption)
+        yield _draft(moment, anchor, "What kind of floor is it?", FLOORS, kind, wrong)
     if acting := _ACTING.search(sentence):
         anchor = _replaced(sentence, acting.span("act"), acting["where"] or "in")
         who = f"{acting['verb']} the {acting['who']}"
@@ -146,21 +158,22 @@ def _named(category: Category, sentence: str) -> list[re.Match[str]]:
 
 
 def _without_colour(sentence: str) -> list[str]:
-    """Single things whose colour the sentence does not give, and the shirt of a lone person."""
+    """The things whose colour the sentence does not give, after the clothes of a lone person."""
     coloured = " ".join(found["noun"] for found in _COLOURED.finditer(sentence))
-    found = sorted(
-        (f for each in (*THINGS, CLOTHES) for f in _named(each, sentence)), key=re.Match.start
-    )
-    things = [f["term"] for f in found if not f["plural"] and f["term"] not in coloured]
+    found = (f for each in (*THINGS, CLOTHES, FIXTURES) for f in _named(each, sentence))
+    things = [
+        f[0]
+        for f in sorted(found, key=re.Match.start)
+        if f["term"] not in coloured and not _AFTER_COLOUR.search(sentence[: f.start()])
+    ]
     people = re.findall(rf"\b{PERSON}\b", sentence)
     if len(people) == 1 and not _is_plural(people[0]) and not _named(CLOTHES, sentence):
-        things.insert(0, f"{people[0]}'s shirt")
+        things = [f"{people[0]}'s shirt", f"{people[0]}'s trousers", *things]
     return list(dict.fromkeys(things))
 
 
 def _about_colour(moment: Moment, anchor: str, thing: str, colour: str, caption: str) -> Draft:
-    asked = f"What colour {'are' if _is_plural(thing) else 'is'} the {thing}?"
-    colour = colour.replace("gray", "grey")
+    asked, colour = f"What colour {_is_the(thing)}?", colour.replace("gray", "grey")
     return _draft(moment, anchor, asked, COLOURS, colour, COLOURS.wrong_options(colour, caption))
 
 
@@ -220,6 +233,10 @@ def _is_long(word: str) -> bool:
 
 def _is_plural(noun: str) -> bool:
     return bool(re.search(r"(?:[^su]s|men|people|children)$", noun))
+
+
+def _is_the(noun: str) -> str:
+    return f"{'are' if _is_plural(noun) else 'is'} the {noun}"
 
 
 def _coin(text: str) -> bool:

@@ -20,6 +20,8 @@ MAX_EVIDENCE_S = 60.0
 _MIN_EVIDENCE_S = 1.0
 _SAME_SCENE = 0.93
 """The cosine from which two shots count as one scene."""
+_SAME_SETTING = 0.8
+"""Scenes of one room have a cosine of 0.84 or more, and unrelated scenes up to 0.76."""
 _PASSAGE_S = 12.0
 _PAUSE_S = 2.0
 _MIN_PASSAGE_CHARACTERS = 24
@@ -47,6 +49,12 @@ class Moment:
         if count == 1 and (key := self.frame):
             return (key,), (max(spread, key=lambda frame: abs(frame.time_s - key.time_s)),)
         return spread[::2], spread[1::2] or spread
+
+    def resembles(self, other: "Moment") -> bool:
+        """Whether the two are one moment, or scenes in the same setting."""
+        if self.vector is None or other.vector is None:
+            return self is other
+        return bool(self.vector @ other.vector >= _SAME_SETTING)
 
 
 def joined(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -87,6 +87,9 @@ PLACES = Category(
     beach, harbor, lake
     """,
 )
+FLOORS = Category(
+    "floor", "", "", "wooden, wood, hardwood\ntiled, tile, stone, marble\ncarpeted\nconcrete, stone"
+)
 CLOTHES = Category(
     "clothing",
     "",
@@ -96,7 +99,8 @@ CLOTHES = Category(
     jacket, coat, raincoat, suit, blazer, hoodie, sweater, shirt, t-shirt, vest, safety vest
     """,
 )
-"""Only their colours are asked for. A person wears several, so none is surely a wrong option."""
+FIXTURES = Category("fixture", "", "", "wall, door, gate, curtain, rug, carpet, roof, flower")
+"""Of these two, only the colours are asked for. Several are in view, so none is surely absent."""
 THINGS = (
     Category(
         "animal",
@@ -179,12 +183,6 @@ THINGS = (
         cake, cookie, muffin, pie
         egg
         """,
-    ),
-    Category(
-        "plant",
-        "plant",
-        "plants",
-        "flower, flower bud, rose, tulip\ntree, palm tree, bush\ncactus\nfern, bush\nvine",
     ),
 )
 PERSON = (

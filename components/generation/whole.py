@@ -11,7 +11,6 @@ from reelseek.components.generation.drafts import Draft, Subject
 from reelseek.components.generation.moments import Moment
 from reelseek.components.policies.embedded_json import json_object
 
-FRAMES = 3
 _REPLY_TOKENS = 640
 _QUESTIONS = 3
 _WRONG_OPTIONS = 3

@@ -28,7 +28,7 @@ from reelseek.components.video.library import VideoLibrary
 
 _FRAME_TOKENS = 256
 _HOSTED_TOKENS = 2048
-_LOST_VIDEOS = ("unreadable_video", "duplicate_video", "nothing_to_ask")
+_LOST_VIDEOS = ("unreadable_video", "refused_video", "duplicate_video", "nothing_to_ask")
 logger = logging.getLogger(__name__)
 
 
@@ -45,24 +45,29 @@ def write_questions(
         lambda job: str(job[1].video),
     )
     with progress("Writing questions", len(footage), "videos") as bar:
-        for (key, each), result in results:
+        for (key, _), result in results:
             if isinstance(result, Written):
                 keep(key, result)
             else:
-                logger.warning("Set aside: %s", result)
-                failed[key] = each.lost("unreadable_video", result)
+                logger.warning("Set aside: %s", result.detail)
+                failed[key] = result
             bar.update()
     return [failed[key] for key in footage if key in failed]
 
 
-def _work(writer: "Writer", job: tuple[str, Footage]) -> Written | str:
-    """The video's questions, or why it is unusable."""
+def _work(writer: "Writer", job: tuple[str, Footage]) -> Written | Dropped:
+    """The video's questions, or a failure, which is not kept, so that the next run tries again."""
+    _, footage = job
     try:
-        return writer.write(job[1])
+        written = writer.write(footage)
     except VideoError as error:
-        return str(error)
+        return footage.lost("unreadable_video", str(error))
     except PolicyError as error:
-        raise ReelseekError(f"Cannot write about {job[1].video}: {error}") from error
+        raise ReelseekError(f"Cannot write about {footage.video}: {error}") from error
+    if not written.samples and all(each.reason == "no_reply" for each in written.dropped):
+        detail = f"The writer gave no reply about {footage.video}. {written.dropped[0].detail}"
+        return footage.lost("refused_video", detail)
+    return written
 
 
 def funnel_text(kept: int, dropped: Sequence[Dropped]) -> str:
@@ -82,7 +87,9 @@ def _for_writing(settings: Settings) -> Settings:
         "video": Video(timeout_s=settings.video.timeout_s),
         "captions": Captions(),
         "encoder": Encoder(name=settings.generate.encoder, batch_size=settings.encoder.batch_size),
-        "model": settings.model.model_copy(update={"frame_tokens": _FRAME_TOKENS}),
+        "model": settings.model.model_copy(
+            update={"frame_tokens": _FRAME_TOKENS, "quantization": "none"}
+        ),
     }
     return settings.model_copy(update=fixed)
 
@@ -96,9 +103,7 @@ class Writer:
         self._name = model_for_this_machine() if choice.model == "auto" else choice.model
         self._reference = local_reference(self._name)
         small = "smolvlm" in self._name.lower()
-        self._style = (
-            guided if choice.style == "guided" or (choice.style == "auto" and small) else whole
-        )
+        self._is_guided = choice.style == "guided" or (choice.style == "auto" and small)
 
     @cached_property
     def _policy(self) -> Policy:
@@ -117,7 +122,7 @@ class Writer:
             self._settings.model.batch_size,
             _HOSTED_TOKENS if self._reference.startswith(HOSTED) else 0,
         )
-        subject = Subject(video, moments, interviewer, self._style.FRAMES)
+        subject = Subject(video, moments, interviewer, self._is_guided)
         if not (drafts := self._checked(subject)):
             detail = (
                 f"It has no clear scene or speech that lasts from 1 to {MAX_EVIDENCE_S:.0f} s, or "
@@ -129,7 +134,8 @@ class Writer:
 
     def _checked(self, subject: Subject) -> list[Draft]:
         moments, drafts = chosen(subject.moments, self._settings.generate.moments), list[Draft]()
-        for moment, result in zip(moments, self._style.write(subject, moments), strict=True):
+        write = guided.write if self._is_guided else whole.write
+        for moment, result in zip(moments, write(subject, moments), strict=True):
             refused = isinstance(result, PolicyError)
             drafts += [Draft(moment, "", "").lost("no_reply", str(result))] if refused else result
         label = f"Checking the questions about {subject.video.path.name}"

@@ -49,6 +49,7 @@ class Captioner:
     def _policy(self) -> Policy:
         changes = {
             "model.frame_tokens": self._config.frame_tokens,
+            "model.quantization": "none",  # It is not in the captions' cache key.
             "model.cache_features": False,  # Each frame is seen once.
             "compute.engine": "transformers",  # The agent's vLLM may hold the GPU's memory.
         }

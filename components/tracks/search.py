@@ -35,7 +35,7 @@ def matching_shots(videos: Sequence[Video], queries: Queries, count: int) -> lis
     """The best shots, best first, each with the frame of it that matches best.
 
     A score is the sum of two standard scores: of the caption's cosine among all the captions, and
-    of the frame's among all the frames. Either alone finds the evidence less often.
+    of the frame's among all the frames.
     """
     shots: list[tuple[Video, Cue, int]] = []
     of_captions, of_frames, of_best = [], [], []

@@ -69,7 +69,7 @@ def _generate(args: argparse.Namespace) -> int:
             print(f"Wrote {kept} questions to {args.out}. No person has verified them.")
             print(f"Next: add {{path: {args.out}}} to data.sources, and run `reelseek review`.")
     if failed:
-        raise ReelseekError(f"{len(failed)} of {len(footage)} videos could not be read.")
+        raise ReelseekError(f"{len(failed)} of {len(footage)} videos were set aside.")
     if not kept:
         raise ReelseekError(
             f"No question passed its checks, so {args.out} was not written. Give videos in which "

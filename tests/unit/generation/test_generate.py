@@ -12,7 +12,7 @@ from reelseek.components.config.workspace import load_settings
 from reelseek.components.data.funnel import _intake
 from reelseek.components.data.samples import read_rows, read_samples
 from reelseek.components.errors import AwaitingReview, ReelseekError
-from reelseek.components.generation import checks
+from reelseek.components.generation import checks, moments
 from reelseek.components.generation.checks import check_wording
 from reelseek.components.generation.moments import Moment
 from reelseek.components.generation.whole import read_drafts
@@ -23,6 +23,7 @@ from reelseek.components.review.outcomes import DECISIONS, PENDING
 from reelseek.components.review.questions import load_questions
 from reelseek.components.stages import curate, ingest
 from reelseek.flows.cli import main
+from tests.api_stub import rejection
 from tests.colours import write_srt
 from tests.unit.generation.walls import GENERATE, model, question, write_walls
 
@@ -82,6 +83,22 @@ def test_a_scene_that_returns_is_evidence_each_time(generate, server, tmp_path):
     generate("v.mp4")
     evidence = {s.answer_text: s.evidence_s for s in read_samples(tmp_path / "q.jsonl")}
     assert evidence == {"white": ((0, 5), (10, 15)), "black": ((5, 10),)}
+
+
+def test_a_scene_that_returns_with_another_answer_is_ambiguous(
+    generate, server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(moments, "_SAME_SCENE", -1)
+    server.script = model()
+    write_walls(tmp_path / "v.mp4", "red white", "blue black")
+    assert generate("v.mp4", status=1)["lost"] == {"ambiguous": 1}
+
+
+def test_a_video_that_the_writer_refuses_is_a_failure(generate, server, tmp_path, caplog):
+    server.script = lambda request: rejection(400, "This violates our content policy.")
+    write_walls(tmp_path / "v.mp4", "red white")
+    assert generate("v.mp4", status=1)["lost"] == {"refused_video": 1}
+    assert "content policy" in caplog.text
 
 
 def test_a_question_about_speech_must_need_it(generate, server, tmp_path):

@@ -32,6 +32,13 @@ def test_each_fact_of_a_caption_is_taken_out_of_it_and_asked_for():
     }
 
 
+def test_a_word_is_not_asked_for_while_another_of_its_kind_stays():
+    caption = "A black and white photo of a street scene with a tiled floor by the road."
+    (draft,) = drafts(caption)
+    assert draft.question == "A street scene with a floor by the road. What kind of floor is it?"
+    assert (draft.answer, len(draft.wrong)) == ("Tiled", 3)
+
+
 @pytest.mark.parametrize(
     "caption",
     [
@@ -84,6 +91,22 @@ def test_the_most_different_scenes_are_chosen_and_more_keeps_those():
 def test_one_question_with_two_answers_is_lost_both_times():
     pair = [Draft(MOMENT, "What colour is the van?", answer) for answer in ("Red", "Blue")]
     assert [draft.problem.reason for draft in without_duplicates(pair)] == ["ambiguous"] * 2
+
+
+def test_two_questions_of_the_same_words_in_another_order_both_stay():
+    worker = "A worker wears a hat and a vest. What colour is the"
+    pair = [Draft(MOMENT, f"{worker} hat?", "Yellow"), Draft(MOMENT, f"{worker} vest?", "Orange")]
+    assert without_duplicates(pair) == pair
+
+
+def test_a_fact_is_asked_once_for_each_setting():
+    looks = {"A man stands": (1, 0), "Someone lies on the floor": (0.9, 0.4), "Dogs play": (0, 1)}
+    asked = [
+        Draft(Moment(((n, n + 1),), None, np.array(look)), f"{who}. What colour?", "Blue")
+        for n, (who, look) in enumerate(looks.items())
+    ]
+    reasons = [draft.problem and draft.problem.reason for draft in without_duplicates(asked)]
+    assert reasons == [None, "duplicate", None]
 
 
 def test_a_small_model_is_guided_and_its_invention_is_caught(server, tmp_path, capsys):
