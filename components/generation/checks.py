@@ -9,13 +9,13 @@ import numpy as np
 
 from reelseek.components.data.cells import shown
 from reelseek.components.generation.dialogues import Dialogue, Prompt
-from reelseek.components.generation.drafts import Draft, Subject
+from reelseek.components.generation.drafts import CUT_S, Draft, Subject
 from reelseek.components.generation.moments import MAX_EVIDENCE_S, Moment, joined, length_s
 from reelseek.components.rewards.matcher import is_correct
 from reelseek.components.rewards.wording import key_words, named, words
 from reelseek.components.types import LETTERS, Frame, Sample
 
-REPLY_TOKENS = 12
+REPLY_TOKENS = 24
 _RIVALS = 3
 _RIVAL_MARGIN, _RIVAL_MARGIN_UNASKED = 0.06, 0.03
 """A scene whose cosine with the anchor is this far below the true scene's shows something else.
@@ -38,15 +38,38 @@ def check(draft: Draft, subject: Subject) -> Dialogue[Draft]:
     if (draft := check_wording(draft)).problem:
         return draft
     moment, sample = draft.moment, draft.sample()
-    frames = subject.unseen(moment)
-    (reply,) = yield [_asking(subject, sample, frames, moment.speech)]
-    if not is_correct(sample, reply):
-        return draft.lost("wrong_from_evidence", f"its evidence gave {_said(reply, sample)}")
+    rivals = yield from _fitting(draft, subject)
+    spans = joined(span for each in (moment, *rivals) for span in each.spans)
+    if len(rivals) == _RIVALS or length_s(spans) > MAX_EVIDENCE_S:
+        return draft.lost("fits_too_much", "it fits too much of the video to name a moment")
     if (yield from _answers(draft, subject, ())):
         return draft.lost("guessable", "it was answered without the video")
+    frames = _with_next(draft, subject, moment, subject.unseen(moment))
+    (reply,) = yield [asking(subject, sample, frames, moment.speech)]
+    if not is_correct(sample, reply):
+        return draft.lost("wrong_from_evidence", f"its evidence gave {_said(reply, sample)}")
     if moment.speech and (yield from _answers(draft, subject, frames)):
         return draft.lost("speech_not_needed", "it was answered without the speech")
-    return (yield from _check_elsewhere(draft, subject))
+    _, *returns = sorted(moment.spans, key=lambda span: span[0] - span[1])
+    for other in (*rivals, *(Moment((span,)) for span in returns[:_OTHER_SPANS])):
+        frames = _with_next(draft, subject, other, subject.shown(other))
+        (reply,) = yield [asking(subject, sample, frames, other.speech)]
+        if not is_correct(sample, reply):
+            detail = f"the moment at {other.start_s:.0f} s fits too, and gave "
+            return draft.lost("ambiguous", detail + _said(reply, sample))
+    # The rivals do not join its evidence, since many only resemble what the question describes.
+    spans = moment.spans
+    if draft.asks_next and (after := subject.after(moment)):
+        spans = ((max(moment.start_s, after.start_s - CUT_S), after.spans[0][1]),)
+    return replace(draft, evidence_s=tuple((round(a, 2), round(b, 2)) for a, b in spans))
+
+
+def _with_next(
+    draft: Draft, subject: Subject, moment: Moment, frames: tuple[Frame, ...]
+) -> tuple[Frame, ...]:
+    """The moment's frames, and those of what follows it if the draft asks for that."""
+    after = subject.after(moment) if draft.asks_next else None
+    return frames + subject.unseen(after) if after else frames
 
 
 def check_wording(draft: Draft) -> Draft:
@@ -67,9 +90,7 @@ def check_wording(draft: Draft) -> Draft:
     return draft
 
 
-def _asking(
-    subject: Subject, sample: Sample, frames: tuple[Frame, ...], speech: str = ""
-) -> Prompt:
+def asking(subject: Subject, sample: Sample, frames: tuple[Frame, ...], speech: str = "") -> Prompt:
     """A small model is not shown the options, and its reply is held to one of their texts."""
     text = _heard(speech) + sample.question
     if subject.is_small_model or not sample.options:
@@ -100,38 +121,23 @@ def _said(reply: str, sample: Sample) -> str:
 def _answers(draft: Draft, subject: Subject, frames: tuple[Frame, ...]) -> Dialogue[bool]:
     """Whether the model is right from these frames alone, in two orders of any listed options."""
     for turn in range(2 if draft.wrong and not subject.is_small_model else 1):
-        (reply,) = yield [_asking(subject, sample := draft.sample(turn), frames)]
+        (reply,) = yield [asking(subject, sample := draft.sample(turn), frames)]
         if not is_correct(sample, reply):
             return False
     return True
 
 
-def _check_elsewhere(draft: Draft, subject: Subject) -> Dialogue[Draft]:
-    """The other times that its scene is on screen, and other moments that fit, must agree with it.
-
-    Those moments do not join its evidence, since many only resemble what the question describes.
-    """
-    fitting, sample = _rivals(draft, subject), draft.sample()
-    if not subject.is_small_model:
-        verb = "Is this said or shown" if draft.moment.speech else "Does this show"
-        replies = yield [
-            yes_or_no(subject.shown(rival), f"{_heard(rival.speech)}{verb}: {draft.anchor}?")
-            for rival in fitting
-        ]
-        fitting = [rival for rival, reply in zip(fitting, replies, strict=True) if is_yes(reply)]
-    spans = joined(span for moment in (draft.moment, *fitting) for span in moment.spans)
-    if len(fitting) == _RIVALS or length_s(spans) > MAX_EVIDENCE_S:
-        return draft.lost("fits_too_much", "it fits too much of the video to name a moment")
-    _, *returns = sorted(draft.moment.spans, key=lambda span: span[0] - span[1])
-    for other in (*fitting, *(Moment((span,)) for span in returns[:_OTHER_SPANS])):
-        (reply,) = yield [_asking(subject, sample, subject.shown(other), other.speech)]
-        if not is_correct(sample, reply):
-            said = _said(reply, sample)
-            return draft.lost(
-                "ambiguous", f"the moment at {other.start_s:.0f} s fits too, and gave {said}"
-            )
-    evidence_s = tuple((round(a, 2), round(b, 2)) for a, b in draft.moment.spans)
-    return replace(draft, evidence_s=evidence_s)
+def _fitting(draft: Draft, subject: Subject) -> Dialogue[list[Moment]]:
+    """The other moments that the question could be about."""
+    rivals = _rivals(draft, subject)
+    if subject.is_small_model:
+        return rivals
+    verb = "Is this said or shown" if draft.moment.speech else "Does this show"
+    replies = yield [
+        yes_or_no(subject.shown(rival), f"{_heard(rival.speech)}{verb}: {draft.anchor}?")
+        for rival in rivals
+    ]
+    return [rival for rival, reply in zip(rivals, replies, strict=True) if is_yes(reply)]
 
 
 def _rivals(draft: Draft, subject: Subject) -> list[Moment]:
@@ -149,7 +155,7 @@ def _rivals(draft: Draft, subject: Subject) -> list[Moment]:
         query = subject.video.library.embedder.query(draft.anchor)
         scores = np.array([other.vector for other in others]) @ query
         margin = _RIVAL_MARGIN_UNASKED if subject.is_small_model else _RIVAL_MARGIN
-        floor = float(np.asarray(draft.moment.vector) @ query) - margin
+        floor = subject.cosine(draft.anchor, draft.moment) - margin
     return [others[at] for at in np.argsort(-scores, kind="stable")[:_RIVALS] if scores[at] > floor]
 
 
@@ -168,7 +174,7 @@ def without_duplicates(drafts: Sequence[Draft]) -> list[Draft]:
             continue
         earlier, later = drafts[first], drafts[second]
         shared = len({*asked[first]} & {*asked[second]}) / len({*asked[first], *asked[second]})
-        same_fact = earlier.kind == later.kind and earlier.moment.resembles(later.moment)
-        if same_fact or shared >= _SAME_WORDING:
+        alike = earlier.kind == later.kind and earlier.moment.resembles(later.moment)
+        if earlier.topic == later.topic and (alike or shared >= _SAME_WORDING):
             results[second] = later.lost("duplicate", f"it repeats {shown(earlier.question)}")
     return results

@@ -4,11 +4,16 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from reelseek.components.data.rows import Problem
 from reelseek.components.generation.dialogues import Interviewer
 from reelseek.components.generation.moments import Moment
 from reelseek.components.types import LETTERS, Frame, Sample, Span
 from reelseek.components.video.library import Video
+
+CUT_S = 4.0
+"""How much of the scene on each side of a cut is evidence for their order."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,10 @@ class Draft:
     anchor: str = ""
     """The part of the question that says which moment is meant, such as "a man on a bicycle"."""
     kind: str = ""
+    topic: str = ""
+    """Tells apart questions of one kind, such as those for a door's colour and a wall's."""
+    asks_next: bool = False
+    """Whether the answer lies in what follows the moment."""
     evidence_s: tuple[Span, ...] = ()
     problem: Problem | None = None
     """Why it was set aside."""
@@ -57,6 +66,16 @@ class Subject:
     def unseen(self, moment: Moment) -> tuple[Frame, ...]:
         """The frames that its questions are checked against: other ones, where it has any."""
         return self._frames(moment)[1]
+
+    def cosine(self, text: str, scene: Moment) -> float:
+        """How well the image encoder finds that the text fits the scene."""
+        return float(self.video.library.embedder.query(text) @ np.asarray(scene.vector))
+
+    def after(self, moment: Moment) -> Moment | None:
+        """The first seconds of the scene that follows the moment's last span."""
+        end_s, scenes = moment.spans[-1][1], (each for each in self.moments if not each.speech)
+        spans = (span for scene in scenes for span in scene.spans if span[0] <= end_s < span[1])
+        return next((Moment(((end_s, min(stop_s, end_s + CUT_S)),)) for _, stop_s in spans), None)
 
     def _frames(self, moment: Moment) -> tuple[tuple[Frame, ...], tuple[Frame, ...]]:
         return moment.frames(self.video, 1 if self.is_small_model else 3)

@@ -2,6 +2,7 @@
 
 The model captions a frame in one sentence. Code then takes one fact out of the caption and asks for
 it, so that the rest names the moment: "A fluffy dog is lying on the floor. What colour is the dog?"
+A longer description supplies more colours to ask for, and the captions' order more questions.
 """
 
 import re
@@ -9,12 +10,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from reelseek.components.errors import PolicyError
+from reelseek.components.generation.checks import REPLY_TOKENS, asking
 from reelseek.components.generation.dialogues import Dialogue, Prompt
 from reelseek.components.generation.drafts import Draft, Subject
 from reelseek.components.generation.moments import Moment
+from reelseek.components.generation.order import next_scenes
 from reelseek.components.generation.vocabulary import (
     CLOTHES,
     COLOURS,
@@ -28,10 +29,13 @@ from reelseek.components.generation.vocabulary import (
     THINGS,
     Category,
 )
+from reelseek.components.rewards.wording import key_words, stem
+from reelseek.components.types import Sample
 
 _CAPTION, _CAPTION_TOKENS = "Describe the image in one short sentence.", 28
-_COLOUR_TOKENS = 6
-_MOST_COLOURS_ASKED = 4
+_DETAILS, _DETAILS_TOKENS = "Describe the scene in detail.", 80
+_MOST_FURTHER_THINGS = 4
+_WRONG_OPTIONS = 3
 _FEWEST_WORDS = 6
 _CONTEXT_WORDS = 7
 _OPEN_KINDS = ("colour", "count", "animal")
@@ -50,7 +54,9 @@ _COLOURED = re.compile(
     rf"(?!and |or ){_NOUNS}",
     re.I,
 )
-_AFTER_COLOUR = re.compile(rf"\b(?:{COLOURS.pattern}|colou?rful|patterned|striped) $", re.I)
+_MANY_COLOURED = re.compile(
+    rf"\b(?:{COLOURS.pattern},? and {COLOURS.pattern}|colou?rful|patterned|striped) {_NOUNS}", re.I
+)
 _COUNTED = re.compile(rf"\b(?P<number>{NUMBERS.pattern}) {_NOUNS}", re.I)
 _FLOOR = re.compile(rf"\b(?P<kind>{FLOORS.pattern}) (?=floors?\b)", re.I)
 _ACTING = re.compile(
@@ -58,28 +64,52 @@ _ACTING = re.compile(
     r"(?:(?P<where>on|in|at|near)|through|down|across|along|around)) ",
     re.I,
 )
+_PAUSE = r"\.(?: |$)|,(?! wearing)(?= (?:and|with|while|but|likely|possibly|\w+ing|\w+ed) )"
 _LETTERING = re.compile(r' (?:with|and|that|which) (?:(?!with |and ).)*".*')
 """A small model invents the words on most signs, so a phrase that quotes some is cut off."""
 _NO_THING = re.compile(
-    rf"\b(?:{PERSON}|background|foreground|skin|lighting|{COLOURS.pattern})\b", re.I
+    rf"\b(?:{PERSON}|{COLOURS.pattern}|(?:back|fore)ground|skin|light(?:ing)?|colou?r|shade|hue"
+    r"|tone|object|item|one|area|design|pattern|text|\w{4,}ly|camera)s?\b",
+    re.I,
 )
 
 
 def write(subject: Subject, moments: Sequence[Moment]) -> list[list[Draft] | PolicyError]:
     name, scenes = subject.video.path.name, [moment for moment in moments if not moment.speech]
-    describing = [_reply_to(Prompt(subject.shown(scene), _CAPTION)) for scene in scenes]
-    captions = subject.interviewer.run(f"Describing {name}", "moments", describing, _CAPTION_TOKENS)
+
+    def describe(label: str, text: str, max_tokens: int) -> list[str | PolicyError]:
+        dialogues = [_reply_to(Prompt(subject.shown(scene), text)) for scene in scenes]
+        return subject.interviewer.run(f"{label} {name}", "moments", dialogues, max_tokens)
+
+    captions = describe("Captioning", _CAPTION, _CAPTION_TOKENS)
+    descriptions = describe("Describing", _DETAILS, _DETAILS_TOKENS)
     results: dict[Moment, list[Draft] | PolicyError] = {}
-    asking = {}
-    for scene, caption in zip(scenes, captions, strict=True):
+    said, seen = {}, {}
+    for scene, caption, details in zip(scenes, captions, descriptions, strict=True):
         if isinstance(caption, PolicyError):
             results[scene] = caption
+            continue
+        said[scene] = (caption, details if isinstance(details, str) else "")
+        sentences = list(filter(None, map(main_clause, said[scene])))
+        floor = subject.video.library.settings.generate.min_similarity
+        if likely := [each for each in sentences if subject.cosine(each, scene) >= floor]:
+            seen[scene] = likely
         else:
-            asking[scene] = _drafts(subject, scene, caption)
-    label = f"Writing about {name}"
-    drafts = subject.interviewer.run(label, "moments", [*asking.values()], _COLOUR_TOKENS)
-    results |= zip(asking, drafts, strict=True)
-    return [results[m] if m in results else list(missing_word(m, subject.moments)) for m in moments]
+            results[scene] = [_doubted(subject, scene, each) for each in sentences[:1]]
+    in_order = list(next_scenes(subject, {scene: each[0] for scene, each in seen.items()}))
+
+    def drafts(moment: Moment) -> Dialogue[list[Draft]]:
+        if moment.speech:
+            found = list(missing_word(moment, subject.moments))
+        else:
+            found = yield from _about_scene(subject, moment, seen[moment], " ".join(said[moment]))
+            found += (draft for draft in in_order if draft.moment is moment)
+        return (yield from _with_likeliest_options(subject, found))
+
+    left, label = [moment for moment in moments if moment not in results], f"Writing about {name}"
+    written = subject.interviewer.run(label, "moments", list(map(drafts, left)), REPLY_TOKENS)
+    results |= zip(left, written, strict=True)
+    return [results[moment] for moment in moments]
 
 
 def _reply_to(prompt: Prompt) -> Dialogue[str]:
@@ -87,22 +117,48 @@ def _reply_to(prompt: Prompt) -> Dialogue[str]:
     return reply
 
 
-def _drafts(subject: Subject, moment: Moment, caption: str) -> Dialogue[list[Draft]]:
-    if not (sentence := main_clause(caption)):
-        return []
-    library = subject.video.library
-    cosine = float(library.embedder.query(sentence) @ np.asarray(moment.vector))
-    if cosine < library.settings.generate.min_similarity:
-        detail = f"the encoder does not see {sentence!r} there (cosine {cosine:.3f})"
-        return [Draft(moment, "", "").lost("doubtful_caption", detail)]
-    drafts = list(stated_facts(moment, sentence, caption))
-    things = [] if _MONOCHROME.search(caption) else _without_colour(sentence)[:_MOST_COLOURS_ASKED]
+def _doubted(subject: Subject, scene: Moment, sentence: str) -> Draft:
+    cosine = subject.cosine(sentence, scene)
+    detail = f"the encoder does not see {sentence!r} there (cosine {cosine:.3f})"
+    return Draft(scene, "", "").lost("doubtful_caption", detail)
+
+
+def _about_scene(
+    subject: Subject, moment: Moment, sentences: Sequence[str], said: str
+) -> Dialogue[list[Draft]]:
+    """`sentences` are what the encoder believes of `said`, the model's words about the scene."""
+    facts: dict[tuple[str, str], Draft] = {}
+    for draft in (draft for each in sentences for draft in stated_facts(moment, each, said)):
+        facts.setdefault((draft.kind, draft.topic), draft)
+    drafts, anchor = list(facts.values()), sentences[0]
+    if _MONOCHROME.search(said):
+        return [draft for draft in drafts if draft.kind != "colour"]
+    stated = things_in(anchor, said)
+    things = [each for each in stated if ("colour", _topic(each)) not in facts]
+    things = things[:_MOST_FURTHER_THINGS]
     asked = [f"What color {_is_the(thing)}?\nGive a very brief answer." for thing in things]
     replies = yield [Prompt(subject.shown(moment), text) for text in asked]
     for thing, reply in zip(things, replies, strict=True):
-        if len(colours := re.findall(rf"\b{COLOURS.pattern}\b", reply.lower())) == 1:
-            drafts.append(_about_colour(moment, sentence, thing, colours[0], caption))
+        colours = re.findall(rf"\b{COLOURS.pattern}\b", reply.lower())
+        if len(colours) != 1 or (stated[thing] and key_words(stated[thing]) != key_words(*colours)):
+            continue
+        # A small model gives a scene's main colour to whatever it cannot make out.
+        if all(key_words(draft.answer) != key_words(*colours) for draft in drafts):
+            drafts.append(_about_colour(moment, anchor, thing, colours[0], anchor))
     return drafts
+
+
+def _with_likeliest_options(subject: Subject, drafts: Sequence[Draft]) -> Dialogue[list[Draft]]:
+    """Cuts each one's wrong options to three, among them the model's guess without the video."""
+    many = [draft for draft in drafts if len(draft.wrong) > _WRONG_OPTIONS]
+    replies = yield [asking(subject, Sample("", "", d.question, d.wrong), ()) for d in many]
+    guesses = dict(zip(many, map(key_words, replies), strict=True))
+
+    def cut(draft: Draft) -> Draft:
+        ranked = sorted(draft.wrong, key=lambda option: key_words(option) != guesses.get(draft))
+        return replace(draft, wrong=tuple(ranked[:_WRONG_OPTIONS]))
+
+    return list(map(cut, drafts))
 
 
 def main_clause(caption: str) -> str:
@@ -111,15 +167,15 @@ def main_clause(caption: str) -> str:
     It is empty if the caption describes nothing clearly.
     """
     text = _LETTERING.sub(".", _PREAMBLE.sub("", " ".join(caption.split())))
-    for pause in re.finditer(r"\.(?: |$)|,(?= (?:and|with|while|but|\w+ing|\w+ed) )", text):
+    for pause in re.finditer(_PAUSE, text):
         clause = text[: pause.start()]
         if pause[0] != "," or len(clause.split()) >= _FEWEST_WORDS:
             break
     else:  # The reply was cut short, so its last phrase goes.
         clause = re.sub(r"(.*) (?:with|and|in|on|at|near)\b.*", r"\1", text)
-    return (
-        "" if _UNCLEAR.search(clause) or len(clause.split()) < _FEWEST_WORDS else clause.rstrip(",")
-    )
+    if _UNCLEAR.search(clause) or len(clause.split()) < _FEWEST_WORDS:
+        return ""
+    return clause[0].upper() + clause[1:].rstrip(",")
 
 
 def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]:
@@ -127,7 +183,7 @@ def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]
     for found in _COLOURED.finditer(sentence):
         if not _NO_THING.search(found["noun"]):
             anchor = _replaced(sentence, found.span(), found["noun"])
-            yield _about_colour(moment, anchor, found["noun"], found["colour"].lower(), caption)
+            yield _about_colour(moment, anchor, found["noun"], found["colour"].lower(), sentence)
     for found in _COUNTED.finditer(sentence):
         anchor, number = _replaced(sentence, found.span("number"), "some"), found["number"].lower()
         asked = f"How many {found['noun'].split()[-1]} are there?"
@@ -157,24 +213,37 @@ def _named(category: Category, sentence: str) -> list[re.Match[str]]:
     return list(re.finditer(pattern, sentence, re.I))
 
 
-def _without_colour(sentence: str) -> list[str]:
-    """The things whose colour the sentence does not give, after the clothes of a lone person."""
-    coloured = " ".join(found["noun"] for found in _COLOURED.finditer(sentence))
-    found = (f for each in (*THINGS, CLOTHES, FIXTURES) for f in _named(each, sentence))
-    things = [
-        f[0]
-        for f in sorted(found, key=re.Match.start)
-        if f["term"] not in coloured and not _AFTER_COLOUR.search(sentence[: f.start()])
-    ]
+def things_in(sentence: str, said: str) -> dict[str, str]:
+    """The sentence's things, and others to which `said` gives a colour, each with any such colour.
+
+    Clothes that the sentence leaves out count only where it has one person to wear them.
+    """
+    named = (found for each in (*THINGS, CLOTHES, FIXTURES) for found in _named(each, sentence))
+    things = {found[0]: "" for found in sorted(named, key=re.Match.start)}
+    for found in _COLOURED.finditer(said):
+        things[found["noun"]] = things.get(found["noun"]) or found["colour"]
     people = re.findall(rf"\b{PERSON}\b", sentence)
-    if len(people) == 1 and not _is_plural(people[0]) and not _named(CLOTHES, sentence):
-        things = [f"{people[0]}'s shirt", f"{people[0]}'s trousers", *things]
-    return list(dict.fromkeys(things))
+    wearer = people[0] if len(people) == 1 and not _is_plural(people[0]) else ""
+    if not any(_named(CLOTHES, thing) for thing in things):
+        things = {"shirt": ""} | things
+    taken = {_topic(found["noun"]) for found in _MANY_COLOURED.finditer(said)}
+    distinct = {}
+    for thing, colour in things.items():
+        is_worn = bool(_named(CLOTHES, thing)) and thing not in sentence
+        if _topic(thing) not in taken and not _NO_THING.search(thing) and (wearer or not is_worn):
+            distinct[f"{wearer}'s {thing}" if is_worn else thing] = colour
+            taken.add(_topic(thing))
+    return distinct
 
 
-def _about_colour(moment: Moment, anchor: str, thing: str, colour: str, caption: str) -> Draft:
+def _about_colour(moment: Moment, anchor: str, thing: str, colour: str, sentence: str) -> Draft:
+    """Other things of the same colour lose that word too, as it would give the answer away."""
     asked, colour = f"What colour {_is_the(thing)}?", colour.replace("gray", "grey")
-    return _draft(moment, anchor, asked, COLOURS, colour, COLOURS.wrong_options(colour, caption))
+    for found in reversed(list(_COLOURED.finditer(anchor))):
+        if key_words(found["colour"]) == key_words(colour):
+            anchor = _replaced(anchor, found.span(), found["noun"])
+    draft = _draft(moment, anchor, asked, COLOURS, colour, COLOURS.wrong_options(colour, sentence))
+    return replace(draft, topic=_topic(thing))
 
 
 def _about_kind(
@@ -221,9 +290,9 @@ def missing_word(passage: Moment, moments: Sequence[Moment]) -> Iterator[Draft]:
     wrong = sorted(
         (word for word in others - {*plain} if _is_long(word) and word[:4] != answer[:4]),
         key=lambda word: (word[-2:] != answer[-2:], abs(len(word) - len(answer)), word),
-    )[:3]
+    )[: 2 * _WRONG_OPTIONS]
     question = f'Which word is missing from what the speaker says: "{anchor}"?'
-    options = () if len(wrong) < 3 or _coin(question) else tuple(wrong)
+    options = () if len(wrong) < _WRONG_OPTIONS or _coin(question) else tuple(wrong)
     yield Draft(passage, question, answer, options, anchor, "speech")
 
 
@@ -233,6 +302,10 @@ def _is_long(word: str) -> bool:
 
 def _is_plural(noun: str) -> bool:
     return bool(re.search(r"(?:[^su]s|men|people|children)$", noun))
+
+
+def _topic(thing: str) -> str:
+    return stem(re.split(r"[ -]", thing.lower())[-1])
 
 
 def _is_the(noun: str) -> str:

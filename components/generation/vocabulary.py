@@ -30,13 +30,13 @@ class Category:
         )
         return f"(?:{'|'.join(map(re.escape, terms))})"
 
-    def wrong_options(self, answer: str, caption: str, count: int = 3) -> list[str]:
-        """Words that resemble neither the answer nor anything else that the caption names."""
+    def wrong_options(self, answer: str, caption: str) -> list[str]:
+        """The words, shuffled, that are neither like the answer nor named in the caption."""
         named = {answer, *re.findall(rf"\b({self.pattern})(?:e?s)?\b", caption.lower())}
         like = {term for group in self._groups if answer in group for term in group}
         firsts = dict.fromkeys(group[0] for group in self._groups)
         unlike = [term for term in firsts if term not in like | named]
-        return random.Random(f"{answer} {caption}").sample(unlike, min(count, len(unlike)))
+        return random.Random(f"{answer} {caption}").sample(unlike, len(unlike))
 
 
 COLOURS = Category(
@@ -97,9 +97,15 @@ CLOTHES = Category(
     """
     helmet, hard hat, cap, baseball cap, hat, beanie, headscarf, scarf, tie, apron, dress, skirt
     jacket, coat, raincoat, suit, blazer, hoodie, sweater, shirt, t-shirt, vest, safety vest
+    blouse, uniform, clothes, clothing, outfit, trousers, pants, jeans, shorts, shoe, glove
     """,
 )
-FIXTURES = Category("fixture", "", "", "wall, door, gate, curtain, rug, carpet, roof, flower")
+FIXTURES = Category(
+    "fixture",
+    "",
+    "",
+    "wall, door, gate, fence, pillar, roof, curtain, rug, carpet, blanket, pillow, flower",
+)
 """Of these two, only the colours are asked for. Several are in view, so none is surely absent."""
 THINGS = (
     Category(
@@ -176,8 +182,15 @@ THINGS = (
         """
         apple, pear, peach, tomato
         banana
-        lemon, lime
+        lemon, lime, grapefruit, tangerine, citrus fruit
+        melon, watermelon, pumpkin, squash, mango, papaya
+        grape, plum, cherry, strawberry
         carrot
+        pepper, bell pepper, tomato
+        cucumber, zucchini, leek, asparagus, eggplant
+        potato, onion, beet, ginger, garlic, kiwi
+        cabbage, lettuce, broccoli
+        mushroom
         sandwich, burger, loaf
         pizza, pie, pancake
         cake, cookie, muffin, pie

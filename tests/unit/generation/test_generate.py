@@ -12,7 +12,7 @@ from reelseek.components.config.workspace import load_settings
 from reelseek.components.data.funnel import _intake
 from reelseek.components.data.samples import read_rows, read_samples
 from reelseek.components.errors import AwaitingReview, ReelseekError
-from reelseek.components.generation import checks, moments
+from reelseek.components.generation import checks
 from reelseek.components.generation.checks import check_wording
 from reelseek.components.generation.moments import Moment
 from reelseek.components.generation.whole import read_drafts
@@ -85,13 +85,11 @@ def test_a_scene_that_returns_is_evidence_each_time(generate, server, tmp_path):
     assert evidence == {"white": ((0, 5), (10, 15)), "black": ((5, 10),)}
 
 
-def test_a_scene_that_returns_with_another_answer_is_ambiguous(
-    generate, server, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(moments, "_SAME_SCENE", -1)
+def test_a_scene_that_returns_with_another_answer_is_ambiguous(generate, server, tmp_path):
     server.script = model()
-    write_walls(tmp_path / "v.mp4", "red white", "blue black")
-    assert generate("v.mp4", status=1)["lost"] == {"ambiguous": 1}
+    write_walls(tmp_path / "v.mp4", "red white", "blue black", "red yellow")
+    (lost,) = generate("v.mp4")["dropped"]
+    assert lost["reason"] == "ambiguous" and "at 10 s fits too" in lost["detail"]
 
 
 def test_a_video_that_the_writer_refuses_is_a_failure(generate, server, tmp_path, caplog):

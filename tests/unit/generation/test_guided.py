@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reelseek.components.data.samples import read_samples
+from reelseek.components.generation import checks, moments
 from reelseek.components.generation.checks import check_wording, without_duplicates
-from reelseek.components.generation.drafts import Draft
-from reelseek.components.generation.guided import main_clause, missing_word, stated_facts
+from reelseek.components.generation.drafts import Draft, Subject
+from reelseek.components.generation.guided import main_clause, missing_word, stated_facts, things_in
 from reelseek.components.generation.moments import Moment, chosen, passages
 from reelseek.components.generation.vocabulary import COLOURS
 from reelseek.components.video.subtitles import Cue
 from reelseek.flows.cli import main
-from tests.unit.generation.walls import model, write_walls
+from tests.unit.generation.walls import model, seen, write_walls
 
 MOMENT = Moment(((0, 5),))
 
@@ -30,6 +31,18 @@ def test_each_fact_of_a_caption_is_taken_out_of_it_and_asked_for():
         "Truck": "Two men loading an orange vehicle in a warehouse. What kind of vehicle is it?",
         "Warehouse": "Two men loading an orange truck in a place. What kind of place is it?",
     }
+
+
+def test_a_colour_is_taken_from_every_thing_that_has_it():
+    first, _ = drafts("A white jug stands by a white plate and a blue tray.")[:2]
+    assert first.question == "A jug stands by a plate and a blue tray. What colour is the jug?"
+
+
+def test_a_description_adds_only_things_of_one_colour_and_a_lone_persons_clothes():
+    details = "There is a table, a red ladder and a blue and white door. He wears a green jacket."
+    alone, crowd = "A man stands by a door and a car", "Two men stand by a door and a car"
+    assert things_in(alone, details) == {"car": "", "ladder": "red", "man's jacket": "green"}
+    assert things_in(crowd, details) == {"car": "", "ladder": "red"}
 
 
 def test_a_word_is_not_asked_for_while_another_of_its_kind_stays():
@@ -73,11 +86,11 @@ def test_a_missing_word_comes_from_its_passage_and_wrong_options_from_others():
         Cue(2, 4, "the carburettor gently."),
         Cue(30, 34, "Check every connector, then the radiator and the alternator."),
     ]
-    first, second = moments = passages(cues, 33)
+    first, second = spoken = passages(cues, 33)
     assert (first.spans, second.spans) == (((0, 4),), ((30, 33),))
-    (draft,) = missing_word(first, moments)
+    (draft,) = missing_word(first, spoken)
     assert draft.answer == "carburettor" and '"Now we tighten the ___ gently."' in draft.question
-    assert {*draft.wrong} <= {"connector", "radiator", "alternator"}
+    assert {*draft.wrong} <= {"connector", "radiator", "alternator", "check", "every"}
 
 
 def test_the_most_different_scenes_are_chosen_and_more_keeps_those():
@@ -109,10 +122,41 @@ def test_a_fact_is_asked_once_for_each_setting():
     assert reasons == [None, "duplicate", None]
 
 
-def test_a_small_model_is_guided_and_its_invention_is_caught(server, tmp_path, capsys):
+def test_the_next_scene_is_asked_for_among_the_videos_own(server, tmp_path, monkeypatch):
+    boxes = {"red": "white", "green": "black", "blue": "yellow", "yellow": "red"}
+
+    def script(request):
+        *images, text = request["messages"][0]["content"]
+        if "shown next" in text["text"] and not images:
+            return "I don't know."
+        return f"Somebody has painted everything here {seen(images[-1])[0]}." if images else ""
+
+    def cosine(subject, text, scene):
+        return float(text.endswith(list(boxes)[int(scene.start_s) // 5]))
+
+    # The tiny encoder compares at random.
+    monkeypatch.setattr(Subject, "cosine", cosine)
+    monkeypatch.setattr(moments, "_SAME_SETTING", 2)
+    server.script, out = script, tmp_path / "q.jsonl"
+    video = write_walls(tmp_path / "v.mp4", *map(" ".join, boxes.items()))
+    flags = ["--model", "openai:SmolVLM2", "--set", "generate.encoder=tiny"]
+    assert main(["generate", str(video), "--out", str(out), *flags]) == 0
+    asked = [s for s in read_samples(out) if s.tags["kind"] == "order"]
+    assert [(s.answer_text.split()[-1], s.evidence_s) for s in asked] == [
+        ("green", ((1, 9),)),
+        ("blue", ((6, 14),)),
+        ("yellow", ((11, 19),)),
+    ]
+    assert asked[0].question == "Somebody has painted everything here red. What is shown next?"
+    assert {option.split()[-1] for option in asked[0].options} == {"green", "blue", "yellow"}
+
+
+def test_a_small_model_is_guided_and_its_invention_is_caught(server, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(checks, "_RIVAL_MARGIN_UNASKED", -2)  # No scene is taken for another.
+
     def script(request):
         if "Describe" in str(request):
-            return "A white box hangs in the middle of a wall."
+            return "A white box hangs in the middle of a room."
         return answering(request)
 
     answering, server.script = model(), script
@@ -123,5 +167,5 @@ def test_a_small_model_is_guided_and_its_invention_is_caught(server, tmp_path, c
     assert "-2  doubtful_caption" in capsys.readouterr().out and not out.exists()
     assert main([*command, "generate.min_similarity=-1"]) == 0
     (sample,) = read_samples(out)
-    assert sample.question == "A box hangs in the middle of a wall. What colour is the box?"
+    assert sample.question == "A box hangs in the middle of a room. What colour is the box?"
     assert (sample.answer_text, sample.evidence_s) == ("White", ((0, 5),))

@@ -33,7 +33,7 @@ def question(wall, answer, wrong=("pink", "brown", "grey"), asked="What colour i
     return {"moment": moment, "question": f"{asked} {moment}?", "answer": answer, "wrong": wrong}
 
 
-def _seen(part):
+def seen(part):
     image = Image.open(io.BytesIO(base64.b64decode(part["image_url"]["url"].partition(",")[2])))
     pixels = (image.getpixel(at) for at in ((2, 2), (image.width // 2, image.height // 2)))
     return [min(RGB, key=lambda name: np.abs(np.subtract(RGB[name], p)).sum()) for p in pixels]
@@ -44,7 +44,7 @@ def model(write=lambda wall, box, speech: [question(wall, box)]):
 
     def script(request):
         *images, text = request["messages"][0]["content"]
-        text, (wall, box) = text["text"], _seen(images[0]) if images else ("", "")
+        text, (wall, box) = text["text"], seen(images[0]) if images else ("", "")
         speech = said[1] if (said := re.search(r'says: "(.*)"', text)) else ""
         if "Reply with JSON" in text:
             return f"```json\n{json.dumps({'questions': write(wall, box, speech)})}\n```"
