@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.data.importers.benchmarks.media import SUBTITLE_SUFFIXES, Finder
+from reelseek.components.data.importers.benchmarks.media import SUBTITLE_SUFFIXES, MediaFinder
 from reelseek.components.data.rows import Row
 from reelseek.components.errors import ReelseekError, VideoError
 from reelseek.components.runtime.files import from_row, to_row, write_json, write_text
@@ -43,7 +43,7 @@ class Footage:
 
 
 def with_subtitles(videos: Iterable[Path]) -> list[Footage]:
-    finder_in = cache(lambda folder: Finder(folder, [], SUBTITLE_SUFFIXES))
+    finder_in = cache(lambda folder: MediaFinder(folder, [], SUBTITLE_SUFFIXES))
 
     def subtitles(video: Path) -> str | None:
         finder, name = finder_in(video.parent), f"{video.stem}.srt"

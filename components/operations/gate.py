@@ -25,7 +25,7 @@ Pairs = Sequence[tuple[Outcome, Outcome]]
 
 
 @dataclass(frozen=True)
-class Check:
+class GateCheck:
     passed: bool
     reason: str
 
@@ -33,36 +33,36 @@ class Check:
         return f"{'pass' if self.passed else 'FAIL'}  {self.reason}"
 
 
-def _verification(outcomes: Sequence[Outcome], limits: Promotion) -> list[Check]:
+def _verification(outcomes: Sequence[Outcome], limits: Promotion) -> list[GateCheck]:
     """Checks that some held-out labels are verified, as a model's cannot vouch for a model."""
     scored = [one for one in outcomes if one.right is not None]
     if not (count := sum(one.unverified for one in scored)):
         return []
     reason = f"{count} of {len(scored)} held-out questions are a model's, and unverified"
     if limits.allow_unverified:
-        return [Check(True, f"{reason}; promotion.allow_unverified counts them.")]
+        return [GateCheck(True, f"{reason}; promotion.allow_unverified counts them.")]
     if count < len(scored):
-        return [Check(True, f"{reason}. The comparisons leave them out.")]
+        return [GateCheck(True, f"{reason}. The comparisons leave them out.")]
     remedy = "Review them and run again, or set promotion.allow_unverified."
-    return [Check(False, f"{reason}. {remedy}")]
+    return [GateCheck(False, f"{reason}. {remedy}")]
 
 
-def floors(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
+def floors(candidate: EvaluationRecord, limits: Promotion) -> list[GateCheck]:
     checks = _verification(candidate.sets[HELD_OUT].outcomes, limits)
     for figure in ("search_rate", "completeness"):
         value, floor = candidate.sets[HELD_OUT].metrics[figure], getattr(limits, f"min_{figure}")
         measured = "was not measured" if value is None else f"is {percent(value)}"
         reason = f"{figure.replace('_', ' ').capitalize()} {measured}"
         passed = (value or 0) >= floor - ROUNDING
-        checks.append(Check(passed, f"{reason}; promotion.min_{figure} is {percent(floor)}."))
+        checks.append(GateCheck(passed, f"{reason}; promotion.min_{figure} is {percent(floor)}."))
     return [*checks, *recall_floors(candidate, limits)]
 
 
-def recall_floors(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
+def recall_floors(candidate: EvaluationRecord, limits: Promotion) -> list[GateCheck]:
     """One check for each set with events, where a model that always says none may be accurate."""
     floor = limits.min_event_recall
     return [
-        Check(
+        GateCheck(
             events["recall"] >= floor - ROUNDING,
             f"{name}: it found {events['matched']} of {events['true']} events "
             f"({percent(events['recall'])}); promotion.min_event_recall is {percent(floor)}.",
@@ -74,17 +74,17 @@ def recall_floors(candidate: EvaluationRecord, limits: Promotion) -> list[Check]
 
 def against(
     candidate: EvaluationRecord, champion: EvaluationRecord, limits: Promotion
-) -> list[Check]:
+) -> list[GateCheck]:
     if candidate.tag != champion.tag:
-        return [Check(False, _mismatch(candidate, champion))]
-    checks = [Check(True, "It was evaluated on the champion's data version and settings.")]
+        return [GateCheck(False, _mismatch(candidate, champion))]
+    checks = [GateCheck(True, "It was evaluated on the champion's data version and settings.")]
     for name, ours in candidate.sets.items():
         theirs = champion.sets[name]
         checks += _on_set(name, ours, "the champion", theirs.outcomes, theirs.trained_on, limits)
     return checks
 
 
-def against_baselines(candidate: EvaluationRecord, limits: Promotion) -> list[Check]:
+def against_baselines(candidate: EvaluationRecord, limits: Promotion) -> list[GateCheck]:
     """The candidate against each baseline. Without a margin, these are shown and all pass."""
     checks = [
         check
@@ -94,7 +94,9 @@ def against_baselines(candidate: EvaluationRecord, limits: Promotion) -> list[Ch
     ]
     if limits.margin is None:
         waived = " With promotion.margin null, that does not count."
-        return [check if check.passed else Check(True, check.reason + waived) for check in checks]
+        return [
+            check if check.passed else GateCheck(True, check.reason + waived) for check in checks
+        ]
     return checks
 
 
@@ -124,27 +126,30 @@ def _on_set(
     outcomes: Sequence[Outcome],
     rival_trained_on: Sequence[str],
     limits: Promotion,
-) -> list[Check]:
+) -> list[GateCheck]:
     if not candidate.outcomes and name != HELD_OUT:  # A benchmark that withholds its answers.
         return []
     checks, pairs = [], scored_in_both(outcomes, candidate.outcomes)
     both = {one.id for one, _ in pairs}
     if lost := [one.id for one in outcomes if one.right is not None and one.id not in both]:
         reason = f"{name}: errors left {len(lost)} of {rival}'s questions unscored"
-        checks.append(Check(False, f"{reason}: {first_few(lost)}. Evaluate it again."))
+        checks.append(GateCheck(False, f"{reason}: {first_few(lost)}. Evaluate it again."))
     known = {*candidate.trained_on, *rival_trained_on}
     if unfair := both & known:
         pairs = [pair for pair in pairs if pair[0].id not in known]
         reason = f"{len(unfair)} questions are left out, as one of the two trained on their videos"
-        checks.append(Check(True, f"{name}: {reason}."))
+        checks.append(GateCheck(True, f"{name}: {reason}."))
     if not limits.allow_unverified:
         pairs = [pair for pair in pairs if not pair[1].unverified]
     if not pairs:
-        return [*checks, Check(False, f"{name}: no question is left to compare it with {rival}.")]
+        return [
+            *checks,
+            GateCheck(False, f"{name}: no question is left to compare it with {rival}."),
+        ]
     return [*checks, _compare(name, rival, pairs, limits)]
 
 
-def _compare(name: str, rival: str, pairs: Pairs, limits: Promotion) -> Check:
+def _compare(name: str, rival: str, pairs: Pairs, limits: Promotion) -> GateCheck:
     result = paired(pairs)
     theirs, ours = map(percent, result["accuracy"])
     gain, (low, high) = result["difference"], result["difference_interval"]
@@ -153,17 +158,19 @@ def _compare(name: str, rival: str, pairs: Pairs, limits: Promotion) -> Check:
         f"{100 * gain:+.1f} points (95% interval {100 * low:+.1f} to {100 * high:+.1f})"
     )
     if (lost := gain < -limits.max_loss - ROUNDING) or limits.margin is None:
-        return Check(not lost, f"{figures}; promotion.max_loss allows {100 * limits.max_loss:.1f}.")
+        return GateCheck(
+            not lost, f"{figures}; promotion.max_loss allows {100 * limits.max_loss:.1f}."
+        )
     margin = limits.max_loss + limits.margin
     loss = f"a loss of {100 * margin:.1f} points (promotion.margin)"
     if low >= -margin - ROUNDING:
-        return Check(True, f"{figures}, which rules out {loss}.")
+        return GateCheck(True, f"{figures}, which rules out {loss}.")
     remedy = "With no margin, no number of questions can show a tie."
     if gain + margin > ROUNDING:
         videos = videos_needed(pairs, margin)
         questions = _round_up(videos * len(pairs) / len({one.video for one, _ in pairs}))
         remedy = f"About {questions:,} questions on {_round_up(videos):,} videos would do."
-    return Check(False, f"{figures}. The set is too small to rule out {loss}. {remedy}")
+    return GateCheck(False, f"{figures}. The set is too small to rule out {loss}. {remedy}")
 
 
 def videos_needed(pairs: Pairs, margin: float) -> int:

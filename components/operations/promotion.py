@@ -12,7 +12,7 @@ from reelseek.components.config.settings import Promotion, Settings
 from reelseek.components.config.workspace import LOCAL_FOLDER
 from reelseek.components.errors import ReelseekError
 from reelseek.components.operations import gate, records
-from reelseek.components.operations.gate import Check
+from reelseek.components.operations.gate import GateCheck
 from reelseek.components.operations.lineage import identity
 from reelseek.components.tracking.champion import CHAMPION, Champion, champion_of
 from reelseek.components.tracking.runs import Run, tracked
@@ -108,13 +108,13 @@ def _workspace_version(model: Registered, root: Path, settings: Settings) -> Ver
     return version
 
 
-def _against_baselines(candidate: Version, limits: Promotion) -> list[Check]:
+def _against_baselines(candidate: Version, limits: Promotion) -> list[GateCheck]:
     if records.WITH_BASELINES not in candidate.tags:
         remedy = "Run the pipeline with its settings, or compare them yourself and use --force."
         reason = f"Version {candidate.number} has no baselines on record. {remedy}"
-        return [Check(limits.margin is None, reason)]
+        return [GateCheck(limits.margin is None, reason)]
     record = records.read_record(candidate, records.WITH_BASELINES)
-    first = Check(True, "There is no champion yet, so it must not lose to its baselines.")
+    first = GateCheck(True, "There is no champion yet, so it must not lose to its baselines.")
     return [first, *gate.against_baselines(record, limits)]
 
 
@@ -136,7 +136,7 @@ def _promote(
         else:
             checks += _against_baselines(candidate, limits)
     except records.NoRecord as error:
-        checks.append(Check(False, str(error)))
+        checks.append(GateCheck(False, str(error)))
     reasons, passed = [*map(str, checks), *given], all(check.passed for check in checks)
     if not (passed or force):
         return PromotionDecision("refused", number, previous, previous, reasons), {}

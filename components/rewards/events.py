@@ -14,7 +14,7 @@ MOMENT_S = 2.0
 _ROUNDING = 1e-9
 
 
-class Match(NamedTuple):
+class EventMatch(NamedTuple):
     found: int
     true: int
     iou: float
@@ -28,7 +28,7 @@ def _widened(spans: Sequence[Sequence[float]]) -> np.ndarray:
 
 def match_spans(
     found: Sequence[Sequence[float]], truth: Sequence[Span], min_iou: float = MIN_IOU
-) -> list[Match]:
+) -> list[EventMatch]:
     """The most pairs that overlap by `min_iou`, with each span in one pair at most.
 
     Of equally many pairs, it takes those that overlap most.
@@ -42,7 +42,7 @@ def match_spans(
     ious = (np.minimum(*ends) - np.maximum(*starts)) / (np.maximum(*ends) - np.minimum(*starts))
     allowed = (ious > 0) & (ious >= min_iou - _ROUNDING)  # (found, true)
     pairs = zip(*linear_sum_assignment(allowed * (len(truth) + ious), maximize=True), strict=True)
-    return [Match(int(i), int(j), float(ious[i, j])) for i, j in pairs if allowed[i, j]]
+    return [EventMatch(int(i), int(j), float(ious[i, j])) for i, j in pairs if allowed[i, j]]
 
 
 def all_matched(found: Sequence[Sequence[float]] | None, truth: Sequence[Span]) -> bool:

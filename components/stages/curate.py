@@ -10,7 +10,7 @@ from reelseek.components.data.identity import Contents, identify
 from reelseek.components.data.importers.annotations import Reader
 from reelseek.components.data.rows import Problem, Row
 from reelseek.components.data.samples import read_rows, write_samples
-from reelseek.components.data.validation.check_report import Entry, write_check_report
+from reelseek.components.data.validation.check_report import ReportEntry, write_check_report
 from reelseek.components.data.validation.checks import Finding, check, counts, sort_out
 from reelseek.components.data.validation.expectations import RULES
 from reelseek.components.data.validation.overlap import shared_videos
@@ -74,7 +74,9 @@ def run(context: StageContext) -> None:
     overlap = _overlap(*sides([*kept, *waiting]), contents, context)
     write_pending([] if overlap else waiting, contents.ids, context.root)
     stopped = overlap or stopped
-    entries = [Entry(*fault, True) for fault in aside] + [Entry(*fault, False) for fault in warned]
+    entries = [ReportEntry(*fault, True) for fault in aside] + [
+        ReportEntry(*fault, False) for fault in warned
+    ]
     write_check_report(context.out / "report.html", "Curation", totals, entries, stopped)
     if entries:
         logger.info("Each row and its cause: %s", _REPORT)

@@ -135,7 +135,7 @@ def _check(args: argparse.Namespace) -> int:
     from reelseek.components.data.identity import identify
     from reelseek.components.data.rows import Problem
     from reelseek.components.data.sources import read_questions
-    from reelseek.components.data.validation.check_report import Entry, write_check_report
+    from reelseek.components.data.validation.check_report import ReportEntry, write_check_report
     from reelseek.components.data.validation.checks import check, counts
     from reelseek.components.data.validation.lengths import with_late_evidence
     from reelseek.components.data.validation.overlap import with_overlap
@@ -163,7 +163,7 @@ def _check(args: argparse.Namespace) -> int:
     ]
     if args.html:
         entries = [
-            Entry(rows[f.position], Problem(f.reason, f.detail), f.unusable) for f in findings
+            ReportEntry(rows[f.position], Problem(f.reason, f.detail), f.unusable) for f in findings
         ]
         totals = {"Samples": len(rows), "Usable": usable, "Unusable": len(rows) - usable}
         with writing_file(args.html, "check report") as scratch:

@@ -16,14 +16,18 @@ _TEMPLATES = Path(__file__).parent / "check_page"
 _QUESTION_CHARACTERS = 200
 
 
-class Entry(NamedTuple):
+class ReportEntry(NamedTuple):
     row: Row
     problem: Problem
     unusable: bool
 
 
 def write_check_report(
-    path: Path, title: str, totals: Mapping[str, int], entries: Sequence[Entry], stopped: str = ""
+    path: Path,
+    title: str,
+    totals: Mapping[str, int],
+    entries: Sequence[ReportEntry],
+    stopped: str = "",
 ) -> None:
     """Entries travel as JSON and are drawn a page at a time, so their number hardly matters."""
     counts = Counter((entry.problem.reason, entry.unusable) for entry in entries)

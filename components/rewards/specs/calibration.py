@@ -39,7 +39,7 @@ class Calibration:
     """For one clip."""
 
 
-class Trial(NamedTuple):
+class PropositionScores(NamedTuple):
     """One proposition's cosine with the clip that should show it, and with clips elsewhere."""
 
     question: str
@@ -110,7 +110,7 @@ def refuse_blind_threshold(found: Calibration, samples: Sequence[Sample]) -> Non
         )
 
 
-def best_threshold(trials: Sequence[Trial]) -> float:
+def best_threshold(trials: Sequence[PropositionScores]) -> float:
     """The middle of the gap with the best balanced accuracy; of equals, the highest.
 
     A proposition that is not in its evidence scores like the other clips, and one that stays on
@@ -122,7 +122,7 @@ def best_threshold(trials: Sequence[Trial]) -> float:
     return float(middles[np.argmax(np.round(detected - false_alarms, 9))])
 
 
-def _rates(trials: Sequence[Trial], thresholds: Scores) -> tuple[Scores, Scores]:
+def _rates(trials: Sequence[PropositionScores], thresholds: Scores) -> tuple[Scores, Scores]:
     """Detection and false-alarm rates at each threshold. Each proposition weighs the same."""
 
     def above(groups: Sequence[Scores]) -> Scores:
@@ -145,7 +145,9 @@ def _evidence_clips(sample: Sample) -> list[range]:
     return [clips_over(*span) for span in spans]
 
 
-def _trials(library: VideoLibrary, samples: Sequence[Sample], labelled: bool) -> Iterator[Trial]:
+def _trials(
+    library: VideoLibrary, samples: Sequence[Sample], labelled: bool
+) -> Iterator[PropositionScores]:
     chosen = [samples[at] for at in evenly(len(samples), MAX_QUESTIONS)] if samples else []
     with progress("Calibrating", len(chosen), "questions") as bar:
         for sample in chosen:
@@ -162,7 +164,7 @@ def _trials(library: VideoLibrary, samples: Sequence[Sample], labelled: bool) ->
                     vectors = library.clips(library.open(foreign).id).vectors
                     others = cosines(library, proposition, vectors)
                 if shown.any() and len(others):
-                    yield Trial(sample.id, float(scores[shown].max()), others)
+                    yield PropositionScores(sample.id, float(scores[shown].max()), others)
 
 
 def _other_video(sample: Sample, samples: Sequence[Sample]) -> str | None:

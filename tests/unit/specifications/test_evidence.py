@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 
 from reelseek.components.config.settings import Settings
-from reelseek.components.rewards.specs.calibration import Trial, best_threshold, calibrate
+from reelseek.components.rewards.specs.calibration import (
+    PropositionScores,
+    best_threshold,
+    calibrate,
+)
 from reelseek.components.rewards.specs.evidence import Detector
 from reelseek.components.types import Completion, Episode, Frame, Observation, Sample, Turn
 from reelseek.components.video.library import VideoLibrary
@@ -83,9 +87,9 @@ def test_what_is_not_indexed_is_not_found(path):
 def test_the_threshold_withstands_absent_things_and_things_that_linger():
     scores = [(0.8, [0.1, 0.2]), (0.6, [0.7, 0.1, 0.1, 0.2]), (0.1, [0.1, 0.2])]
     # Between 0.2 and 0.6, 2/3 are detected and 1/12 are false alarms.
-    trials = [Trial("q", best, np.array(others)) for best, others in scores]
+    trials = [PropositionScores("q", best, np.array(others)) for best, others in scores]
     assert best_threshold(trials) == pytest.approx(0.4)
-    assert best_threshold([Trial("q", 0.5, np.array([0.5]))]) == 0.5
+    assert best_threshold([PropositionScores("q", 0.5, np.array([0.5]))]) == 0.5
 
 
 def test_calibration_on_evidence_leaves_out_spoken_and_negated_propositions(path, caplog):

@@ -12,7 +12,7 @@ from reelseek.components.data.fields import make_row
 from reelseek.components.data.importers.benchmarks.choices import Label
 from reelseek.components.data.importers.benchmarks.media import (
     SUBTITLE_SUFFIXES,
-    Finder,
+    MediaFinder,
 )
 from reelseek.components.data.importers.table_files import read_records
 from reelseek.components.data.official_splits import side_named, with_sides
@@ -27,8 +27,8 @@ Values = Mapping[str, Any]
 class Download:
     """What lies around an annotation file."""
 
-    videos: Finder
-    subtitles: Finder
+    videos: MediaFinder
+    subtitles: MediaFinder
     sides: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The side files' content, by kind."""
     notes: list[str] = field(default_factory=list)
@@ -36,9 +36,9 @@ class Download:
 
 
 @dataclass(frozen=True)
-class Item:
+class BenchmarkItem:
     values: Values
-    """Under the samples file's keys. `video` and `subtitles` are paths from a `Finder`."""
+    """Under the samples file's keys. `video` and `subtitles` are from a `MediaFinder`."""
     options: tuple[str, ...]
     answer: Label
     problems: tuple[Problem, ...] = ()
@@ -59,7 +59,7 @@ class Benchmark:
     """Its usual files, for a message."""
     needs: tuple[str, ...]
     """The fields that tell it from other formats. Alternatives are joined by ` or `."""
-    read: Callable[[Sequence[Values], Download], Iterable[Item | None]]
+    read: Callable[[Sequence[Values], Download], Iterable[BenchmarkItem | None]]
     """One item for each record, or None for a record outside the benchmark."""
     never: tuple[str, ...] = ()
     """Fields that only other formats have."""
@@ -98,8 +98,8 @@ class Benchmark:
         names = ("subtitles", "subtitle", "cg_subtitles")
         subtitle_trees = [place / name for place in near for name in names]
         return Download(
-            Finder(videos or folder, trees, VIDEO_SUFFIXES),
-            Finder(folder, [*subtitle_trees, *trees], SUBTITLE_SUFFIXES),
+            MediaFinder(videos or folder, trees, VIDEO_SUFFIXES),
+            MediaFinder(folder, [*subtitle_trees, *trees], SUBTITLE_SUFFIXES),
         )
 
 

@@ -6,8 +6,8 @@ from reelseek.components.data import cells
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
     optional_subtitles,
@@ -30,7 +30,7 @@ def _answer(record: Values, options: tuple[str, ...]) -> choices.Label:
     return letter or worded
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         video, options = first(record, "video_uid"), choices.listed(record.get("choices"))
         values = {
@@ -41,7 +41,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "evidence_s": record.get("clue_intervals"),
             "tags": tags(record, "domain", "sub_category"),
         }
-        yield Item(values, options, _answer(record, options))
+        yield BenchmarkItem(values, options, _answer(record, options))
 
 
 CGBENCH = Benchmark(

@@ -8,15 +8,15 @@ from reelseek.components.data import cells
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
 )
 from reelseek.components.data.rows import Problem
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     def on_disk(key: str) -> bool:
         return any(download.videos.has(first(record, key)) for record in records)
 
@@ -37,7 +37,9 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "key_frames": frames,
             "key_times_s": [round(frame / fps, 6) for frame in frames] if fps > 0 else None,
         }
-        yield Item(values, options, choices.by_letter(record.get("answer"), options), problems)
+        yield BenchmarkItem(
+            values, options, choices.by_letter(record.get("answer"), options), problems
+        )
 
 
 def _number(value: Any) -> float:

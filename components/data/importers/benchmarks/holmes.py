@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
     tags,
 )
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         options = choices.listed(record.get("options"))
         values = {
@@ -22,7 +22,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "question": record.get("question"),
             "tags": tags(record, "question_type"),
         }
-        yield Item(values, options, choices.by_letter(record.get("answer"), options))
+        yield BenchmarkItem(values, options, choices.by_letter(record.get("answer"), options))
 
 
 VIDEO_HOLMES = Benchmark(

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
     tags,
 )
 
 
-def _item(record: Values, download: Download) -> Item:
+def _item(record: Values, download: Download) -> BenchmarkItem:
     packed = record.get("candidates") or record.get("options")
     options = choices.listed(packed) or choices.numbered(record, "option", padding="N/A")
     values = {
@@ -26,11 +26,11 @@ def _item(record: Values, download: Download) -> Item:
         "tags": tags(record, "duration_group", "question_category"),
     }
     if "correct_choice" in record:
-        return Item(values, options, choices.by_index(record["correct_choice"], options))
-    return Item(values, options, choices.by_letter(record.get("answer"), options))
+        return BenchmarkItem(values, options, choices.by_index(record["correct_choice"], options))
+    return BenchmarkItem(values, options, choices.by_letter(record.get("answer"), options))
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     return (_item(record, download) for record in records)
 
 
@@ -44,7 +44,7 @@ def _in_haystack(record: Values) -> bool:
     )
 
 
-def _read_haystack(records: Sequence[Values], download: Download) -> list[Item | None]:
+def _read_haystack(records: Sequence[Values], download: Download) -> list[BenchmarkItem | None]:
     items = [_item(record, download) if _in_haystack(record) else None for record in records]
     if not any(item and item.values["key_frames"] for item in items):
         download.notes.append(

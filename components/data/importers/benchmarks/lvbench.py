@@ -6,14 +6,14 @@ from reelseek.components.data import cells
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
 )
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         question, options = choices.inline(record.get("question"))
         types = "|".join(map(cells.text, cells.items(record.get("question_type"))))
@@ -24,7 +24,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "evidence_s": record.get("time_reference"),
             "tags": {"question_type": types, "type": record.get("type")},
         }
-        yield Item(values, options, choices.by_letter(record.get("answer"), options))
+        yield BenchmarkItem(values, options, choices.by_letter(record.get("answer"), options))
 
 
 LVBENCH = Benchmark(

@@ -25,7 +25,7 @@ def children(folder: Path) -> tuple[list[str], list[Path]]:
     )
 
 
-class Finder:
+class MediaFinder:
     """Matches by file name without its extension. Each folder is listed once."""
 
     def __init__(self, home: Path, trees: Sequence[Path], suffixes: tuple[str, ...]) -> None:

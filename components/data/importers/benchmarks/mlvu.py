@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
 )
@@ -25,7 +25,7 @@ _FOLDERS = {
 }
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         task = first(record, "question_type", "task_type")
         task = "findNeedle" if task == "needle" else task
@@ -46,7 +46,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "question": question,
             "tags": {"task": task},
         }
-        yield Item(values, options, answer)
+        yield BenchmarkItem(values, options, answer)
 
 
 MLVU = Benchmark(

@@ -7,8 +7,8 @@ from typing import Any
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Side,
     Values,
     first,
@@ -40,14 +40,14 @@ def _values(record: Values, video: str, download: Download) -> dict[str, Any]:
     }
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         options = choices.numbered(record, "a")
         values = _values(record, _digits(record, "video"), download)
-        yield Item(values, options, choices.by_index(record.get("answer"), options))
+        yield BenchmarkItem(values, options, choices.by_index(record.get("answer"), options))
 
 
-def _read_grounded(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read_grounded(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     ungrounded = 0
     for record in records:
         video, options = _digits(record, "video_id"), choices.numbered(record, "a")
@@ -55,7 +55,7 @@ def _read_grounded(records: Sequence[Values], download: Download) -> Iterator[It
         spans = located.get(_digits(record, "qid"))
         ungrounded += not spans
         values = _values(record, video, download) | {"evidence_s": spans}
-        yield Item(values, options, choices.by_text(record.get("answer"), options))
+        yield BenchmarkItem(values, options, choices.by_text(record.get("answer"), options))
     if ungrounded:
         download.notes.append(
             f"{ungrounded} of {len(records)} questions have no evidence; it comes from "

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
 )
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         clip = first(record, "vid")
         values = {
@@ -22,7 +22,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "duration_s": record.get("duration"),
             "source_video": clip.rsplit("_", 2)[0],  # A clip is named YOUTUBEID_START_END.
         }
-        yield Item(values, (), "")
+        yield BenchmarkItem(values, (), "")
 
 
 QVHIGHLIGHTS = Benchmark(

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from reelseek.components.data.importers.benchmarks import choices
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
     optional_subtitles,
@@ -17,7 +17,7 @@ from reelseek.components.data.importers.benchmarks.benchmark import (
 _YOUTUBE = re.compile(r"(?:[?&]v=|youtu\.be/|/shorts/)([\w-]+)")
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         video = first(record, "videoid", "url", "video_id")
         video = link[1] if (link := _YOUTUBE.search(video)) else video
@@ -29,7 +29,7 @@ def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
             "question": record.get("question"),
             "tags": tags(record, "duration", "domain", "sub_category", "task_type"),
         }
-        yield Item(values, options, choices.by_letter(record.get("answer"), options))
+        yield BenchmarkItem(values, options, choices.by_letter(record.get("answer"), options))
 
 
 VIDEOMME = Benchmark(

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from reelseek.components.data.importers.benchmarks.benchmark import (
     Benchmark,
+    BenchmarkItem,
     Download,
-    Item,
     Values,
     first,
 )
 
 
-def _read(records: Sequence[Values], download: Download) -> Iterator[Item]:
+def _read(records: Sequence[Values], download: Download) -> Iterator[BenchmarkItem]:
     for record in records:
         video = download.videos.path(first(record, "video_path"))
         values = {"video": video, "question": record.get("question")}
-        yield Item(values, (), first(record, "answer"))
+        yield BenchmarkItem(values, (), first(record, "answer"))
 
 
 VIDEOSIAH = Benchmark(
