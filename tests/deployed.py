@@ -16,6 +16,7 @@ import pytest
 from reelseek.components.inference import loading
 from reelseek.components.methods.method import manifest_for
 from reelseek.components.serving import server
+from reelseek.components.serving.deployment import Deployment
 from reelseek.components.tracking.store import client
 from reelseek.flows.cli import _parser
 from tests.clips import Event, write_clip
@@ -64,6 +65,9 @@ class Deployed:
     printed: dict
     client: httpx.Client
     server: server.Server
+    following: threading.Event
+    """The server looks up the alias only while this is set, as each look-up costs time."""
+    models: dict = field(default_factory=dict)
 
     @property
     def key(self):
@@ -81,9 +85,18 @@ class Deployed:
         model = self.server._deployment.current
         return sorted(each.caller.cancelled.is_set() for each in model._pending)
 
-    def promote(self, number):
+    def set_alias(self, number):
         self.store.set_registered_model_alias("reelseek", "champion", str(number))
+
+    def promote(self, number):
+        self.set_alias(number)
         self.wait_for(model=f"models:/reelseek/{number}")
+
+    def serve(self, number):
+        """Without the registry, and with a model that is loaded only once for all the tests."""
+        deployment, name = self.server._deployment, f"models:/reelseek/{number}"
+        self.models[deployment.current.name] = deployment.current
+        deployment.current = self.models.get(name) or deployment._load(name)
 
 
 def stamp(stream):
@@ -107,7 +120,7 @@ def make_workspace(root, empty_store):
     store.set_registered_model_alias("reelseek", "champion", "1")
     (videos := root / "videos" / "gate 1").mkdir(parents=True)
     write_clip(videos.parent / "yard.mp4", 10, [Event(4, 6)], fps=4, prepare=stamp)
-    write_clip(videos / "old #1.avi", 10, [Event(4, 6, (0, 0, 255))], fps=4, codec="mpeg4")
+    write_clip(videos / "ve\u0301lo #1.avi", 10, [Event(4, 6, (0, 0, 255))], fps=4, codec="mpeg4")
     (videos.parent / "broken.mp4").write_text("not a video")
     (videos.parent / "out.mp4").symlink_to(write_clip(root / "private.mp4", 1))
     (videos.parent / "elsewhere").symlink_to(root)
@@ -117,8 +130,8 @@ def make_workspace(root, empty_store):
 
 @contextmanager
 def deploying(root, empty_store):
-    gate, servers = Gate(), []
-    load, run_on = loading.load_policies, server.Server.run_on
+    gate, servers, following = Gate(), [], threading.Event()
+    load, run_on, follow = loading.load_policies, server.Server.run_on, Deployment.follow
 
     def load_gated(reference, chosen, *more):
         if chosen.method.name == "timesearch-r":
@@ -132,7 +145,8 @@ def deploying(root, empty_store):
             os, "environ", {k: v for k, v in os.environ.items() if not k.startswith(unset)}
         )
         patch.setattr(loading, "load_policies", load_gated)
-        patch.setattr(server, "POLL_S", 0.5)
+        patch.setattr(server, "POLL_S", 0.1)
+        patch.setattr(Deployment, "follow", lambda self: following.is_set() and follow(self))
         patch.setattr(
             server.Server, "run_on", lambda *given: (servers.append(given[0]), run_on(*given))
         )
@@ -148,7 +162,7 @@ def deploying(root, empty_store):
         with httpx.Client(
             base_url=printed["API"].removesuffix("/v1"), trust_env=False, timeout=120
         ) as http:
-            running = Deployed(root, store, gate, printed, http, servers[0])
+            running = Deployed(root, store, gate, printed, http, servers[0], following)
             http.headers["Authorization"] = f"Bearer {running.key}"
             yield running
         servers[0].should_exit = True

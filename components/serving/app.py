@@ -90,7 +90,9 @@ def _as_refusal(error: Exception) -> Exception:
         if first["type"] == "json_invalid" or tuple(first["loc"]) == ("body",):
             message = "Send a JSON object, with the header `Content-Type: application/json`."
         else:
-            message = f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}"
+            # pydantic names a union's member among the keys, as in `list[...]`.
+            keys = [key for key in map(str, first["loc"][1:]) if "[" not in key]
+            message = f"{'.'.join(keys)}: {first['msg']}"
         return HttpError(422, "invalid_request", message)
     if isinstance(error, HTTPException):
         return HttpError(error.status_code, "invalid_request", error.detail)

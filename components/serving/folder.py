@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 from reelseek.components.errors import ReelseekError
 from reelseek.components.serving.errors import HttpError
@@ -46,7 +47,9 @@ class VideoFolder:
         elif relative.is_absolute() or ".." in relative.parts or "\0" in name:
             reason = "That name is not allowed"
         else:
-            return self.root / relative
+            # A Mac writes an accent apart from its letter, and a keyboard types them as one.
+            paths = [self.root / n for n in (name, normalize("NFC", name), normalize("NFD", name))]
+            return next(filter(os.path.lexists, paths), paths[0])
         remedy = "Name a video by its path within the served folder, as GET /v1/videos lists it."
         raise HttpError(400, "invalid_video_name", f"{reason}. {remedy}")
 

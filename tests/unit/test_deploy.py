@@ -19,7 +19,7 @@ from tests.browser import chromium, words
 from tests.commands import eventually
 from tests.deployed import MARKUP, MAX_REQUESTS, deploying
 
-OLD = "gate 1/old #1.avi"
+OLD = "gate 1/ve\u0301lo #1.avi"
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +32,9 @@ def running(tmp_path_factory, empty_store):
 def deployed(running):
     yield running
     running.gate.release()
+    running.following.clear()
     running.wait_for(requests=0)
-    running.promote(1)
+    running.serve(1)
     (running.root / CORRECTIONS.path).unlink(missing_ok=True)
     (running.root / DECISIONS).unlink(missing_ok=True)
 
@@ -119,6 +120,7 @@ def test_a_folder_is_searched_without_what_is_unreadable_or_links_out(deployed):
     assert {frame["video"] for frame in found["frames"]} == {"yard.mp4", OLD}
     assert [each["video"] for each in found["skipped"]] == ["broken.mp4"]
     assert deployed.ask("gate 1").json()["video"] == OLD
+    assert deployed.ask("gate 1/v\u00e9lo #1.avi").json()["video"] == OLD
     assert deployed.ask(".").json()["skipped"] == found["skipped"]
     reply = deployed.client.post("/v1/find", json={"video": ".", "event": "a square"})
     assert reply.json()["duration_s"] == 20 and reply.json()["checked_frames"] > 0
@@ -136,7 +138,7 @@ def test_a_question_about_an_event_streams_its_scan(deployed):
 
 
 def test_a_trained_model_leaves_events_to_finds_default_and_an_untrained_one_checks_them(deployed):
-    deployed.promote(2)
+    deployed.serve(2)
     reply = deployed.client.post("/v1/find", json={"video": "yard.mp4", "event": "a square"}).json()
     alone = asdict(reelseek.find("videos/yard.mp4", "a square"))
     named = [event | {"video": "yard.mp4"} for event in alone["events"]]
@@ -174,6 +176,9 @@ def test_the_official_client_works_with_and_without_streaming(deployed):
         chat("gone.mp4", stream=True)
     with pytest.raises(openai.APIError, match="is not a video"):
         list(chat("broken.mp4", stream=True))
+    picture = [{"role": "user", "content": [{"type": "image_url"}]}]
+    with pytest.raises(openai.APIError, match=r"messages\.0\.content\.0: .*video_url"):
+        client.chat.completions.create(model="any", messages=picture)
     with pytest.raises(openai.BadRequestError, match="video_url"):
         client.chat.completions.create(model="any", messages=[{"role": "user", "content": "Hi"}])
 
@@ -181,7 +186,7 @@ def test_the_official_client_works_with_and_without_streaming(deployed):
 def test_waiting_requests_form_a_batch_that_a_failure_or_a_dropped_client_does_not_disturb(
     deployed,
 ):
-    deployed.promote(2)
+    deployed.serve(2)
     deployed.gate.hold()
     with ThreadPoolExecutor(MAX_REQUESTS) as clients:
         first = clients.submit(deployed.ask)
@@ -203,6 +208,7 @@ def test_waiting_requests_form_a_batch_that_a_failure_or_a_dropped_client_does_n
 
 
 def test_it_follows_a_promotion_and_a_rollback_without_dropping_a_request(deployed, caplog):
+    deployed.following.set()
     deployed.gate.hold()
     with ThreadPoolExecutor(1) as clients:
         under_way = clients.submit(deployed.ask)
@@ -210,7 +216,7 @@ def test_it_follows_a_promotion_and_a_rollback_without_dropping_a_request(deploy
         deployed.promote(2)
         deployed.gate.release()
         assert under_way.result().json()["model"] == "models:/reelseek/1"
-    deployed.store.set_registered_model_alias("reelseek", "champion", "3")
+    deployed.set_alias(3)
     eventually(lambda: "Still serving models:/reelseek/2: Cannot load" in caplog.text)
     reply = deployed.ask().json()
     assert (reply["model"], reply["answer"]) == ("models:/reelseek/2", MARKUP)
@@ -240,7 +246,7 @@ def test_a_correction_awaits_review_and_only_then_joins_the_data(deployed):
 
 
 def test_the_page_by_keyboard_and_on_a_phone(deployed):
-    deployed.promote(2)
+    deployed.serve(2)
     expect.set_options(timeout=60_000)
     with chromium() as browser:
         page, requested, errors = browser.new_page(), [], []
@@ -252,6 +258,12 @@ def test_the_page_by_keyboard_and_on_a_phone(deployed):
         page.goto(deployed.printed["Page"])
         expect(page.locator("#footage option")).to_have_count(5)
         assert deployed.key not in page.url and len(words(page, "#posters button")) == 3
+        opacity = "poster => poster.getContext('2d').getImageData(240, 135, 1, 1).data[3]"
+        eventually(
+            lambda: (
+                page.locator("#posters button", has_text=".avi").locator("canvas").evaluate(opacity)
+            )
+        )
 
         # Each search is on the timeline before the answer comes.
         deployed.gate.hold()
@@ -295,7 +307,7 @@ def test_the_page_by_keyboard_and_on_a_phone(deployed):
         expect(page.locator("#still")).to_have_js_property("naturalWidth", 96)
         assert page.evaluate("document.documentElement.scrollWidth") == 340
 
-        deployed.promote(1)
+        deployed.serve(1)
         page.select_option("#footage", "yard.mp4")
         page.get_by_label("Find an event").check()
         page.click("#go")

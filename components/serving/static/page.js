@@ -1,5 +1,5 @@
 // Sends the question, and shows the server's progress and its answer.
-import { $, element, request, send, setText } from "../shared/common.js";
+import { $, clock, element, request, send, setText } from "../shared/common.js";
 import { offerCorrection, withdrawCorrection } from "./correction.js";
 import { answerFrom, clearEvidence, counted, dateAt, recordedNote, showChecked, showEvents, showSearches, watch } from "./evidence.js";
 import { showGallery } from "./gallery.js";
@@ -59,6 +59,9 @@ function showAnswer(text, ...notes) {
   setText("source", notes.filter(Boolean).join(" "));
 }
 
+// A scan's answer gives seconds, and the player shows minutes and hours.
+const withClocks = (answer) => answer?.replace(/([\d.]+)-([\d.]+)(?: s)?/g, (_, start, end) => `${clock(+start)} to ${clock(+end)}`);
+
 function onAnswer({ answer, video, model, searched_s, preview_s, events_s, skipped }, { question, options }) {
   if (events_s?.length) {
     const events = events_s.map(([start_s, end_s]) =>
@@ -69,7 +72,7 @@ function onAnswer({ answer, video, model, searched_s, preview_s, events_s, skipp
   const chosen = answer?.length === 1 ? options[answer.charCodeAt(0) - "A".charCodeAt(0)] : undefined;
   const moments = counted(new Set([...searched_s, ...preview_s]).size, "moment");
   showAnswer(
-    (chosen ?? answer) || "No answer",
+    (chosen ?? (events_s ? withClocks(answer) : answer)) || "No answer",
     answer ? `From ${moments} of ${video}${recordedNote()}. It can be wrong, so check them.`
       : "The model did not reach one. Try other words, or give it answers to choose from.",
     unread(skipped),
