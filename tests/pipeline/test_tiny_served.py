@@ -19,7 +19,7 @@ def write_echo(shell):
     """The tiny model is hardly ever right, so this set's labels are its own answers."""
     root = shell.folder
     train, test = (read_samples(root / f"outputs/index/{side}.jsonl") for side in ("train", "test"))
-    # It seldom finishes an answer, so the held-out video is asked about in many wordings.
+    # It may not finish an answer, so the held-out video is asked about in many wordings.
     texts = sorted(
         {s.question + more for s in train + test for more in ("", " Look.", " Be brief.")}
     )

@@ -1,6 +1,7 @@
 """Small untrained Qwen models, built from a config, that go through the production code."""
 
 import tempfile
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,22 @@ CONTROLS = [
     "<|video_pad|>",
 ]
 TAGS = [f"<{slash}{name}>" for name in ("think", "tool_call", "answer") for slash in ("", "/")]
-HEAD_SIZES = {1: 16, 2: 32}
-"""By revision. vLLM needs 32, and adapters that were trained on the first revision need 16."""
+PHRASES = (
+    '{"name": "seek_video_frames", "arguments": {"query": "',
+    '", "start_time": ',
+    ', "end_time": ',
+    '"}}',
+    "}}",
+    "I will search.",
+    "I must look elsewhere.",
+    "I see ",
+    *("astronaut", "border", "cat", "coffee cup", "coins", "galaxies", "photographer", "retina"),
+    *("blue", "green", "orange", "purple", "red", "yellow"),
+)
+"""Single tokens for what the teacher writes about the sample set. Spelt out in bytes, a turn is so
+long that a model with a few seconds of training nearly always loses its way in it."""
+REVISIONS: dict[int, dict[str, Any]] = {1: {"head_size": 16}, 3: {"phrases": PHRASES}}
+"""Adapters that were trained on the first need its narrow heads, which vLLM cannot run."""
 
 
 def tiny_model_folder(revision: int) -> Path:
@@ -31,24 +46,28 @@ def tiny_model_folder(revision: int) -> Path:
     with FileLock(f"{folder}.lock"):
         if not folder.exists():
             scratch = Path(tempfile.mkdtemp(dir=folder.parent))
-            build_tiny_qwen(scratch, head_size=HEAD_SIZES[revision])
+            build_tiny_qwen(scratch, **REVISIONS[revision])
             scratch.rename(folder)
     return folder
 
 
 def build_tiny_qwen(
-    folder: Path, model_type: str = "qwen2_5_vl", shape: Any = None, head_size: int = 32
+    folder: Path,
+    model_type: str = "qwen2_5_vl",
+    shape: Any = None,
+    head_size: int = 32,
+    phrases: Sequence[str] = (),
 ) -> None:
     """Saves a two-layer model with a byte-level tokenizer. Its weights are seeded.
 
-    `shape` is a configuration whose sizes to take instead.
+    `shape` is a configuration whose sizes to take instead. Each of `phrases` becomes one token.
     """
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokenizer = transformers.Qwen2Tokenizer(
         vocab={symbol: number for number, symbol in enumerate(alphabet)}, merges=[]
     )
     tokenizer.add_special_tokens({"additional_special_tokens": CONTROLS, "eos_token": "<|im_end|>"})
-    tokenizer.add_tokens(TAGS)
+    tokenizer.add_tokens([*TAGS, *phrases])
     token = dict(zip(CONTROLS, tokenizer.convert_tokens_to_ids(CONTROLS), strict=True))
     axes = [head_size // 4, head_size // 8, head_size // 8]
     rope = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": axes}

@@ -70,7 +70,7 @@ def test_framethinker_merges_its_adapter_and_retries_at_inference(run):
     assert terms_of(outputs) == {"accuracy", "choice_bonus", "lookup_bonus"}
     assert own_manifest(outputs / "sft").weights == "full"
     base, tuned = (
-        load_file(f / "model.safetensors") for f in (tiny_model_folder(2), outputs / "sft")
+        load_file(f / "model.safetensors") for f in (tiny_model_folder(3), outputs / "sft")
     )
     changed = [name for name in base if not base[name].equal(tuned[name])]
     assert base.keys() == tuned.keys() and changed and all("_proj" in name for name in changed)
