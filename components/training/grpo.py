@@ -39,7 +39,7 @@ from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_ra
 from reelseek.components.training.rollout_store import RolloutStore
 from reelseek.components.training.rollouts import Outcome, Rollout, RolloutCollector, behaviour
 from reelseek.components.training.validation import Validate, evaluate, validation_arguments
-from reelseek.components.training.zero import world_size
+from reelseek.components.training.zero import others_left_whole, world_size
 from reelseek.components.types import Sample
 
 logger = logging.getLogger(__name__)
@@ -106,7 +106,8 @@ class SearchTrainer(GRPOTrainer):
         def roll_out(some: Sequence[Start], sampler: Sampler) -> list[Rollout]:
             samples = [self._samples[start.question] for start in some]
             policy = LocalPolicy("rl", encoder, sampler, limit)
-            return self._collector.roll_out(samples, policy, encoder, [s.prefix for s in some])
+            with others_left_whole(self.args):
+                return self._collector.roll_out(samples, policy, encoder, [s.prefix for s in some])
 
         if self.use_vllm:  # TRL has just sent it the current weights.
             engine = VllmSampler(self.vllm_generation.llm, encoder, self.temperature, seed)

@@ -5,6 +5,8 @@ from typing import Any
 
 from trl.models import unwrap_model_for_generation
 
+from reelseek.components.training.zero import others_left_whole
+
 VALIDATION_ACCURACY = "validation_accuracy"
 Validate = Callable[[], float]
 """The accuracy of the weights as they are now."""
@@ -24,7 +26,8 @@ def evaluate(trainer: Any, validate: Validate | None) -> dict[str, float]:
     assert validate
     with unwrap_model_for_generation(trainer.model_wrapped, trainer.accelerator):
         trainer.model.eval()
-        accuracy = validate()
+        with others_left_whole(trainer.args):
+            accuracy = validate()
         trainer.model.train()
     trainer.state.log_history[-1][VALIDATION_ACCURACY] = accuracy
     metrics = {VALIDATION_ACCURACY: accuracy}

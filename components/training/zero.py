@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
+from transformers import TrainingArguments
+from transformers.integrations.deepspeed import set_hf_deepspeed_config, unset_hf_deepspeed_config
 
 from reelseek.components.config.settings import Compute
 from reelseek.components.models.vlm import Vlm
@@ -53,6 +55,20 @@ def tower_left_whole(vlm: Vlm, compute: Compute) -> Iterator[None]:
     finally:
         for name, part in tower.items():
             setattr(owner, name, part)
+
+
+@contextmanager
+def others_left_whole(args: TrainingArguments) -> Iterator[None]:
+    """Within it, a model that a tool loads is not sharded, as transformers would under ZeRO-3.
+
+    A rank loads one only when it needs it, and would wait for ever on those that do not.
+    """
+    unset_hf_deepspeed_config()
+    try:
+        yield
+    finally:
+        if args.deepspeed:
+            set_hf_deepspeed_config(args.hf_deepspeed_config)
 
 
 def gathered(vlm: Vlm, compute: Compute) -> AbstractContextManager[Any]:

@@ -7,13 +7,26 @@ from pathlib import Path
 
 import torch
 from accelerate.state import AcceleratorState
+from transformers import AutoModel
 from transformers.integrations.deepspeed import unset_hf_deepspeed_config
 
 from reelseek.components.models import logprobs
+from reelseek.components.models.toy.tiny import tiny_model_folder
 from reelseek.components.runtime.process import tune_process
 from reelseek.components.training import ranks
 from reelseek.components.types import Sample
 from tests.gym import COLOURS, Dice, TrainingHarness
+
+
+class LoadingDice(Dice):
+    """Loads a model during a rollout, as the first search of captions does."""
+
+    helper = None
+
+    def parse(self, completion):
+        self.helper = self.helper or AutoModel.from_pretrained(tiny_model_folder(1))
+        assert all(weight.numel() for weight in self.helper.parameters()), "ZeRO sharded it"
+        return super().parse(completion)
 
 
 def work(report):
@@ -32,7 +45,7 @@ def train_under(stage, folder, report):
     def gym(name, dice=0.5, **sections):
         unset_hf_deepspeed_config()  # Each run loads its model as a fresh process would.
         return TrainingHarness(
-            samples, folder / stage / name, {"compute": compute, **sections}, Dice(dice)
+            samples, folder / stage / name, {"compute": compute, **sections}, LoadingDice(dice)
         )
 
     def finish(name, run):
