@@ -13,6 +13,7 @@ import subprocess
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import timedelta
@@ -81,6 +82,7 @@ def _variables(place: Placement, siblings: int, meeting: Path) -> dict[str, str]
         threads = max(1, (os.cpu_count() or 1) // siblings)
         defaults = {"OMP_NUM_THREADS": str(threads)}
         defaults |= {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
+        defaults["VLLM_HOST_IP"] = "127.0.0.1"
     return {
         **defaults,
         **os.environ,
@@ -156,9 +158,10 @@ def serve(work: Callable[[Report], None]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         _join()
+        # At exit, the newest finalizer runs first. vLLM's needs the group, and then destroys it.
+        weakref.finalize(torch.distributed, _leave)
         work(_report)
         torch.distributed.barrier()
-        torch.distributed.destroy_process_group()
     except BaseException as error:
         expected = isinstance(error, ReelseekError)
         if not expected:
@@ -166,6 +169,11 @@ def serve(work: Callable[[Report], None]) -> None:
             sys.stdout.flush()
         _report({"error": (str(error) if expected else repr(error))[:2000]})
         os._exit(1)  # An orderly exit would wait for the other ranks.
+
+
+def _leave() -> None:
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 def _join() -> None:

@@ -21,6 +21,7 @@ def shell(preloaded, tmp_path_factory):
     shell.run("reelseek", "init", ".", "--profile", "tiny")
     compute = "compute={engine: vllm, precision: float32}"
     changes = ("--set", compute, "--set", "method.preview_as=video")
+    changes += ("--set", "rl={refills: 1, revisit: true, prefix_share: 0.5}")
     print(shell.run("reelseek", "run", *changes, timeout_s=3600))
     return shell
 
@@ -29,6 +30,7 @@ def test_every_stage_runs_and_rl_scores_what_vllm_sampled(shell):
     metrics = json.loads((shell.folder / "outputs" / "metrics.json").read_text())
     assert metrics.keys() == {"uniform", "retrieve", "sft", "rl"}
     assert all(scores["coverage"] == 1 for scores in metrics.values())
+    print(metrics["rl"])
     assert metrics["rl"]["search_rate"] > 0
     history = json.loads((shell.folder / "outputs" / "rl" / "training.json").read_text())["history"]
     gaps = [step["logprob_gap"] for step in history]
