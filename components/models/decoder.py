@@ -74,6 +74,9 @@ def _insert_frames(_: Any, args: Any, inputs: dict[str, Any]) -> tuple[Any, dict
 
 def extend_decoder(model: Any, family: Family) -> None:
     """Makes `model` take `frames` and `tree`, which it would otherwise ignore."""
+    # cuDNN's attention, torch's first choice on recent GPUs, builds a plan for each new shape, and
+    # nearly every call here has one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     AttentionInterface.register(_TREE_ATTENTION, _tree_attention)
     AttentionMaskInterface.register(_TREE_ATTENTION, sdpa_mask)
     decoder = getattr(model.base_model, family.language_model)

@@ -109,8 +109,10 @@ def weights_of(reference: str) -> tuple[str, str | None]:
 
 
 def dtype_of(compute: Compute) -> torch.dtype:
-    automatic = compute.precision == "auto" and has_gpu()
-    return torch.bfloat16 if automatic or compute.precision == "bfloat16" else torch.float32
+    if compute.precision == "auto":
+        native = has_gpu() and torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float32
+    return torch.bfloat16 if compute.precision == "bfloat16" else torch.float32
 
 
 @contextmanager

@@ -399,7 +399,7 @@ api:
   usd_per_audio_minute: 0.006
 
 compute:
-  # `auto` is bfloat16 on a GPU and float32 on a CPU.
+  # `auto` is bfloat16 on a GPU that has it, and float32 on any other device.
   precision: auto
   # Recompute activations in the backward pass, to save memory.
   activation_checkpointing: false

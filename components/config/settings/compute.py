@@ -27,7 +27,8 @@ class Api(Section):
 
 class Compute(Section):
     precision: Literal["auto", "float32", "bfloat16"] = Field(
-        default="auto", description="`auto` is bfloat16 on a GPU and float32 on a CPU."
+        default="auto",
+        description="`auto` is bfloat16 on a GPU that has it, and float32 on any other device.",
     )
     activation_checkpointing: Annotated[bool, RESOURCE] = Field(
         default=False, description="Recompute activations in the backward pass, to save memory."
