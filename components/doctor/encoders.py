@@ -1,13 +1,12 @@
 """Checks of the search encoder, on a small random checkpoint with SigLIP's architecture."""
 
-import io
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import sentencepiece
 import torch
 import transformers
+from tokenizers import Tokenizer, models
 
 from reelseek.components.config.settings import Settings
 from reelseek.components.doctor.machine import picture
@@ -30,12 +29,11 @@ def _small_siglip(folder: Path) -> Checkpoint:
         torch.manual_seed(0)
         transformers.SiglipModel(config).save_pretrained(folder)
         transformers.SiglipImageProcessor(size={"height": 64, "width": 64}).save_pretrained(folder)
-        pieces = io.BytesIO()
-        sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(_QUERIES), model_writer=pieces, model_type="char", minloglevel=2
-        )
-        (folder / "spiece.model").write_bytes(pieces.getvalue())
-        transformers.SiglipTokenizer(str(folder / "spiece.model")).save_pretrained(folder)
+        # SigLIP's own tokenizer needs sentencepiece and protobuf, which a bare GPU node may lack.
+        letters = {letter: n for n, letter in enumerate(sorted(set("_".join(_QUERIES))))}
+        tokenizer = Tokenizer(models.BPE(letters, []))
+        fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="_")
+        fast.save_pretrained(folder)
     return locate(str(folder))
 
 
