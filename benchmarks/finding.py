@@ -4,8 +4,9 @@
 
 DATA is the folder that REELSEEK_TEST_DATA names. `falls` joins its room clips with other footage,
 and takes the falls' times from footage/events.csv. `validation` and `test` are footage.py's
-recordings, with the model-labelled events of find_events.csv. A row without a clip is an event
-that never happens. Verdicts are cached, so only the first run is slow.
+recordings, with the model-labelled events of find_events.csv, on which the scan was tuned. With
+--held-out they are those of find_held_out.csv. A row without a clip is an event that never happens.
+Verdicts are cached, so only the first run is slow.
 """
 
 import argparse
@@ -44,13 +45,13 @@ def recording(name, data):
     return video, json.loads(times.read_text())
 
 
-def labels(name, data, clips):
+def labels(name, data, clips, file):
     """Each event's spans in the joined video."""
     if name == "falls":
         rows = table(data / "footage/events.csv")
         rows = [(FALL, f"footage/{r['video']}", r["start"], r["end"]) for r in rows if r["event"]]
     else:
-        rows = table(Path(__file__).with_name("find_events.csv"))
+        rows = table(Path(__file__).with_name(file))
         rows = [list(row.values())[1:] for row in rows if row["recording"] == name]
     spans = defaultdict(list)
     for event, clip, *times in rows:
@@ -103,11 +104,11 @@ def held_out_rooms(find, true, clips):
         )
 
 
-def measure(loaded, name, data):
+def measure(loaded, name, data, file):
     from reelseek.components.inference.finding import find_events
 
     video, clips = recording(name, data)
-    for event, true in labels(name, data, clips).items():
+    for event, true in labels(name, data, clips, file).items():
         finding = find_events(loaded, video, event)
         caught, false = outcomes(true, finding)
         print(
@@ -131,10 +132,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("recordings", nargs="*", default=["falls", "validation", "test"])
+    parser.add_argument("--held-out", action="store_true")
     parser.add_argument("--model")
     parser.add_argument("--set", action="append", default=[])
     args = parser.parse_args()
     WORK.mkdir(exist_ok=True)
     finder = load_finder(args.model, args.set)
     for each in args.recordings:
-        measure(finder, each, args.data)
+        measure(finder, each, args.data, f"find_{'held_out' if args.held_out else 'events'}.csv")

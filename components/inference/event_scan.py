@@ -276,4 +276,5 @@ def _likeness(vectors: Vectors, others: Vectors) -> NDArray[np.float32]:
 
 
 def _pull(likeness: NDArray[np.float32]) -> NDArray[np.float32]:
-    return _PULL * np.square(np.maximum(likeness - _UNRELATED, 0) / (1 - _UNRELATED))
+    nearness: NDArray[np.float32] = np.maximum(likeness - _UNRELATED, 0) / (1 - _UNRELATED)
+    return _PULL * nearness**2

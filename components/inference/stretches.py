@@ -1,6 +1,7 @@
 """A window of a video, with each grid frame's embedding and its score for an event."""
 
 import io
+import math
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,9 @@ _AROUND_S = 1.0
 _BARE = "an empty background"
 _LEAST_BARENESS, _BARE_MARGIN = 0.045, 0.015
 """A frame is bare if its cosine with those words is this high, and this near its event score."""
-_BARE_ODDS = 20
+_BARE_ODDS = 1 / 20
+_MATCH, _STEP, _UNMATCHED_ODDS = 0.07, 0.012, 1 / 10
+"""SigLIP's score for a plain match. Each `_STEP` below it divides a frame's odds by e."""
 
 
 class VideoStretch:
@@ -60,14 +63,18 @@ class VideoStretch:
         return True
 
     def discounted(self, position: int, probability: float) -> float:
-        """The model's probability, at far lower odds if the frame is bare, as an empty road is.
+        """The model's probability, at lower odds if the frame is bare or hardly matches the words.
 
-        A small model sees whatever it is asked about in such a frame. Certainty is left as it is.
+        A small model sees whatever it is asked about in an empty road, and takes one thing for a
+        similar one. Certainty is left as it is.
         """
+        score = float(self.scores[position])
         bareness = float(self.vectors[position] @ self._video.library.embedder.query(_BARE))
-        if bareness < max(_LEAST_BARENESS, float(self.scores[position]) - _BARE_MARGIN):
-            return probability
-        return probability / (probability + _BARE_ODDS * (1 - probability))
+        if bareness >= max(_LEAST_BARENESS, score - _BARE_MARGIN):
+            odds = _BARE_ODDS
+        else:
+            odds = max(_UNMATCHED_ODDS, math.exp(min(score - _MATCH, 0) / _STEP))
+        return probability * odds / (probability * odds + (1 - probability))
 
     def frames(self, positions: list[int]) -> tuple[Frame, ...]:
         return self._video.frames(self._indices[positions].tolist())

@@ -63,13 +63,13 @@ def test_none_is_a_result_and_a_window_is_kept(command, yard):
         reelseek.find("cams", "a red box", 100)
 
 
-def test_a_yes_counts_for_less_in_a_bare_frame_unless_it_is_certain(yard, monkeypatch):
+def test_a_yes_counts_for_less_in_a_bare_or_unmatched_frame_unless_it_is_certain(yard, monkeypatch):
     video = reelseek.open_video(yard)
     stretch = VideoStretch(video, "a red box", (0, 24))
     stretch.vectors[:3] = np.eye(stretch.vectors.shape[1])[0] * np.array([[0.06], [0.06], [0.02]])
     stretch.scores[:3] = 0.06, 0.09, 0.01
     monkeypatch.setattr(video.library.embedder, "query", lambda _: stretch.vectors[0] / 0.06)
-    assert [stretch.discounted(at, 0.8) for at in range(3)] == pytest.approx([1 / 6, 0.8, 0.8])
+    assert [stretch.discounted(at, 0.8) for at in range(3)] == pytest.approx([1 / 6, 0.8, 2 / 7])
     assert stretch.discounted(0, 1.0) == 1
 
 
