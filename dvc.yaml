@@ -165,7 +165,6 @@ stages:
       - outputs/fingerprint/rl.json
       - outputs/ingest
       - outputs/index
-      - outputs/filter_solvable
       - outputs/specs
       - outputs/sft
     params: [
@@ -178,8 +177,7 @@ stages:
       rl.updates_per_step, rl.learning_rate, rl.schedule, rl.warmup_steps, rl.temperature,
       rl.kl_beta, rl.clip, rl.clip_high, rl.entropy_weight, rl.scale_advantages, rl.reward_weights,
       rl.rewards, rl.gate_completeness, rl.fidelity, rl.replay, rl.replay_size,
-      rl.max_episode_tokens, rl.rollouts_per_generation, rl.refills, rl.revisit, rl.prefix_share,
-      rl.frame_cost, rl.keep_best, sft.max_traces]
+      rl.max_episode_tokens, rl.rollouts_per_generation, rl.revisit, rl.frame_cost, rl.keep_best]
     outs:
       - outputs/rl
 

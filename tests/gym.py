@@ -76,9 +76,9 @@ class TrainingHarness:
         gym, agent = self, replace(build_agent(self.settings.method), dialect=self.dialect)
 
         class Watched(RolloutCollector):
-            def roll_out(self, samples, policy, encoder, prefixes):
+            def roll_out(self, samples, policy, encoder):
                 gym.asked.append([sample.id for sample in samples])
-                gym.rollouts = super().roll_out(samples, policy, encoder, prefixes)
+                gym.rollouts = super().roll_out(samples, policy, encoder)
                 return gym.rollouts
 
         self.environment = Watched(

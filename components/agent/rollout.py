@@ -25,11 +25,7 @@ RETRY_TEMPERATURE = 0.6
 
 
 def run_episodes(
-    questions: Sequence[Question],
-    agent: Agent,
-    policy: Policy,
-    library: VideoLibrary,
-    prefixes: Sequence[Sequence[Completion]] = (),
+    questions: Sequence[Question], agent: Agent, policy: Policy, library: VideoLibrary
 ) -> list[Episode]:
     """Answers each question. Episodes advance together, one batched turn at a time.
 
@@ -37,7 +33,6 @@ def run_episodes(
 
     A turn ends its episode if it answers, holds no usable action, fails the agent's checks, or
     calls a tool after `max_searches` calls. A broken video or policy ends it as an "error".
-    With `prefixes`, each episode begins with those turns, and the policy takes over after them.
     """
     # The rollouts of a group open the same video, and often make the same calls.
     opened, seen = cache(partial(_open, library)), dict[tuple[Video, str], Observation]()
@@ -52,15 +47,12 @@ def run_episodes(
 
     episodes = [_start(question, agent, policy, open_video) for question in questions]
     # An episode keeps "turn_limit" as its stop reason until something else ends it.
-    for turn in range(agent.max_searches + 1):
+    for _ in range(agent.max_searches + 1):
         active = [i for i, episode in enumerate(episodes) if episode.stop_reason == "turn_limit"]
         if not active:
             break
-        given = {i: prefixes[i][turn] for i in active if prefixes and turn < len(prefixes[i])}
-        asked = [i for i in active if i not in given]
-        requests = [_request(questions[i], episodes[i], agent) for i in asked]
-        replies = zip(asked, policy.reply(requests, agent.max_turn_tokens), strict=True)
-        for i, reply in (*given.items(), *replies):
+        requests = [_request(questions[i], episodes[i], agent) for i in active]
+        for i, reply in zip(active, policy.reply(requests, agent.max_turn_tokens), strict=True):
             if isinstance(reply, ContextFull) and episodes[i].turns:
                 episodes[i] = _out_of_room(episodes[i])
                 continue

@@ -32,7 +32,7 @@ class _OneTurn(RolloutCollector):
     """Episodes of one reply about two pictures. Every second one is rewarded."""
 
     def roll_out(
-        self, samples: Sequence[Sample], policy: Policy, encoder: ChatEncoder, prefixes: Any = ()
+        self, samples: Sequence[Sample], policy: Policy, encoder: ChatEncoder
     ) -> list[Rollout]:
         rollouts = []
         replies = policy.reply([Request(sample.id, question()) for sample in samples], 8)

@@ -16,14 +16,12 @@ from reelseek.components.methods.rewarding import (
 from reelseek.components.models.manifest import pass_through
 from reelseek.components.pipeline import pass_counts
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.traces import allowed_traces
 from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
 from reelseek.components.pipeline.validator import validator
 from reelseek.components.rewards.specs.evidence import Detector
 from reelseek.components.rewards.terms import WINDOWED
 from reelseek.components.stages.specs import read_threshold
 from reelseek.components.training import loop
-from reelseek.components.training.curriculum import Prefix
 from reelseek.components.training.grpo import SearchTrainer
 from reelseek.components.training.rollout_store import ROLLOUTS_FILE, RolloutStore
 from reelseek.components.training.rollouts import RolloutCollector
@@ -62,12 +60,6 @@ def _rollout_store(context: StageContext) -> RolloutStore | None:
     )
 
 
-def _prefixes(context: StageContext, ids: Sequence[str]) -> list[Prefix]:
-    traces = allowed_traces(context) if context.settings.rl.prefix_share else []
-    searches = {t.id: tuple(turn.completion for turn in t.turns[:-1]) for t in traces}
-    return [searches.get(name, ()) for name in ids]
-
-
 def _warn_of_unearnable(samples: Sequence[Sample], weights: Mapping[str, float]) -> None:
     names = sorted(name for name in WINDOWED if weights.get(name))
     ordinary = (sample for sample in samples if sample.events_s is None)
@@ -93,6 +85,6 @@ def train(context: StageContext, log: loop.Log) -> None:
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)
     validate = validator(context, vlm, agent, library) if settings.rl.keep_best else None
-    store, prefixes = _rollout_store(context), _prefixes(context, ids)
-    trainer = SearchTrainer(vlm, samples, collector, settings.rl, job, store, prefixes, validate)
+    store = _rollout_store(context)
+    trainer = SearchTrainer(vlm, samples, collector, settings.rl, job, store, validate)
     loop.train(trainer, vlm, job, shown="reward")

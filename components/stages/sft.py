@@ -1,5 +1,6 @@
 """Supervised fine-tuning on the teacher's traces."""
 
+import random
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,10 +12,10 @@ from reelseek.components.methods.presets import phases_of
 from reelseek.components.models.sampling import TokenGenerator
 from reelseek.components.models.vlm import load_vlm
 from reelseek.components.pipeline.context import StageContext
-from reelseek.components.pipeline.traces import allowed_traces
 from reelseek.components.pipeline.trainers import prepare, report_tokens, run_training
 from reelseek.components.pipeline.validator import validator
 from reelseek.components.policies.local import LocalPolicy
+from reelseek.components.runtime.files import read_records
 from reelseek.components.teacher.rehearsal import Rehearsed, general_questions, rehearse
 from reelseek.components.training.loop import Log
 from reelseek.components.training.sft import fine_tune
@@ -34,7 +35,9 @@ def train(context: StageContext, log: Log) -> None:
     agent, library = build_agent(settings.method), VideoLibrary(settings)
     solved = context.outputs_of("filter_solvable")
     samples = {sample.id: sample for sample in read_samples(solved / "train.jsonl")}
-    traces = allowed_traces(context)
+    traces = read_records(solved / "traces.jsonl", Episode)
+    if (limit := settings.sft.max_traces) and limit < len(traces):
+        traces = random.Random(settings.seed).sample(traces, limit)
 
     owners = {trace.id: trace.id for trace in traces}
     rehearsed = _rehearsed(settings, [samples[trace.id].video for trace in traces], agent, library)

@@ -1,22 +1,24 @@
-# TimeSearch-R's ablations, for the `study` profile: reelseek study ablations.yaml
-seeds: [0, 1, 2]
+# Whether RL earns its place, for the `study` profile: reelseek study ablations.yaml
+seeds: [0, 1, 2, 3, 4]
 split: test
 arms:
-  uniform: {model: uniform}
-  base: {model: base}
-  sft: {model: sft}
-  # The 1,400 further updates take about as long as RL's 80 steps.
-  sft-continued: {model: sft, set: {sft.min_steps: 2400}}
-  grpo: {model: rl, set: {rl.rewards.completeness: 0}}
-  grpo-csv: {model: rl}
-  ungated-csv: {model: rl, set: {rl.gate_completeness: false}}
-  top-k: {like: grpo-csv, evaluate: {search.selector: topk}}
-  random-frames: {like: grpo-csv, evaluate: {search.selector: random}}
+  blind: {set: {method.name: blind}}
+  retrieve: {model: retrieve}
+  sft-100: {model: sft}
+  rejection-100: {set: {rl.algorithm: rejection}}
+  rl-100: {model: rl}
+  sft-all: {model: sft, set: {sft.max_traces: null}}
+  # These updates take about as long as SFT and RL together.
+  sft-continued:
+    model: sft
+    set: {sft.max_traces: null, sft.min_steps: 3500, sft.checkpoint_steps: 500}
+  rl-all: {set: {sft.max_traces: null}}
+  frame-cost: {set: {sft.max_traces: null, rl.frame_cost: 0.1}}
 compare:
-  - [grpo-csv, sft]
-  - [grpo-csv, sft-continued]
-  - [grpo-csv, grpo]
-  - [grpo-csv, ungated-csv]
-  - [grpo-csv, top-k]
-  - [grpo-csv, uniform]
-  - [random-frames, uniform]
+  - [rl-all, sft-all]
+  - [rl-all, sft-continued]
+  - [rl-100, sft-100]
+  - [rl-100, rejection-100]
+  - [frame-cost, rl-all]
+  - [rl-100, retrieve]
+  - [rl-all, retrieve]

@@ -23,6 +23,8 @@ set:
   rl.steps: 30
   rl.checkpoint_steps: 30
   rl.learning_rate: 1.0e-4
+  rl.revisit: false
+  rl.keep_best: false
 arms:
   uniform:
     set: {method.name: uniform}

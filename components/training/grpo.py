@@ -10,6 +10,7 @@ import math
 import random
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -30,10 +31,9 @@ from reelseek.components.models.vllm_sampling import VllmSampler
 from reelseek.components.models.vlm import Vlm
 from reelseek.components.policies.api import USAGE, usage
 from reelseek.components.policies.local import LocalPolicy, Sampler
-from reelseek.components.training.advantages import ReplayBuffer
-from reelseek.components.training.batch import sample_batch
+from reelseek.components.training.advantages import ReplayBuffer, advantages, group_rewards
 from reelseek.components.training.collapse import collapse_warnings
-from reelseek.components.training.curriculum import Curriculum, Prefix, Start
+from reelseek.components.training.curriculum import Curriculum
 from reelseek.components.training.loop import Job, last_checkpoint, trainer_arguments
 from reelseek.components.training.plan import rollouts_per_pass, rollouts_per_rank, step_count
 from reelseek.components.training.rollout_store import RolloutStore
@@ -64,7 +64,6 @@ class SearchTrainer(GRPOTrainer):
         settings: Rl,
         job: Job,
         store: RolloutStore | None = None,
-        prefixes: Sequence[Prefix] = (),
         validate: Validate | None = None,
     ) -> None:
         self._store = store
@@ -76,9 +75,7 @@ class SearchTrainer(GRPOTrainer):
         self._replay = ReplayBuffer(settings)
         self._warned: set[str] = set()
         self._validate = validate
-        self._curriculum = Curriculum(
-            settings, job.shares or [1] * len(samples), prefixes, job.seed
-        )
+        self._curriculum = Curriculum(settings, job.shares or [1] * len(samples), job.seed)
         steps = step_count(settings, len(samples))
         # The curriculum chooses the questions. TRL only counts these, and needs some to evaluate.
         blanks = Dataset.from_dict({"prompt": [""] * steps * settings.questions_per_step})
@@ -97,50 +94,51 @@ class SearchTrainer(GRPOTrainer):
             extend_decoder(self.accelerator.unwrap_model(self.ref_model), vlm.family)
         if (last := last_checkpoint(job)) and settings.replay != "none":
             self._replay.kept += collector.load(self._replay_file(last), samples, vlm.encoder)
-        if last and (settings.revisit or settings.prefix_share):
+        if last and settings.revisit:
             self._curriculum.load(last / _PASS_RATES)
 
-    def _sample(self, starts: Sequence[Start], seed: int) -> list[Rollout]:
+    def _sample(self, samples: Sequence[Sample], seed: int) -> list[Rollout]:
         encoder, limit = self._vlm.encoder, self._settings.max_episode_tokens
 
-        def roll_out(some: Sequence[Start], sampler: Sampler) -> list[Rollout]:
-            samples = [self._samples[start.question] for start in some]
+        def roll_out(some: Sequence[Sample], sampler: Sampler) -> list[Rollout]:
             policy = LocalPolicy("rl", encoder, sampler, limit)
             with others_left_whole(self.args):
-                return self._collector.roll_out(samples, policy, encoder, [s.prefix for s in some])
+                return self._collector.roll_out(some, policy, encoder)
 
         if self.use_vllm:  # TRL has just sent it the current weights.
             engine = VllmSampler(self.vllm_generation.llm, encoder, self.temperature, seed)
-            return roll_out(starts, engine) if starts else []
+            return roll_out(samples, engine)
         # With its weights gathered, each rank takes as many turns as it likes.
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
             self.model.eval()
-            size, rollouts = self._settings.rollouts_per_generation or len(starts) or 1, []
-            for at in range(0, len(starts), size):
+            size, rollouts = self._settings.rollouts_per_generation or len(samples), []
+            for at in range(0, len(samples), size):
                 generator = TokenGenerator(self._vlm, self.temperature, seed + at)
-                rollouts += roll_out(starts[at : at + size], generator)
+                rollouts += roll_out(samples[at : at + size], generator)
             self.model.train()
         return rollouts
 
-    def _share(self, rollouts: Sequence[Rollout]) -> list[Outcome]:
-        """Every rank's outcomes, in the order of the batch."""
-        mine = torch.tensor(list(map(self._collector.outcome, rollouts)))
-        every = self.accelerator.gather(mine.to(self.accelerator.device))
-        return [Outcome(*row) for row in every.tolist()]
+    def _sample_batch(self, step: int, seed: int) -> list[Rollout]:
+        """This rank's rollouts, with their advantages. A group may span several ranks."""
+        size, count = self._settings.group_size, rollouts_per_rank(self._settings, world_size())
+        questions, first = self._curriculum.draw(step), self.args.process_index * count
+        mine = range(first, first + count)
+        rollouts = self._sample([self._samples[questions[at // size]] for at in mine], seed)
+        own = torch.tensor(list(map(self._collector.outcome, rollouts)))
+        every = self.accelerator.gather(own.to(self.accelerator.device)).tolist()
+        values: list[float] = []
+        for number, question in enumerate(questions):
+            group = [Outcome(*row) for row in every[number * size : (number + 1) * size]]
+            values += advantages(group_rewards(group, self._settings), self._settings)
+            self._curriculum.record(question, [e.right for e in group if not math.isnan(e.reward)])
+        return [replace(r, advantage=values[at]) for at, r in zip(mine, rollouts, strict=True)]
 
     def _roll_out(self) -> dict[str, Any]:
         # Seeded by step, so that a resumed run samples what an unbroken one would.
         rank, step = self.args.process_index, self.state.global_step
         rng, spent = random.Random(f"{self.args.seed}/{step}/{rank}"), usage()
         try:
-            batch = sample_batch(
-                self._curriculum,
-                self._settings,
-                step // self._settings.updates_per_step,
-                (rank, world_size()),
-                lambda starts: self._sample(starts, rng.getrandbits(63)),
-                self._share,
-            )
+            batch = self._sample_batch(step // self._settings.updates_per_step, rng.getrandbits(63))
         except torch.OutOfMemoryError as error:
             lever = (
                 "compute.vllm_memory_fraction" if self.use_vllm else "rl.rollouts_per_generation"
@@ -151,17 +149,15 @@ class SearchTrainer(GRPOTrainer):
         for name in USAGE if self._collector.judge else ():
             # TRL averages a metric over ranks.
             self._log_metric(name, (usage().get(name, 0) - spent.get(name, 0)) * world_size())
-        unaided = [rollout for rollout in batch.sampled if not rollout.helped]
         if self._store:
-            self._store.add(step, rank, unaided)
-        self._rewards = [self._collector.total(rollout) for rollout in batch.kept]
-        self._rollouts = self._replay.refill(batch.kept, rng)
+            self._store.add(step, rank, batch)
+        self._rewards = [self._collector.total(rollout) for rollout in batch]
+        self._rollouts = self._replay.refill(batch, rng)
         rates = {
-            "signal_rate": fmean(bool(rollout.advantage) for rollout in batch.kept),
-            "prefix_rate": fmean(rollout.helped for rollout in batch.kept),
+            "signal_rate": fmean(bool(rollout.advantage) for rollout in batch),
             "replay_rate": fmean(rollout.replayed for rollout in self._rollouts),
         }
-        for name, value in (behaviour(unaided or batch.sampled) | rates).items():
+        for name, value in (behaviour(batch) | rates).items():
             self._log_metric(name, value)
         starts = [(rollout.encoded, rollout.prompt_length) for rollout in self._rollouts]
         return {

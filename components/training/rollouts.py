@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress, count
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -23,7 +22,6 @@ from reelseek.components.rewards.terms import (
     ungated_completeness,
 )
 from reelseek.components.runtime.files import read_records, write_records
-from reelseek.components.training.curriculum import Prefix
 from reelseek.components.types import Episode, Policy, Sample
 from reelseek.components.video.library import VideoLibrary
 
@@ -45,11 +43,6 @@ class Rollout:
         return self.encoded.loss_mask.index(True)
 
     @property
-    def helped(self) -> bool:
-        """Whether it began with a teacher's turn."""
-        return not self.episode.turns[0].completion.token_ids
-
-    @property
     def logprobs(self) -> list[float]:
         """The log-probability of each trained token when it was sampled."""
         return [value for turn in self.episode.turns for value in turn.completion.logprobs]
@@ -62,7 +55,6 @@ class Outcome(NamedTuple):
     """NaN if the judge could not score it."""
     right: float
     frames: float
-    helped: float
 
 
 @dataclass(frozen=True)
@@ -80,17 +72,10 @@ class RolloutCollector:
     terms: Mapping[str, Reward] = field(default_factory=REWARDS.copy)
 
     def roll_out(
-        self,
-        samples: Sequence[Sample],
-        policy: Policy,
-        encoder: ChatEncoder,
-        prefixes: Sequence[Prefix] = (),
+        self, samples: Sequence[Sample], policy: Policy, encoder: ChatEncoder
     ) -> list[Rollout]:
         questions = [sample.without_target() for sample in samples]
-        episodes = run_episodes(questions, self.agent, policy, self.library, prefixes)
-        for at, prefix in enumerate(prefixes):
-            if 0 < len(episodes[at].turns) <= len(prefix):  # It left the policy no turn.
-                (episodes[at],) = run_episodes([questions[at]], self.agent, policy, self.library)
+        episodes = run_episodes(questions, self.agent, policy, self.library)
         if REANSWERED & self.weights.keys():
             episodes = add_reanswers(questions, episodes, self.agent, policy)
         if self.judge:
@@ -115,7 +100,7 @@ class RolloutCollector:
 
     def outcome(self, rollout: Rollout) -> Outcome:
         right, frames = accuracy(rollout.sample, rollout.episode), len(rollout.episode.searched)
-        return Outcome(self.total(rollout), right, frames, rollout.helped)
+        return Outcome(self.total(rollout), right, frames)
 
     def save(self, path: Path, rollouts: Iterable[Rollout]) -> None:
         write_records(path, (_Saved(rollout.episode, rollout.advantage) for rollout in rollouts))
@@ -131,11 +116,6 @@ class RolloutCollector:
     def _rollout(self, sample: Sample, episode: Episode, encoder: ChatEncoder) -> Rollout:
         rewards = {name: self.terms[name](sample, episode) for name in self.weights}
         encoded = encoder.encode(self.agent.conversation(sample.without_target(), episode))
-        # A teacher's turns come first and carry no loss, so only the last tokens are trained.
-        sampled = sum(len(turn.completion.token_ids) for turn in episode.turns)
-        if given := list(compress(count(), encoded.loss_mask))[:-sampled]:
-            mask = [False] * (given[-1] + 1) + encoded.loss_mask[given[-1] + 1 :]
-            encoded = replace(encoded, loss_mask=mask)
         return Rollout(sample, episode, encoded, rewards)
 
 

@@ -284,14 +284,8 @@ rl:
   # First drop the questions whose rollouts are all right or all wrong. Default: the method's
   # choice, which is true for `longvt`.
   drop_agreed: null
-  # Further rounds of sampling in a step. Each gives new questions to the groups whose rewards all
-  # agree, since those have no gradient.
-  refills: 0
   # Draw questions by their pass rate, so that few rollouts go to settled ones.
   revisit: false
-  # The share of a never-solved question's rollouts that begin with the teacher's searches. It falls
-  # to 0 as the pass rate rises to a half.
-  prefix_share: 0.0
   # The reward that a right answer loses for each searched frame, to the right answers of its group
   # that took fewer.
   frame_cost: 0.0

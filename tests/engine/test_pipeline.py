@@ -21,7 +21,7 @@ def shell(preloaded, tmp_path_factory):
     shell.run("reelseek", "init", ".", "--profile", "tiny")
     compute = "compute={engine: vllm, precision: float32}"
     changes = ("--set", compute, "--set", "method.preview_as=video")
-    changes += ("--set", "rl={refills: 1, revisit: true, prefix_share: 0.5}")
+    changes += ("--set", "rl.revisit=true")
     print(shell.run("reelseek", "run", *changes, timeout_s=3600))
     return shell
 

@@ -43,7 +43,7 @@ def train(report):
         "model": {"name": model, "lora_rank": 0},
         "method": {"preview_as": "video", "preview_frames": 6},
         "compute": COMPUTE | {"activation_checkpointing": True},
-        "rl": {"max_episode_tokens": 1024, "refills": 1},
+        "rl": {"max_episode_tokens": 1024, "revisit": True},
     }
     (videos := folder / f"videos-{rank}").mkdir()
     run = TrainingHarness(scenes(videos), folder / "checkpoints", sections, Dice(0.7 * (not rank)))

@@ -47,4 +47,4 @@ def test_run_outside_a_workspace_points_to_init(tmp_path):
 
 def test_the_study_profile_comes_with_a_study_that_can_run(tmp_path):
     Shell(tmp_path).run("reelseek", "init", ".", "--profile", "study")
-    assert "grpo-csv" in Shell(tmp_path).run("reelseek", "study", "ablations.yaml", "--dry-run")
+    assert "rl-100" in Shell(tmp_path).run("reelseek", "study", "ablations.yaml", "--dry-run")

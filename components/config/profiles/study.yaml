@@ -27,11 +27,11 @@ untrained:
   model: null
   frame_tokens: null
 baseline:
-  min_steps: 270
+  min_steps: 1000
   learning_rate: 5.0e-4
   batch_size: 4
   examples_per_pass: 4
-  checkpoint_steps: 45
+  checkpoint_steps: 200
   keep_best: true
 sft:
   min_steps: 1000
@@ -46,7 +46,9 @@ rl:
   questions_per_step: 16
   group_size: 8
   rollouts_per_pass: 16
-  learning_rate: 3.0e-4
+  learning_rate: 1.0e-3
+  revisit: true
+  keep_best: true
   schedule: cosine
   # Most groups have no advantage, and without the penalty they need no pass.
   kl_beta: 0.0

@@ -119,23 +119,9 @@ class Rl(Section):
         description="First drop the questions whose rollouts are all right or all wrong. "
         "Default: the method's choice, which is true for `longvt`.",
     )
-    refills: int = Field(
-        default=0,
-        ge=0,
-        le=100,
-        description="Further rounds of sampling in a step. Each gives new questions to the groups "
-        "whose rewards all agree, since those have no gradient.",
-    )
     revisit: bool = Field(
         default=False,
         description="Draw questions by their pass rate, so that few rollouts go to settled ones.",
-    )
-    prefix_share: float = Field(
-        default=0.0,
-        ge=0,
-        lt=1,
-        description="The share of a never-solved question's rollouts that begin with the teacher's "
-        "searches. It falls to 0 as the pass rate rises to a half.",
     )
     frame_cost: float = Field(
         default=0.0,

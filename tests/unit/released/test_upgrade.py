@@ -64,10 +64,10 @@ def test_no_new_setting_changes_what_finished_training_means(monkeypatch):
     new = values(params_text()).keys() - values(earlier.DEFAULTS).keys()
     assert {name for name in new if any(s.reads(name) for s in readers)} <= AS_TRAINED.keys()
     monkeypatch.setattr(
-        "reelseek.tasks.upgrade.settings.profile_values", lambda _: {"rl.refills": 3}
+        "reelseek.tasks.upgrade.settings.profile_values", lambda _: {"rl.frame_cost": 3}
     )
     texts = (upgraded_settings(PARAMS, "params.yaml", has_run)[0] for has_run in (False, True))
-    assert [values(text)["rl.refills"] for text in texts] == [3, 0]
+    assert [values(text)["rl.frame_cost"] for text in texts] == [3, 0]
 
 
 def test_a_chosen_base_model_stays_the_one_that_answers_untrained():
