@@ -136,8 +136,10 @@ class Writer:
         moments, drafts = chosen(subject.moments, self._settings.generate.moments), list[Draft]()
         write = guided.write if self._is_guided else whole.write
         for moment, result in zip(moments, write(subject, moments), strict=True):
-            refused = isinstance(result, PolicyError)
-            drafts += [Draft(moment, "", "").lost("no_reply", str(result))] if refused else result
+            if isinstance(result, PolicyError):
+                drafts.append(Draft(moment, "", "").lost("no_reply", str(result)))
+            else:
+                drafts += result
         label = f"Checking the questions about {subject.video.path.name}"
         dialogues = [checks.check(draft, subject) for draft in drafts]
         results = subject.interviewer.run(label, "questions", dialogues, checks.REPLY_TOKENS)
