@@ -16,7 +16,7 @@ from reelseek.components.pipeline.defaults import params_text
 from reelseek.tasks.dvc.repository import dvc_errors
 from reelseek.tasks.dvc.stages import link_command
 
-_STUDIES = ("ablations.yaml", "methods.yaml")
+_STUDIES = ("ablations.yaml", "methods.yaml", "shortcuts.yaml")
 _IGNORED = (
     f"/{LOCAL_FOLDER}/",
     "/.progress/",

@@ -1,0 +1,21 @@
+# Whether CSV keeps a model searching when it could guess: reelseek study shortcuts.yaml
+#
+# Half of the questions end in a suggestion, which is the answer in training and random elsewhere.
+seeds: [0, 1, 2]
+split: test
+set:
+  data.sample_set.shortcut_share: 0.5
+  # Either of these could hide a collapse.
+  rl.revisit: false
+  rl.keep_best: false
+arms:
+  blind: {set: {method.name: blind}}
+  retrieve: {model: retrieve}
+  csv: {model: rl}
+  no-csv: {set: {rl.rewards.completeness: 0}}
+  csv-unfiltered: {set: {filter.guess_frames: 0}}
+  no-csv-unfiltered: {set: {filter.guess_frames: 0, rl.rewards.completeness: 0}}
+compare:
+  - [csv, no-csv]
+  - [csv-unfiltered, no-csv-unfiltered]
+  - [csv, csv-unfiltered]
