@@ -9,7 +9,7 @@ import numpy as np
 
 from reelseek.components.data.cells import shown
 from reelseek.components.generation.dialogues import Dialogue, Prompt
-from reelseek.components.generation.drafts import CUT_S, Draft, Subject
+from reelseek.components.generation.drafts import BEFORE_CUT_S, Draft, Subject
 from reelseek.components.generation.moments import MAX_EVIDENCE_S, Moment, joined, length_s
 from reelseek.components.rewards.matcher import is_correct
 from reelseek.components.rewards.wording import key_words, named, words
@@ -60,7 +60,7 @@ def check(draft: Draft, subject: Subject) -> Dialogue[Draft]:
     # The rivals do not join its evidence, since many only resemble what the question describes.
     spans = moment.spans
     if draft.asks_next and (after := subject.after(moment)):
-        spans = ((max(moment.start_s, after.start_s - CUT_S), after.spans[0][1]),)
+        spans = ((max(moment.start_s, after.start_s - BEFORE_CUT_S), after.spans[0][1]),)
     return replace(draft, evidence_s=tuple((round(a, 2), round(b, 2)) for a, b in spans))
 
 
@@ -174,7 +174,9 @@ def without_duplicates(drafts: Sequence[Draft]) -> list[Draft]:
             continue
         earlier, later = drafts[first], drafts[second]
         shared = len({*asked[first]} & {*asked[second]}) / len({*asked[first], *asked[second]})
-        alike = earlier.kind == later.kind and earlier.moment.resembles(later.moment)
+        alike = earlier.kind == later.kind and (
+            later.topic or earlier.moment.resembles(later.moment)
+        )
         if earlier.topic == later.topic and (alike or shared >= _SAME_WORDING):
             results[second] = later.lost("duplicate", f"it repeats {shown(earlier.question)}")
     return results

@@ -12,8 +12,8 @@ from reelseek.components.generation.moments import Moment
 from reelseek.components.types import LETTERS, Frame, Sample, Span
 from reelseek.components.video.library import Video
 
-CUT_S = 4.0
-"""How much of the scene on each side of a cut is evidence for their order."""
+BEFORE_CUT_S, _AFTER_CUT_S = 4.0, 10.0
+"""How much of two scenes is evidence for their order."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Draft:
     """The part of the question that says which moment is meant, such as "a man on a bicycle"."""
     kind: str = ""
     topic: str = ""
-    """Tells apart questions of one kind, such as those for a door's colour and a wall's."""
+    """The thing asked about, such as "door". A video gets each answer about it only once."""
     asks_next: bool = False
     """Whether the answer lies in what follows the moment."""
     evidence_s: tuple[Span, ...] = ()
@@ -75,7 +75,7 @@ class Subject:
         """The first seconds of the scene that follows the moment's last span."""
         end_s, scenes = moment.spans[-1][1], (each for each in self.moments if not each.speech)
         spans = (span for scene in scenes for span in scene.spans if span[0] <= end_s < span[1])
-        return next((Moment(((end_s, min(stop_s, end_s + CUT_S)),)) for _, stop_s in spans), None)
+        return next((Moment(((end_s, min(b, end_s + _AFTER_CUT_S)),)) for _, b in spans), None)
 
     def _frames(self, moment: Moment) -> tuple[tuple[Frame, ...], tuple[Frame, ...]]:
         return moment.frames(self.video, 1 if self.is_small_model else 3)

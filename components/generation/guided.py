@@ -61,10 +61,13 @@ _COUNTED = re.compile(rf"\b(?P<number>{NUMBERS.pattern}) {_NOUNS}", re.I)
 _FLOOR = re.compile(rf"\b(?P<kind>{FLOORS.pattern}) (?=floors?\b)", re.I)
 _ACTING = re.compile(
     rf"\b(?P<who>{PERSON})\b.*?\b(?P<verb>is|are) (?P<act>(?P<posture>{POSTURES.pattern}) "
-    r"(?:(?P<where>on|in|at|near)|through|down|across|along|around)) ",
+    r"(?:(?P<where>on|in|at|near)|through|down|across|along|around)) (?!to )",
     re.I,
 )
-_PAUSE = r"\.(?: |$)|,(?! wearing)(?= (?:and|with|while|but|likely|possibly|\w+ing|\w+ed) )"
+_PAUSE = (
+    r"\.(?: |$)|,(?! wearing)"
+    r"(?= (?:and|with|while|but|likely|possibly|\w+ing|\w+ed (?:in|on|at|by|with|to|against)) )"
+)
 _LETTERING = re.compile(r' (?:with|and|that|which) (?:(?!with |and ).)*".*')
 """A small model invents the words on most signs, so a phrase that quotes some is cut off."""
 _NO_THING = re.compile(
@@ -192,11 +195,13 @@ def stated_facts(moment: Moment, sentence: str, caption: str) -> Iterator[Draft]
         # A second word of the category would give the answer away, or be an answer too.
         mentions = re.findall(rf"\b{category.pattern}(?:e?s)?\b", sentence, re.I)
         for found in _named(category, sentence) if len(mentions) == 1 else ():
-            yield _about_kind(moment, sentence, category, found, caption)
+            if not sentence.startswith(" of ", found.end()):  # As in "a box of peaches".
+                yield _about_kind(moment, sentence, category, found, caption)
     if floor := _FLOOR.search(sentence):
         anchor, kind = sentence.replace(floor[0], ""), floor["kind"].lower()
         wrong = FLOORS.wrong_options(kind, caption)
-        yield _draft(moment, anchor, "What kind of floor is it?", FLOORS, kind, wrong)
+        draft = _draft(moment, anchor, "What kind of floor is it?", FLOORS, kind, wrong)
+        yield replace(draft, topic="floor")
     if acting := _ACTING.search(sentence):
         anchor = _replaced(sentence, acting.span("act"), acting["where"] or "in")
         who = f"{acting['verb']} the {acting['who']}"
@@ -224,8 +229,6 @@ def things_in(sentence: str, said: str) -> dict[str, str]:
         things[found["noun"]] = things.get(found["noun"]) or found["colour"]
     people = re.findall(rf"\b{PERSON}\b", sentence)
     wearer = people[0] if len(people) == 1 and not _is_plural(people[0]) else ""
-    if not any(_named(CLOTHES, thing) for thing in things):
-        things = {"shirt": ""} | things
     taken = {_topic(found["noun"]) for found in _MANY_COLOURED.finditer(said)}
     distinct = {}
     for thing, colour in things.items():
@@ -274,7 +277,7 @@ def _draft(
 
 
 def missing_word(passage: Moment, moments: Sequence[Moment]) -> Iterator[Draft]:
-    """Asks for the passage's longest word. Wrong options are words spoken at other times."""
+    """Asks for the passage's longest word. Wrong options are spoken at other times, and end alike."""
     spoken = passage.speech.split()
     plain = [word.strip(".,;:!?\"'").lower() for word in spoken]
     places = [
@@ -283,13 +286,13 @@ def missing_word(passage: Moment, moments: Sequence[Moment]) -> Iterator[Draft]:
     if not places:
         return
     at = max(places, key=lambda at: len(plain[at]))
-    answer = plain[at]
+    answer, ending = plain[at], plain[at][-2:]
     around = [*spoken[:at][-_CONTEXT_WORDS:], "___", *spoken[at + 1 :][:_CONTEXT_WORDS]]
     anchor = " ".join(around).replace('"', "'")
     others = {word for moment in moments for word in re.findall(r"\w+", moment.speech.lower())}
     wrong = sorted(
-        (word for word in others - {*plain} if _is_long(word) and word[:4] != answer[:4]),
-        key=lambda word: (word[-2:] != answer[-2:], abs(len(word) - len(answer)), word),
+        (w for w in others - {*plain} if _is_long(w) and w[-2:] == ending and w[:4] != answer[:4]),
+        key=lambda word: (abs(len(word) - len(answer)), word),
     )[: 2 * _WRONG_OPTIONS]
     question = f'Which word is missing from what the speaker says: "{anchor}"?'
     options = () if len(wrong) < _WRONG_OPTIONS or _coin(question) else tuple(wrong)

@@ -11,7 +11,7 @@ from reelseek.components.generation.drafts import Draft, Subject
 from reelseek.components.generation.moments import Moment
 
 _OPTION_WORDS = range(5, 15)
-_FURTHER_PHRASE = re.compile(r",| (?:with|and|while|in the|in front of) ")
+_FURTHER_PHRASE = re.compile(r", wearing |(?<!ed) with | (?:while|in the|in front of) ")
 _WRONG_MARGIN = 0.05
 """A wrong option's cosine with the scene is at least this far below the answer's."""
 _MOST_WRONG = 6

@@ -162,7 +162,7 @@ THINGS = (
         bottle, water bottle, jar, vase, can
         cup, mug, bowl, jar
         book, notebook, newspaper, box, package, tablet
-        phone, smartphone, cell phone, tablet, camera, remote control
+        phone, smartphone, cell phone, tablet, remote control
         laptop, computer, tablet, keyboard, monitor, television, whiteboard
         bag, backpack, handbag, suitcase, basket, box, package
         clock, watch

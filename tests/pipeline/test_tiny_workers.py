@@ -18,8 +18,11 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.runtime import telemetry
 from reelseek.components.runtime.parallel import map_unordered
+from reelseek.components.tracks.preparing import caption_videos, transcribe_videos
 from reelseek.tasks.overrides import prepare
 from tests.commands import differing, outputs
+from tests.scenes import settings as small_settings
+from tests.talks import sentence, write_talk
 
 telemetry.switch_off()
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Ray then listens on loopback alone.
@@ -86,6 +89,18 @@ def test_results_equal_one_processs_though_a_worker_is_killed(copy, address, mon
         over.set()
     assert "A Ray worker died on" in caplog.text
     assert not differing(alone, spread_out)
+
+
+def test_workers_transcribe_and_caption_as_one_process_does(address, tmp_path, monkeypatch):
+    video = str(write_talk(tmp_path / "talk.mkv", 8, {2: sentence()}))
+    models = {"speech": {"model": "openai/whisper-tiny"}, "captions": {"model": "tiny-2"}}
+    tracks = {}
+    for name, cluster in (("here", None), ("there", address)):
+        monkeypatch.setenv("REELSEEK_CACHE", str(tmp_path / name))
+        chosen = small_settings(compute={"ray": cluster, "ray_workers": 1}, **models)
+        tracks[name] = [dict(make([video], chosen)) for make in (transcribe_videos, caption_videos)]
+    assert ray.is_initialized() and tracks["there"] == tracks["here"]
+    assert "amiable" in tracks["there"][0][video][0].text
 
 
 def test_each_worker_loads_once_and_a_video_that_kills_them_is_named(address, tmp_path):

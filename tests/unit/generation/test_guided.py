@@ -1,5 +1,7 @@
 """How a small model's caption becomes questions, and which moments are written about."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -31,6 +33,11 @@ def test_each_fact_of_a_caption_is_taken_out_of_it_and_asked_for():
         "Truck": "Two men loading an orange vehicle in a warehouse. What kind of vehicle is it?",
         "Warehouse": "Two men loading an orange truck in a place. What kind of place is it?",
     }
+
+
+def test_a_caption_is_cut_at_a_further_phrase_but_not_between_adjectives():
+    clause = "A hand is holding a melon with a rough, textured skin"
+    assert main_clause(f"{clause}, surrounded by other fruit.") == clause
 
 
 def test_a_colour_is_taken_from_every_thing_that_has_it():
@@ -90,7 +97,7 @@ def test_a_missing_word_comes_from_its_passage_and_wrong_options_from_others():
     assert (first.spans, second.spans) == (((0, 4),), ((30, 33),))
     (draft,) = missing_word(first, spoken)
     assert draft.answer == "carburettor" and '"Now we tighten the ___ gently."' in draft.question
-    assert {*draft.wrong} <= {"connector", "radiator", "alternator", "check", "every"}
+    assert {*draft.wrong} <= {"connector", "radiator", "alternator"}
 
 
 def test_the_most_different_scenes_are_chosen_and_more_keeps_those():
@@ -120,6 +127,10 @@ def test_a_fact_is_asked_once_for_each_setting():
     ]
     reasons = [draft.problem and draft.problem.reason for draft in without_duplicates(asked)]
     assert reasons == [None, "duplicate", None]
+    named = [
+        replace(draft, topic=t) for draft, t in zip(asked, ("wall", "door", "wall"), strict=True)
+    ]
+    assert [bool(draft.problem) for draft in without_duplicates(named)] == [False, False, True]
 
 
 def test_the_next_scene_is_asked_for_among_the_videos_own(server, tmp_path, monkeypatch):
@@ -143,9 +154,9 @@ def test_the_next_scene_is_asked_for_among_the_videos_own(server, tmp_path, monk
     assert main(["generate", str(video), "--out", str(out), *flags]) == 0
     asked = [s for s in read_samples(out) if s.tags["kind"] == "order"]
     assert [(s.answer_text.split()[-1], s.evidence_s) for s in asked] == [
-        ("green", ((1, 9),)),
-        ("blue", ((6, 14),)),
-        ("yellow", ((11, 19),)),
+        ("green", ((1, 10),)),
+        ("blue", ((6, 15),)),
+        ("yellow", ((11, 20),)),
     ]
     assert asked[0].question == "Somebody has painted everything here red. What is shown next?"
     assert {option.split()[-1] for option in asked[0].options} == {"green", "blue", "yellow"}
