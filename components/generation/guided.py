@@ -277,7 +277,7 @@ def _draft(
 
 
 def missing_word(passage: Moment, moments: Sequence[Moment]) -> Iterator[Draft]:
-    """Asks for the passage's longest word. Wrong options are spoken at other times, and end alike."""
+    """Asks for the passage's longest word. Wrong options are spoken elsewhere, and end alike."""
     spoken = passage.speech.split()
     plain = [word.strip(".,;:!?\"'").lower() for word in spoken]
     places = [
