@@ -36,12 +36,14 @@ class VideoStretch:
 
     @cached_property
     def cuts(self) -> NDArray[np.bool_]:
+        """Only stored frames are compared. The others repeat them, and would need decoding."""
         grid, detector = self._video.library.grid(self._video.id), CutDetector()
-        for index in self._indices.tolist():
+        stored = np.flatnonzero(np.isin(self._indices, grid.indices[grid.distinct]))
+        for index in self._indices[stored].tolist():
             picture = Image.open(io.BytesIO(grid.jpeg(index)))
             picture.draft("RGB", SIZE)
             detector.add(picture.convert("RGB"))
-        return np.isin(np.arange(len(self._indices)), detector.cuts)
+        return np.isin(np.arange(len(self._indices)), stored[detector.cuts])
 
     def refine(self, position: int) -> bool:
         if self._refined[position]:

@@ -11,6 +11,7 @@ from reelseek.components.errors import ReelseekError
 from reelseek.components.inference import finding
 from reelseek.components.inference.stretches import VideoStretch
 from reelseek.components.types import Sample
+from reelseek.components.video import grid
 from tests.api_stub import completion
 from tests.clips import Event, write_clip
 from tests.unit.finding.conftest import is_red
@@ -61,6 +62,15 @@ def test_none_is_a_result_and_a_window_is_kept(command, yard):
     assert spans(reelseek.find(yard, "a red box", 5, 18)) == [(5, 5.75), (15.75, 18)]
     with pytest.raises(ReelseekError, match="No video has frames"):
         reelseek.find("cams", "a red box", 100)
+
+
+def test_cuts_in_a_long_recording_are_found_without_decoding_its_still_frames(here, monkeypatch):
+    monkeypatch.setattr(grid, "_MAX_SHORT_FRAMES", 4)
+    events = [Event(at, at + 1, box=(0.1, 0.1, 0.2, 0.2)) for at in (2, 24)]
+    write_clip("long.mp4", 30, [*events, Event(20, 30, (255, 255, 255), (0, 0.3, 1, 1))], fps=2)
+    stretch = VideoStretch(reelseek.open_video("long.mp4"), "a red box", (0, 30))
+    monkeypatch.setattr(grid.Grid, "_decode", lambda *_: pytest.fail("A frame was decoded."))
+    assert stretch.times_s[stretch.cuts].tolist() == [20]
 
 
 def test_a_yes_counts_for_less_in_a_bare_or_unmatched_frame_unless_it_is_certain(yard, monkeypatch):
