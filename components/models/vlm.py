@@ -173,6 +173,10 @@ def load_vlm(
         )
     if dequantized and settings.model.quantization != "none":
         model.dequantize(dtype_of(settings.compute))
+    for layer in model.modules():
+        # bitsandbytes would repack the layer as it samples, in a form that passes no gradient.
+        if hasattr(layer, "support_avx512bf16_for_cpu"):
+            layer.support_avx512bf16_for_cpu = False
     model.requires_grad_(False)
     use_onednn(model)
     processor, family = encoder.processor, encoder.family

@@ -84,13 +84,16 @@ class Run:
 
     @contextmanager
     def curves(self) -> Iterator[Callable[[Mapping[str, float], int], None]]:
-        """Like `log_metrics`, but quick steps are written together: a write can outlast a step."""
+        """Like `log_metrics`, but quick steps are written together: a write can outlast a step.
+
+        A call with no values writes those that are waiting.
+        """
         waiting, written_s = list[Any](), 0.0
 
         def log(values: Mapping[str, float], step: int) -> None:
             nonlocal written_s
             waiting.extend(_metrics(values, step))
-            if time.monotonic() - written_s >= _WRITE_EVERY_S:
+            if not values or time.monotonic() - written_s >= _WRITE_EVERY_S:
                 self.store.log_batch(self.id, metrics=waiting)
                 waiting.clear()
                 written_s = time.monotonic()

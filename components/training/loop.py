@@ -21,7 +21,7 @@ from reelseek.components.training.plan import schedule
 from reelseek.components.training.weights import widen_trained
 
 Log = Callable[[dict[str, float], int], None]
-"""Receives the metrics of each update."""
+"""Receives the metrics of each update, and an empty set when all so far must be written."""
 _COMPLETE = "complete"
 _CHECKPOINTING = (
     "activation_checkpointing"
@@ -122,6 +122,8 @@ class _Watcher(TrainerCallback):
             )
         if state.is_world_process_zero:
             self._job.log({k: v for k, v in logs.items() if v is not None}, state.global_step)
+            if control.should_save:  # A run that resumes from it will not log these steps again.
+                self._job.log({}, state.global_step)
         if logs.get(self._shown) is not None:
             self._bar.set_postfix_str(f"{self._shown} {logs[self._shown]:.3f}", refresh=False)
         self._bar.update()

@@ -40,6 +40,8 @@ shared:
     rl.steps: 30
     rl.checkpoint_steps: 30
     rl.learning_rate: 1.0e-4
+    rl.revisit: false
+    rl.keep_best: false
   paper: &paper
     method.preview_as: images
     method.preview_fps: null
