@@ -256,6 +256,11 @@ class EventScan:
         return None
 
 
+def scale_odds(probability: float, factor: float) -> float:
+    """The probability whose odds are `factor` times as high. 0 and 1 stay as they are."""
+    return probability * factor / (probability * factor + (1 - probability))
+
+
 def _beliefs(verdicts: Mapping[int, float | None], scores: NDArray[np.float32]) -> dict[int, float]:
     """The verdicts, at lower odds for frames that search scores far below the surest one.
 
@@ -266,7 +271,7 @@ def _beliefs(verdicts: Mapping[int, float | None], scores: NDArray[np.float32]) 
         return {}
     lags = scores[max(known, key=known.__getitem__)] - scores[list(known)]
     odds = np.exp((_FREE_LAG - lags) / _LAG).clip(_LEAST_ODDS, 1).tolist()
-    return {at: p * k / (p * k + (1 - p)) for (at, p), k in zip(known.items(), odds, strict=True)}
+    return {at: scale_odds(p, k) for (at, p), k in zip(known.items(), odds, strict=True)}
 
 
 def _likeness(vectors: Vectors, others: Vectors) -> NDArray[np.float32]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from reelseek.components.inference.event_scan import scale_odds
 from reelseek.components.types import Frame, Span
 from reelseek.components.video.cuts import SIZE, CutDetector
 from reelseek.components.video.library import Video
@@ -76,7 +77,7 @@ class VideoStretch:
             odds = _BARE_ODDS
         else:
             odds = max(_UNMATCHED_ODDS, math.exp(min(score - _MATCH, 0) / _STEP))
-        return probability * odds / (probability * odds + (1 - probability))
+        return scale_odds(probability, odds)
 
     def frames(self, positions: list[int]) -> tuple[Frame, ...]:
         return self._video.frames(self._indices[positions].tolist())
