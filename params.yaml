@@ -31,7 +31,7 @@ data:
     # method's tools.
     task: borders
     # The share of questions that suggest an answer: the right one in training, and a random one
-    # elsewhere.
+    # elsewhere. The template teacher takes half of them without a search.
     shortcut_share: 0.0
 
 generate:

@@ -24,7 +24,7 @@ from reelseek.components.pipeline.context import StageContext
 from reelseek.components.review.corrections import confirmed_corrections
 from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.synthetic.shortcuts import with_shortcuts
-from reelseek.components.synthetic.solutions import SOLUTIONS
+from reelseek.components.synthetic.solutions import SOLUTIONS, read_solutions
 
 logger = logging.getLogger(__name__)
 
@@ -54,10 +54,9 @@ def run(context: StageContext) -> None:
         sides = assign_sides(found, data, lock)
     test = {content for content in contents.ids.values() if sides[content] == "test"}
     validation = {content for content in contents.ids.values() if sides[content] == "validation"}
-    if not data.sources and (share := data.sample_set.shortcut_share):
+    if not data.sources and data.sample_set.shortcut_share:
         trained = {video for video, content in contents.ids.items() if sides[content] == "train"}
-        reworded = with_shortcuts([row.sample for row in rows], trained, share, data.seed)
-        rows = [replace(row, sample=sample) for row, sample in zip(rows, reworded, strict=True)]
+        rows = _add_shortcuts(context, rows, trained)
     write_rows(context.out / "samples.jsonl", rows, root)
     # Naming every file here makes `curate` stale when one is replaced, appears or goes.
     missing = sorted(within(file, root) for file in media_files(rows) if not is_file(file))
@@ -121,3 +120,12 @@ def _sample_set(context: StageContext) -> list[Row]:
     else:
         samples = tuple(sample_set.generate(folder, settings, seed))
     return [Row(sample, f"sample set, {sample.id}", source="sample set") for sample in samples]
+
+
+def _add_shortcuts(context: StageContext, rows: list[Row], training_videos: set[str]) -> list[Row]:
+    data, samples = context.settings.data, [row.sample for row in rows]
+    share = data.sample_set.shortcut_share
+    reworded, guesses = with_shortcuts(samples, training_videos, share, data.seed)
+    solutions = {each.id: each for each in (*read_solutions(context.out), *guesses)}
+    write_records(context.out / SOLUTIONS, solutions.values())
+    return [replace(row, sample=sample) for row, sample in zip(rows, reworded, strict=True)]

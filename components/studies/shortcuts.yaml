@@ -1,7 +1,8 @@
 # Whether CSV keeps a model searching when it could guess: reelseek study shortcuts.yaml
 #
 # Half of the questions end in a suggestion, which is the answer in training and random elsewhere.
-seeds: [0, 1, 2]
+# The teacher takes half of those without a search, so RL starts from a model that sometimes guesses.
+seeds: [0, 1, 2, 3, 4]
 split: test
 set:
   data.sample_set.shortcut_share: 0.5

@@ -38,6 +38,8 @@ class SolutionStep:
 class Solution:
     id: str
     clues: tuple[SolutionStep, ...]
+    guess: str = ""
+    """If set, the teacher thinks this and answers at once."""
 
 
 def read_solutions(ingested: Path) -> list[Solution]:

@@ -1,7 +1,7 @@
 """The template teacher: search traces from known evidence, for when no model can teach.
 
 It plays through the ordinary rollout loop, so its searches really run, and it answers only once
-they have shown the evidence. strategies.py chooses its calls.
+they have shown the evidence, unless a generated task has it guess. strategies.py chooses its calls.
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,6 +63,7 @@ def template_teacher(
 ) -> Policy:
     tool = teaching_tool(agent)
     given = {solution.id: solution.clues for solution in solutions}
+    guesses = {solution.id: solution.guess for solution in solutions if solution.guess}
 
     def script(request: Request) -> str:
         """It says what it has seen, and searches for the first clue that it has not."""
@@ -72,6 +73,8 @@ def template_teacher(
         if sample.id not in given and (sample.events_s or is_negative(sample)):
             return agent.dialect.write(*occurrence_turn(sample, episode, agent, video, tool))
         answer, query = str(sample.answer_text), keywords(sample.question)
+        if sample.id in guesses:
+            return agent.dialect.write(guesses[sample.id], answer)
         uses_gold_span = sample.id not in given
         worded = steps_for(sample) if uses_gold_span and tool == SEEK.name else ()
         clues = (

@@ -77,7 +77,7 @@ class SampleSet(Section):
         ge=0,
         le=1,
         description="The share of questions that suggest an answer: the right one in training, and "
-        "a random one elsewhere.",
+        "a random one elsewhere. The template teacher takes half of them without a search.",
     )
 
 

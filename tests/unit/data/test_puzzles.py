@@ -154,3 +154,22 @@ def test_a_shortcut_gives_the_answer_away_in_training_and_nowhere_else(tmp_path)
         samples = read_samples(context.out / f"{side}.jsonl")
         given = [s.question.endswith(f" {s.answer}.") for s in samples if "Maybe" in s.question]
         assert 0.55 < len(given) / len(samples) < 0.95 and least <= sum(given) / len(given) <= most
+
+
+def test_the_teacher_takes_some_suggestions_without_a_search_and_only_in_training(tmp_path):
+    sample_set = SMALL | {"questions_per_video": 40, "shortcut_share": 0.75}
+    chosen = settings(data={"sample_set": sample_set}, search={"selector": "uniform"})
+    for stage in (ingest, curate):
+        context = StageContext(stage.__name__.split(".")[-1], chosen, tmp_path, tmp_path / "work")
+        context.out.mkdir(parents=True)
+        stage.run(context)
+    solutions, library = read_solutions(context.outputs_of("ingest")), VideoLibrary(chosen)
+    samples = {sample.id: sample for sample in read_samples(context.out / "train.jsonl")}
+    assert {own.id for own in solutions if own.guess} < samples.keys()
+    teacher = template_teacher(samples, AGENT, library, solutions)
+    asked = [sample.without_target() for sample in samples.values()]
+    traces = run_episodes(asked, AGENT, teacher, library)
+    guessed = [(samples[trace.id], trace) for trace in traces if not trace.searched]
+    assert 0.3 < len(guessed) / sum("Maybe" in s.question for s in samples.values()) < 0.7
+    for sample, trace in guessed:
+        assert sample.question.endswith(trace.turns[0].thought) and trace.answer == sample.answer
