@@ -106,9 +106,9 @@ def read_study(path: Path, settings: Settings, split: Split | None = None) -> St
         if name not in arms
     }
     _check_pairs(pairs := tuple(dict.fromkeys(file.compare or ())), list(arms), path)
-    if split == "validation" and not all(
-        a.training.data.validation_fraction for a in arms.values()
-    ):
+    # A source may mark its own validation questions, which only `ingest` finds out.
+    given = (arm.training.data for arm in arms.values())
+    if split == "validation" and not all(d.validation_fraction or d.sources for d in given):
         raise ReelseekError(
             f"{path}: the validation split is empty. Set data.validation_fraction above 0 in "
             "params.yaml, or use the test split."

@@ -68,6 +68,11 @@ def test_the_validation_split_must_have_a_share_of_the_videos(tmp_path):
     assert read(tmp_path, STUDY, settings, "validation").split == "validation"
 
 
+def test_a_table_may_bring_its_own_validation_split(tmp_path):
+    settings = Settings(data={"sources": [{"format": "table", "path": "marked.csv"}]})
+    assert read(tmp_path, STUDY, settings, "validation").split == "validation"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from reelseek.components.data.samples import write_samples
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.manifest import training_history
+from reelseek.components.pipeline import validator
 from reelseek.components.pipeline.context import StageContext
 from reelseek.components.policies.scripted import ScriptedPolicy
 from reelseek.components.runtime.files import write_json, write_records
 from reelseek.components.stages import sft
-from tests.scenes import answer, play, search, settings
+from reelseek.components.video.library import VideoLibrary
+from tests.scenes import AGENT, answer, play, search, settings
 
 
 @pytest.fixture
@@ -54,6 +57,23 @@ def test_keep_best_scores_the_validation_split_and_says_when_there_is_none(conte
     write_samples(file, samples)
     sft.train(stage, print)
     assert [step["validation_accuracy"] for step in training_history(stage.out)] == [0]
+
+
+@pytest.mark.parametrize("from_frames", [False, True])
+def test_keep_best_scores_the_answer_that_an_evaluation_would(
+    context, samples, monkeypatch, from_frames
+):
+    def reply(request):
+        if request.episode is None:  # The question again, with the frames alone.
+            return next(sample.answer for sample in samples if sample.id == request.question_id)
+        return answer("nothing") if request.episode.turns else search()
+
+    stage = context()
+    write_samples(stage.outputs_of("index") / "validation.jsonl", samples)
+    monkeypatch.setattr(validator, "TokenGenerator", lambda *_: None)
+    monkeypatch.setattr(validator, "LocalPolicy", lambda *_: ScriptedPolicy("model", reply))
+    agent, vlm = replace(AGENT, answers_from_frames=from_frames), SimpleNamespace(encoder=None)
+    assert validator.validator(stage, vlm, agent, VideoLibrary(stage.settings))() == from_frames
 
 
 def rehearsed(context, monkeypatch, choose):
