@@ -34,26 +34,22 @@ def group_rewards(group: Sequence[Outcome], settings: Rl) -> list[float]:
 
 
 def advantages(rewards: Sequence[float], settings: Rl) -> list[float]:
-    """Each reward less its group's mean or, for RLOO, less the mean of the others.
+    """Each of a group's rewards less their mean or, for RLOO, less the mean of the others.
 
     A reward of NaN is unknown: it has no advantage, and no part in the others'.
     Rejection sampling has no baseline: it imitates the right rollouts, and ignores the others.
     """
     if settings.algorithm == "rejection":
         return list(rewards)
-    result = []
-    for start in range(0, len(rewards), settings.group_size):
-        group = rewards[start : start + settings.group_size]
-        known = [reward for reward in group if not math.isnan(reward)]
-        if len(known) < 2:
-            result += [0.0] * len(group)
-            continue
-        scale = len(known) / (len(known) - 1) if settings.algorithm == "rloo" else 1.0
-        if settings.scale_advantages:
-            scale /= stdev(known) + NEGLIGIBLE
-        mean = fmean(known)
-        result += [(reward - mean) * scale for reward in group]
-    return [value if abs(value) > NEGLIGIBLE else 0.0 for value in result]
+    known = [reward for reward in rewards if not math.isnan(reward)]
+    if len(known) < 2:
+        return [0.0] * len(rewards)
+    scale = len(known) / (len(known) - 1) if settings.algorithm == "rloo" else 1.0
+    if settings.scale_advantages:
+        scale /= stdev(known) + NEGLIGIBLE
+    mean = fmean(known)
+    values = ((reward - mean) * scale for reward in rewards)
+    return [value if abs(value) > NEGLIGIBLE else 0.0 for value in values]
 
 
 class ReplayBuffer:

@@ -28,13 +28,13 @@ from reelseek.components.types import Dropped, Sample
     ],
 )
 def test_advantages(settings, expected):
-    rewards = [2, 0, 0, 0, 0.1, 0.1, 0.1, 0.1]
-    assert advantages(rewards, Rl(**settings)) == pytest.approx([*expected, 0, 0, 0, 0], abs=1e-9)
+    assert advantages([2, 0, 0, 0], Rl(**settings)) == pytest.approx(expected, abs=1e-9)
+    assert advantages([0.1] * 4, Rl(**settings)) == [0] * 4
 
 
 @given(st.lists(st.floats(0, 3), min_size=2, max_size=16), st.floats(-5, 5))
 def test_advantages_sum_to_zero_and_ignore_a_shift(rewards, shift):
-    settings = Rl(group_size=len(rewards))
+    settings = Rl()
     values = advantages(rewards, settings)
     assert sum(values) == pytest.approx(0, abs=2e-3)
     assert advantages([r + shift for r in rewards], settings) == pytest.approx(values, abs=2e-4)
@@ -96,7 +96,8 @@ def test_sources_are_drawn_by_weight_whatever_their_sizes(tmp_path):
 
 def test_an_unscored_rollout_has_no_advantage_and_moves_no_other():
     nan = float("nan")
-    assert advantages([2, nan, 0, 1, nan, nan, nan, 5], Rl()) == [1, 0, -1, 0, 0, 0, 0, 0]
+    assert advantages([2, nan, 0, 1], Rl()) == [1, 0, -1, 0]
+    assert advantages([nan, nan, nan, 5], Rl()) == [0, 0, 0, 0]
 
 
 def test_a_step_is_divided_among_processes_and_passes():

@@ -85,7 +85,9 @@ def test_gradients_are_those_of_the_formula_on_pixels(gym, rl):
     one_batch(run)
     fast = gradients(run)
     run.vlm.model.zero_grad()
-    values = advantages(list(map(run.environment.total, run.rollouts)), run.settings.rl)
+    rewards, size = list(map(run.environment.total, run.rollouts)), run.settings.rl.group_size
+    groups = (rewards[at : at + size] for at in range(0, len(rewards), size))
+    values = [value for group in groups for value in advantages(group, run.settings.rl)]
     assert any(values)
     for rollout, value in zip(run.rollouts, values, strict=True):
         talk = run.environment.agent.conversation(rollout.sample.without_target(), rollout.episode)
