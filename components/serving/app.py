@@ -158,9 +158,14 @@ def _model_routes(service: Service, jobs: Jobs) -> APIRouter:
     @router.get("/models")
     async def models() -> dict[str, Any]:
         """The version that answers now, as OpenAI lists models."""
-        name = service.deployment.current.name
-        model = {"id": name, "object": "model", "created": 0, "owned_by": "reelseek"}
-        return {"object": "list", "data": [model]}
+        return {"object": "list", "data": [await model(service.deployment.current.name)]}
+
+    @router.get("/models/{name:path}")
+    async def model(name: str) -> dict[str, Any]:
+        """One entry of that list."""
+        if name != (current := service.deployment.current.name):
+            raise HttpError(404, "model_not_found", f"The model that answers here is {current}.")
+        return {"id": name, "object": "model", "created": 0, "owned_by": "reelseek"}
 
     return router
 

@@ -167,6 +167,9 @@ def test_the_official_client_works_with_and_without_streaming(deployed):
     whole = chat()
     assert whole.choices[0].message.content in ("red", "blue")
     assert whole.model == "models:/reelseek/1" == client.models.list().data[0].id
+    assert client.models.retrieve(whole.model).id == whole.model
+    with pytest.raises(openai.NotFoundError, match="models:/reelseek/1"):
+        client.models.retrieve("gpt-4o")
     assert whole.usage.prompt_tokens > 0 and whole.reelseek["searched_s"]
     *chunks, last = chat(stream=True, stream_options={"include_usage": True})
     text = "".join(chunk.choices[0].delta.content or "" for chunk in chunks)
