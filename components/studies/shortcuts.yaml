@@ -12,11 +12,15 @@ set:
 arms:
   blind: {set: {method.name: blind}}
   retrieve: {model: retrieve}
+  sft: {model: sft}
   csv: {model: rl}
   no-csv: {set: {rl.rewards.completeness: 0}}
+  sft-unfiltered: {model: sft, set: {filter.guess_frames: 0}}
   csv-unfiltered: {set: {filter.guess_frames: 0}}
   no-csv-unfiltered: {set: {filter.guess_frames: 0, rl.rewards.completeness: 0}}
 compare:
   - [csv, no-csv]
   - [csv-unfiltered, no-csv-unfiltered]
   - [csv, csv-unfiltered]
+  - [no-csv, no-csv-unfiltered]
+  - [csv, retrieve]
