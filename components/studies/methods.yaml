@@ -1,7 +1,7 @@
-# The four methods against evenly spaced frames, for the `study` profile: reelseek study methods.yaml
+# The four methods against rivals without tools, for the `study` profile: reelseek study methods.yaml
 #
 # Every arm has the same base model, videos, questions and captions, and at most 16 frames an attempt.
-seeds: [0, 1, 2]
+seeds: [0, 1, 2, 3, 4]
 split: test
 set:
   data.sample_set.task: scenes
@@ -9,23 +9,27 @@ set:
   data.sample_set.duration_s: 128
   data.test_fraction: 0.3
   data.validation_fraction: 0.1
-  model.name: study-scenes
+  model.name: study-scenes-2
   method.captions: true
   method.preview_frames: 8
   method.max_searches: 2
   method.frames_per_search: 4
   method.max_turn_tokens: 48
-  baseline.min_steps: 3000
-  baseline.checkpoint_steps: 500
+  baseline.min_steps: 1500
+  baseline.checkpoint_steps: 250
   sft.max_traces: null
-  sft.min_steps: 3000
-  sft.checkpoint_steps: 500
+  sft.min_steps: 1500
+  sft.checkpoint_steps: 250
   rl.steps: 30
   rl.checkpoint_steps: 30
   rl.learning_rate: 1.0e-4
   rl.revisit: false
   rl.keep_best: false
 arms:
+  blind:
+    set: {method.name: blind}
+  retrieve:
+    set: {method.name: retrieve}
   uniform:
     set: {method.name: uniform}
   timesearch-r:
@@ -43,7 +47,10 @@ arms:
 compare:
   - [timesearch-r, uniform]
   - [vseek, uniform]
-  - [vseek-em-only, uniform]
   - [framethinker, uniform]
   - [longvt, uniform]
+  - [timesearch-r, retrieve]
+  - [vseek, retrieve]
+  - [framethinker, retrieve]
+  - [longvt, retrieve]
   - [vseek, vseek-em-only]

@@ -114,8 +114,8 @@ captions:
 
 model:
   # The base model: a Hugging Face name, a folder, `tiny-2` or the older `tiny` (a small untrained
-  # Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that are pretrained here, once,
-  # for the `puzzles` and `scenes` tasks).
+  # Qwen2.5-VL for tests), or `study` or `study-scenes-2` (small ones that are pretrained here,
+  # once, for the `puzzles` and `scenes` tasks).
   name: HuggingFaceTB/SmolVLM2-256M-Video-Instruct
   # Most tokens that one frame may take.
   frame_tokens: 64

@@ -11,7 +11,7 @@ class Model(Section):
     name: str = Field(
         default="HuggingFaceTB/SmolVLM2-256M-Video-Instruct",
         description="The base model: a Hugging Face name, a folder, `tiny-2` or the older `tiny` "
-        "(a small untrained Qwen2.5-VL for tests), or `study` or `study-scenes` (small ones that "
+        "(a small untrained Qwen2.5-VL for tests), or `study` or `study-scenes-2` (small ones that "
         "are pretrained here, once, for the `puzzles` and `scenes` tasks).",
     )
     frame_tokens: int = Field(default=16, ge=1, description="Most tokens that one frame may take.")

@@ -6,7 +6,7 @@ from reelseek.components.errors import ReelseekError
 
 TINY = "tiny-2"
 TINY_REVISIONS = {"tiny": 1, TINY: 3}
-_STUDY_MODEL = re.compile(r"(study|study-scenes)(?:-seed-([1-9]\d{0,9}))?")
+_STUDY_MODEL = re.compile(r"(study|study-scenes|study-scenes-2)(?:-seed-([1-9]\d{0,9}))?")
 """A recipe, and the seed of its pretraining if that is not 0."""
 
 

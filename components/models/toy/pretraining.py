@@ -12,14 +12,13 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from reelseek.components.models.families import QwenVl
+from reelseek.components.models.toy.guidance import Guidance, Looks
 from reelseek.components.models.toy.muon import Muon
 from reelseek.components.models.toy.puzzle_examples import Exchange
 from reelseek.components.models.toy.vocabulary import ASSISTANT, END, written
 from reelseek.components.runtime.progress import progress
 from reelseek.components.synthetic.shots import SHAPES, Shot, draw
 
-Looks = Sequence[tuple[str, str]]
-"""Each thing that a frame may show, in each colour."""
 _BATCHES_SORTED_TOGETHER = 8
 
 
@@ -33,7 +32,9 @@ class Phase:
     """Adam's, for embeddings, norms and biases."""
     decay: float = 0.0
     neighbours: float = 0.0
-    """The weight of `_Neighbours`' loss."""
+    """The weight of `Guidance.gathering`."""
+    looking: float | None = None
+    """The weight of `Guidance.looking`, if it is used."""
 
 
 @torch.no_grad()
@@ -89,36 +90,6 @@ def _compressed(still: Image.Image, rng: random.Random) -> Image.Image:
     return Image.open(data).convert("RGB")
 
 
-class _Neighbours(torch.nn.Module):
-    """Probes half-way up the model: a frame's label and the frame before it, and a caption's frame.
-
-    From replies alone, a model this small does not learn to tie those together. A label is read
-    with the words' own embeddings, so that a later layer can match it to a question's number.
-    """
-
-    def __init__(self, config: Any, looks: Looks) -> None:
-        super().__init__()
-        self._image, width = config.image_token_id, config.text_config.hidden_size
-        things = sorted({thing for thing, _ in looks})
-        self._things = torch.tensor([things.index(thing) for thing, _ in looks])
-        self.frame, self.before = (torch.nn.Linear(width, len(each)) for each in (looks, things))
-
-    def forward(
-        self, states: torch.Tensor, words: torch.Tensor, ids: torch.Tensor, shown: torch.Tensor
-    ) -> torch.Tensor:
-        rows, at = (ids == self._image).nonzero(as_tuple=True)
-        states = functional.layer_norm(states, states.shape[-1:])
-        follows = (rows == rows.roll(1)) & (at > at.roll(1))
-        guesses = (
-            # A label's number comes before its ending and the frame's opening marker.
-            (states[rows, at] @ words.T, ids[rows, (at - 3).clamp(min=0)]),
-            (self.frame(states[rows, at + 2]), shown),
-            (self.before(states[rows, at][follows]), self._things[shown.roll(1)][follows]),
-        )
-        losses = (functional.cross_entropy(guess, true, reduction="sum") for guess, true in guesses)
-        return torch.stack(list(losses)).sum() / max(1, len(rows))
-
-
 def train_language(
     model: Any,
     tokenizer: Any,
@@ -132,7 +103,9 @@ def train_language(
     batches = _batches(lessons, tokenizer, looks, phase.batch_size)
 
     language = model.model.language_model
-    probes = _Neighbours(model.config, looks) if phase.neighbours else None
+    guidance = Guidance(model.config, tokenizer, looks) if phase.neighbours else None
+    if phase.looking:
+        model.set_attn_implementation("eager")  # The one that returns its weights.
 
     def loss() -> torch.Tensor:
         ids, shown = next(batches)
@@ -141,7 +114,10 @@ def train_language(
         frames = frames + 0.1 * features.std() * torch.randn_like(frames)
         embedded = embedded.masked_scatter((ids == model.config.image_token_id)[..., None], frames)
         states = language(
-            inputs_embeds=embedded, use_cache=False, output_hidden_states=bool(probes)
+            inputs_embeds=embedded,
+            use_cache=False,
+            output_hidden_states=bool(guidance),
+            output_attentions=bool(phase.looking),
         )
         offsets = torch.arange(ids.shape[1])
         opened, closed = ((offsets * (ids == mark)).cummax(1).values for mark in (assistant, end))
@@ -151,12 +127,16 @@ def train_language(
         present = ids.flatten().bincount(minlength=len(head))[:, None] > 0
         logits = states.last_hidden_state[:, :-1][replying] @ head.where(present, head.detach()).T
         value = functional.cross_entropy(logits, ids[:, 1:][replying])
-        if probes:
-            halfway = states.hidden_states[len(language.layers) // 2]
-            value = value + phase.neighbours * probes(halfway, head.detach(), ids, shown)
+        if guidance:
+            half = len(language.layers) // 2
+            gathered = guidance.gathering(states.hidden_states[half], head.detach(), ids, shown)
+            value = value + phase.neighbours * gathered
+            if phase.looking:
+                looked = guidance.looking(states.attentions[half:], ids, shown)
+                value = value + phase.looking * looked
         return value
 
-    trained = torch.nn.ModuleList([language, *([probes] if probes else [])])
+    trained = torch.nn.ModuleList([language, *([guidance] if guidance else [])])
     _optimise(trained, loss, phase, "Pretraining the study model's language")
 
 

@@ -5,7 +5,7 @@ import random
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice, product
 from pathlib import Path
 from typing import Any
@@ -41,7 +41,8 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Recipe:
     revision: int
-    """Raise it when the drawings, the tokenizer or the training loops change."""
+    """Raise it when the drawings, the tokenizer or the training loops change. If the weights then
+    differ, give the recipe a new name too, as stored adapters name their base."""
     width: int
     layers: int
     heads: int
@@ -70,16 +71,23 @@ _PUZZLES = Recipe(
     words=COMMON_WORDS,
     calls=CALL,
 )
+_SCENES = replace(
+    _PUZZLES,
+    most_frames=16,
+    language=replace(_PUZZLES.language, neighbours=0.5, looking=0.5),
+    lesson=scene_examples.lesson,
+    looks=tuple(product(PHOTOS, [*COLOURS, PLAIN])),
+    words=f"{COMMON_WORDS} {MORE_WORDS}",
+    calls=CALL + MORE_CALLS,
+)
 RECIPES = {
     "study": _PUZZLES,
+    "study-scenes-2": _SCENES,
+    # What it learns depends on luck, but stored adapters fit no other base.
     "study-scenes": replace(
-        _PUZZLES,
-        most_frames=16,
-        language=replace(_PUZZLES.language, steps=3600, neighbours=0.5),
-        lesson=scene_examples.lesson,
-        looks=tuple(product(PHOTOS, [*COLOURS, PLAIN])),
-        words=f"{COMMON_WORDS} {MORE_WORDS}",
-        calls=CALL + MORE_CALLS,
+        _SCENES,
+        language=replace(_SCENES.language, steps=3600, looking=None),
+        lesson=partial(scene_examples.lesson, sentences=False),
     ),
 }
 
@@ -106,7 +114,8 @@ def pretrain_study_model(name: str, seed: int) -> None:
 def _key(recipe: Recipe) -> str:
     """The first lessons are part of it, so that a new kind of question makes a new model."""
     first = map(written, islice(_lessons(recipe.words.split(), recipe), 200))
-    return cache_key(asdict(recipe) | {"lesson": list(first)}, CHAT_TEMPLATE)[:16]
+    given = asdict(recipe, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+    return cache_key(given | {"lesson": list(first)}, CHAT_TEMPLATE)[:16]
 
 
 def _lessons(words: Sequence[str], recipe: Recipe, seed: int = 0) -> Iterator[list[Exchange]]:

@@ -1,4 +1,4 @@
-"""What `study-scenes` is pretrained on: copying, telling the time, and reading given frames.
+"""What the base models for `scenes` learn: copying, telling the time, and reading given frames.
 
 As in puzzle_examples.py, no lesson holds a tool call, a thought or a window to look in. Frames are
 labelled in each method's way, equally often, so that the model favours none.
@@ -6,6 +6,7 @@ labelled in each method's way, equally often, so that the model favours none.
 
 import random
 from collections.abc import Sequence
+from itertools import pairwise
 
 from reelseek.components.models.toy.puzzle_examples import (
     BRIEFLY,
@@ -21,10 +22,23 @@ from reelseek.components.video.timeline import evenly
 
 DURATION_S = 128
 _LABELS = ("{}.0s", "frame {}:", "")
-_QUESTIONS = 7
+_QUESTIONS = _MOST_SAID = 7
+_Facts = dict[str, Sequence[tuple[object, object]]]
+"""By the verb that asks for them, the keys and values that some frames show."""
+_SENTENCES = {
+    "Label": "The {} is {}.",
+    "Quote": "The {} is {}.",
+    "Spot": "The {} border is {}.",
+    "Time": "Find {} at {}.",
+    "List": "The {} is {}.",
+    "Follow": "after the {} is {}.",
+    "Rewind": "before the {} is {}.",
+}
 
 
-def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[Exchange]:
+def lesson(
+    words: Sequence[str], most_frames: int, rng: random.Random, sentences: bool = True
+) -> list[Exchange]:
     """One conversation about a video of its own. `words` are what it may be told to copy."""
     if (kind := rng.random()) < 0.06:
         moments_s = rng.sample(range(DURATION_S), 40)
@@ -36,7 +50,8 @@ def lesson(words: Sequence[str], most_frames: int, rng: random.Random) -> list[E
     scenes = plan_scenes(DURATION_S, rng)
     whole = rng.random() < 0.6
     frames = _frames(scenes, whole, most_frames, rng)
-    asked = [*_readings(scenes, frames, whole, rng), *_riddles(scenes, frames, whole, rng)]
+    asked = _readings(_facts(scenes, frames, whole), sentences, rng)
+    asked += _riddles(scenes, frames, whole, rng)
     rng.shuffle(asked)
     return [Exchange((*frames, *asked[0].asked), asked[0].reply), *asked[1:]]
 
@@ -70,30 +85,41 @@ def _frames(scenes: Sequence[Scene], whole: bool, most: int, rng: random.Random)
     return frames
 
 
-def _readings(
-    scenes: Sequence[Scene], frames: Sequence[Still], whole: bool, rng: random.Random
-) -> list[Exchange]:
-    """Short look-ups, each one step of some question. What is found follows its key at once."""
+def _readings(facts: _Facts, sentences: bool, rng: random.Random) -> list[Exchange]:
+    """Three lists of look-ups, each one step of some question. The last may be in `sentences`.
+
+    In the others, what is found follows its key at once, which one layer of attention can learn.
+    A model that knows only those may never learn, in fine-tuning, to look up a key further back.
+    """
+    replies = {
+        verb: [f"{key} {value}." for key, value in facts[verb]]
+        for verb in rng.sample(list(facts), min(len(facts), 3 - sentences))
+    }
+    if facts and sentences:
+        verbs = rng.choices(list(facts), k=_MOST_SAID)
+        said = (_SENTENCES[verb].format(*rng.choice(facts[verb])) for verb in verbs)
+        replies["Describe"] = list(dict.fromkeys(said))
+    return [
+        Exchange((f"{verb} the frames.",), " ".join(rng.sample(said, min(len(said), _MOST_SAID))))
+        for verb, said in replies.items()
+    ]
+
+
+def _facts(scenes: Sequence[Scene], frames: Sequence[Still], whole: bool) -> _Facts:
     first = {frame.thing: frame for frame in reversed(frames)}
     lit = list({frame.thing: frame for frame in frames if frame.caption}.values())
     colours = [frame.colour for frame in lit]
-    lists = [
-        ("Label", [f"{frame.thing} {frame.colour}." for frame in lit]),
-        ("Quote", [f"{frame.caption} {frame.colour}." for frame in lit]),
-        ("Spot", [f"{f.colour} {f.thing}." for f in lit if colours.count(f.colour) == 1]),
-    ]
-    if frames[0].label:
-        lists.append(("Time", [f"{f.thing} {f.start_s}." for f in first.values()]))
-        lists.append(("List", [f"{f.start_s} {f.colour}." for f in frames]))
-    if whole:
-        pairs = [(scenes[n].photo, scenes[n + 1].photo) for n in range(len(scenes) - 1)]
-        lists.append(("Follow", [f"{a} {b}." for a, b in pairs]))
-        lists.append(("Rewind", [f"{b} {a}." for a, b in pairs]))
-    lists = [(verb, items) for verb, items in lists if items]
-    return [
-        Exchange((f"{verb} the frames.",), " ".join(rng.sample(items, min(len(items), 7))))
-        for verb, items in rng.sample(lists, min(len(lists), 3))
-    ]
+    neighbours = list(pairwise(scene.photo for scene in scenes)) if whole else []
+    facts: _Facts = {
+        "Label": [(frame.thing, frame.colour) for frame in lit],
+        "Quote": [(frame.caption, frame.colour) for frame in lit],
+        "Spot": [(frame.colour, frame.thing) for frame in lit if colours.count(frame.colour) == 1],
+        "Time": [(frame.thing, frame.start_s) for frame in first.values() if frame.label],
+        "List": [(frame.start_s, frame.colour) for frame in frames if frame.label],
+        "Follow": neighbours,
+        "Rewind": [(other, one) for one, other in neighbours],
+    }
+    return {verb: pairs for verb, pairs in facts.items() if pairs}
 
 
 def _riddles(

@@ -82,6 +82,17 @@ def test_no_lesson_holds_any_methods_protocol(seed):
     assert not re.search("think>|tool_|answer>|action>|search|crop|choose|between", text)
 
 
+@given(st.integers(0, 2**32))
+def test_a_description_gives_only_times_and_colours_that_its_frames_show(seed):
+    turns = lesson(["cat"], 16, random.Random(seed))
+    frames = [part for part in turns[0].asked if not isinstance(part, str)]
+    said = " ".join(turn.reply for turn in turns if turn.asked[-1] == "Describe the frames.")
+    times = {(frame.thing, str(frame.start_s)) for frame in frames if frame.label}
+    colours = {(str(key), f.colour) for f in frames for key in (f.thing, f.caption, f.start_s)}
+    assert set(re.findall(r"Find (\w+) at (\w+)", said)) <= times
+    assert set(re.findall(r"The (\w+) is (\w+)", said)) <= colours
+
+
 def test_the_comparison_trains_each_method_as_its_own_workspace_would():
     def fresh(method=None):
         return params.validate(params.parse(params_text("study", method), "text"), "text")

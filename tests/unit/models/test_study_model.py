@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from reelseek.components.errors import ReelseekError
 from reelseek.components.models.toy import recipe
 from reelseek.components.models.toy.catalog import pretrain_if_needed
+from reelseek.components.models.toy.guidance import Guidance
 from reelseek.components.models.toy.muon import Muon
 from reelseek.components.models.toy.pretraining import Phase
-from reelseek.components.models.toy.puzzle_examples import Exchange, lesson
+from reelseek.components.models.toy.puzzle_examples import Exchange, Still, lesson
 from reelseek.components.models.toy.vocabulary import COMMON_WORDS, written
 from reelseek.components.models.vlm import load_vlm
-from reelseek.components.synthetic.pictures import COLOURS
+from reelseek.components.synthetic.pictures import COLOURS, PLAIN
 from reelseek.components.synthetic.shots import SHAPES, Shot
 from reelseek.components.types import Completion, Message, ToolCall
 from reelseek.components.video.library import VideoLibrary
@@ -84,6 +85,57 @@ def test_the_model_is_built_once_for_each_recipe(loaded, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         pretrain_if_needed("study")
     assert list(folder.parent.glob("study-*/")) == [folder]
+
+
+def test_a_recipe_that_stored_adapters_name_keeps_its_cache_folder():
+    folders = [recipe.study_model_folder(name).name for name in ("study", "study-scenes")]
+    assert folders == ["study-36ab5b02c45f8c79", "study-scenes-1872ac647b2057c6"]
+
+
+@pytest.fixture(scope="module")
+def guided():
+    """A lesson's tokens and frames, and the guidance for a briefly pretrained `scenes` model."""
+    scenes = recipe.RECIPES["study-scenes-2"]
+    language = replace(scenes.language, steps=2, batch_size=2)
+    own = settings(model={"name": "study-scenes-2-seed-3", "frame_tokens": 1})
+    with pytest.MonkeyPatch.context() as patch:
+        small = replace(scenes, layers=2, takes=1, tower=BRIEF, language=language)
+        patch.setitem(recipe.RECIPES, "study-scenes-2", small)
+        pretrain_if_needed(own.model.name)
+        vlm = load_vlm(own.model.name, own, VideoLibrary(own))
+    frames = [
+        Still("cat", "red", 3, 4, "3.0s", "hello"),
+        Still("cat", PLAIN, 9, 10, "9.0s"),
+        Still("horse", "blue", 20, 21, "20.0s", "sorry"),
+    ]
+    turns = [Exchange((*frames, "Find"), "cat at blue 9 sorry"), Exchange(("Describe",), "The")]
+    tokenizer = vlm.processor.tokenizer
+    ids = torch.tensor([tokenizer(written(turns))["input_ids"]])
+    shown = torch.tensor([scenes.looks.index((frame.thing, frame.colour)) for frame in frames])
+    tokens = [tokenizer.decode(token).strip() for token in ids[0]]
+    return Guidance(vlm.model.config, tokenizer, scenes.looks), ids, shown, tokens
+
+
+def test_guidance_points_from_the_last_name_to_its_frames_until_the_next_question(guided):
+    guidance, ids, shown, tokens = guided
+    first, second, third = (at for at, token in enumerate(tokens) if token == "<|image_pad|>")
+    asked = tokens.index("Find")
+    named, following = (
+        {token: mask[0, at].nonzero()[:, 0].tolist() for at, token in enumerate(tokens)}
+        for mask in guidance.targets(ids, shown)
+    )
+    assert named["cat"] == named["at"] == [first, second] and following["at"] == [third]
+    assert (named["blue"], named["9"], named["sorry"]) == ([third], [second], [third + 2])
+    assert not (following["blue"] or named["Describe"] or named["The"])
+    assert not any(mask[0, : asked + 1].any() for mask in guidance.targets(ids, shown))
+
+
+def test_guidance_costs_nothing_only_where_the_heads_look_at_those_frames(guided):
+    guidance, ids, shown, _ = guided
+    wanted = torch.stack(guidance.targets(ids, shown), 1).float()
+    right = wanted / wanted.sum(-1, keepdim=True).clamp(min=1)
+    assert guidance.looking([right], ids, shown).item() == pytest.approx(0, abs=1e-4)
+    assert guidance.looking([right.flip(1)], ids, shown) > 10
 
 
 @given(st.integers(2, 12), st.integers(2, 12), st.integers(0, 99))

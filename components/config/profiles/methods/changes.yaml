@@ -26,17 +26,17 @@ shared:
     data.sample_set.duration_s: 128
     data.test_fraction: 0.3
     data.validation_fraction: 0.1
-    model.name: study-scenes
+    model.name: study-scenes-2
     method.captions: true
     method.preview_frames: 8
     method.max_searches: 2
     method.frames_per_search: 4
     method.max_turn_tokens: 48
-    baseline.min_steps: 3000
-    baseline.checkpoint_steps: 500
+    baseline.min_steps: 1500
+    baseline.checkpoint_steps: 250
     sft.max_traces: null
-    sft.min_steps: 3000
-    sft.checkpoint_steps: 500
+    sft.min_steps: 1500
+    sft.checkpoint_steps: 250
     rl.steps: 30
     rl.checkpoint_steps: 30
     rl.learning_rate: 1.0e-4
