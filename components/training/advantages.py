@@ -14,23 +14,24 @@ NEGLIGIBLE = 1e-4
 
 
 def group_rewards(group: Sequence[Outcome], settings: Rl) -> list[float]:
-    """The rewards after the frame cost, which only moves reward between right answers.
+    """The rewards after the frame cost, which moves reward between right answers that searched.
 
-    Their mean stays as it was, and none falls below a wrong answer that it was ahead of. So the
-    cost never makes a guess pay better than a search.
+    Their mean stays as it was, and none falls below a wrong answer or a guess that it was ahead of.
+    A guess earns nothing for the frames that it saves, so the cost does not pay for guessing.
     """
     rights = [each for each in group if each.right and not math.isnan(each.reward)]
     if settings.algorithm == "rejection":
         return [float(each in rights) for each in group]
-    if not (settings.frame_cost and rights):
+    charged = [each for each in rights if each.frames]
+    if not (settings.frame_cost and charged):
         return [each.reward for each in group]
-    usual = fmean(each.frames for each in rights)
-    wrongs = [each.reward for each in group if not (each.right or math.isnan(each.reward))]
+    usual = fmean(each.frames for each in charged)
+    others = [each.reward for each in group if each not in charged]
     cost = settings.frame_cost
-    for each in rights:
-        if each.frames > usual and (behind := [wrong for wrong in wrongs if wrong < each.reward]):
+    for each in charged:
+        if each.frames > usual and (behind := [other for other in others if other < each.reward]):
             cost = min(cost, (each.reward - max(behind)) / 2 / (each.frames - usual))
-    return [each.reward - cost * (each.frames - usual) * each.right for each in group]
+    return [each.reward - cost * (each.frames - usual) * (each in charged) for each in group]
 
 
 def advantages(rewards: Sequence[float], settings: Rl) -> list[float]:

@@ -287,7 +287,7 @@ rl:
   # Draw questions by their pass rate, so that few rollouts go to settled ones.
   revisit: false
   # The reward that a right answer loses for each searched frame, to the right answers of its group
-  # that took fewer.
+  # that searched fewer. A guess gains nothing.
   frame_cost: 0.0
   # Updates from one batch. With 1, `clip` is inactive and GSPO is GRPO.
   updates_per_step: 1

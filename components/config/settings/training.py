@@ -127,7 +127,7 @@ class Rl(Section):
         default=0.0,
         ge=0,
         description="The reward that a right answer loses for each searched frame, to the right "
-        "answers of its group that took fewer.",
+        "answers of its group that searched fewer. A guess gains nothing.",
     )
     updates_per_step: int = Field(
         default=1,

@@ -34,7 +34,7 @@ def test_a_settled_question_still_comes_back_and_a_sources_share_still_counts():
     assert drawn[1] / drawn[0] == pytest.approx(3, rel=0.15) and 0 < drawn[2] < drawn[0] / 10
 
 
-def test_the_frame_cost_moves_reward_only_among_right_answers():
+def test_the_frame_cost_moves_reward_only_among_right_answers_that_searched():
     rng, moved = random.Random(0), 0
     for _ in range(500):
         rights = [rng.random() < 0.6 for _ in range(6)]
@@ -43,14 +43,15 @@ def test_the_frame_cost_moves_reward_only_among_right_answers():
         charged = group_rewards(group, Rl(frame_cost=rng.choice((0.01, 5.0))))
         assert math.isnan(charged[0])
         pairs = list(zip(group, charged, strict=True))[1:]
-        right, wrong = ([p for p in pairs if p[0].right == kind] for kind in (True, False))
-        assert all(each.reward == after for each, after in wrong)
+        right = [(each, after) for each, after in pairs if each.right and each.frames]
+        rest = [pair for pair in pairs if pair not in right]
+        assert all(each.reward == after for each, after in rest)
         assert sum(after - each.reward for each, after in right) == pytest.approx(0, abs=1e-9)
-        assert all(after > other for _, after in right for _, other in wrong)
+        assert all(a > other for each, a in right for _, other in rest if each.reward > other)
         changes = [after - each.reward for each, after in sorted(right, key=lambda p: p[0].frames)]
         assert all(a >= b - 1e-9 for a, b in pairwise(changes))
         moved += any(changes)
-    assert moved > 400
+    assert moved > 350
 
 
 def test_rejection_sampling_imitates_every_right_answer_and_ignores_the_rest():
