@@ -35,7 +35,7 @@ relative to the workspace.
 A change reruns the stages that read the setting, and then each stage whose inputs came out
 different. Changing it back restores the earlier outputs from DVC's cache. Settings marked † only
 trade memory for time: changing one retrains nothing, and interrupted training resumes. Under
-`keep_best`, `checkpoint_steps` does count.
+`keep_best`, `checkpoint_steps` does count, as does `model.batch_size` for a method that retries.
 
 The defaults are the `cpu` profile. [The last table](#profiles) gives what the others change.
 """

@@ -119,6 +119,9 @@ def inputs(
         # Here the checkpoints are the candidates for the result, and no longer only a precaution.
         if stage.reads(f"{name}.keep_best") and getattr(section, "keep_best", False):
             used[f"{name}.checkpoint_steps"] = str(section.checkpoint_steps)
+            if preset_of(with_method_file(settings, root).method).attempts > 1:
+                # Further attempts are sampled, a batch at a time.
+                used["model.batch_size"] = str(settings.model.batch_size)
     return used | _added(stage, settings, root)
 
 

@@ -18,7 +18,7 @@ from reelseek.components.video.library import VideoLibrary
 
 
 def validator(context: StageContext, vlm: Vlm, agent: Agent, library: VideoLibrary) -> Validate:
-    """A function that returns the model's accuracy, by rule, on answers given as in `eval`."""
+    """A function that scores the model by rule, with `eval`'s retries and re-answers."""
     file, size = context.outputs_of("index") / "validation.jsonl", context.settings.model.batch_size
     samples = read_samples(file)
     if not samples:

@@ -84,7 +84,8 @@ def train(context: StageContext, log: loop.Log) -> None:
     start, ids = str(context.outputs_of("sft")), [sample.id for sample in samples]
     vlm, job = prepare(context, settings, start, library, log, ids)
     check_room(report_tokens(vlm, settings, samples), settings)
-    validate = validator(context, vlm, agent, library) if settings.rl.keep_best else None
+    deployed = build_agent(settings.method)
+    validate = validator(context, vlm, deployed, library) if settings.rl.keep_best else None
     store = _rollout_store(context)
     trainer = SearchTrainer(vlm, samples, collector, settings.rl, job, store, validate)
     loop.train(trainer, vlm, job, shown="reward")

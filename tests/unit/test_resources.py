@@ -66,6 +66,14 @@ def test_checkpoint_steps_count_where_the_best_checkpoint_is_kept(tmp_path):
     assert differ(True) and not differ(False)
 
 
+@pytest.mark.parametrize(("method", "counts"), [("framethinker", True), ("longvt", False)])
+def test_the_batch_size_counts_where_validation_samples_retries(tmp_path, method, counts):
+    chosen = {"sft": {"keep_best": True}, "method": {"name": method}}
+    pair = [settings(model={"batch_size": n}, **chosen) for n in (2, 3)]
+    one, other = (inputs(STAGES["sft"], each, tmp_path, {}) for each in pair)
+    assert (one != other) == counts
+
+
 def test_a_trained_model_takes_the_batch_size_of_the_machine_at_hand():
     manifest = manifest_for(settings(model={"batch_size": 64, "frame_tokens": 9}), "base")
     model = manifest.apply_to(settings(model={"batch_size": 2})).model
