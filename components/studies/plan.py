@@ -66,6 +66,8 @@ class Run:
     seed: int
     build: Build
     evaluation: Settings
+    indexing: Build
+    """Makes the questions alone, and trains nothing."""
 
     @property
     def label(self) -> str:
@@ -130,7 +132,8 @@ class _Planner:
             _anchored(_seeded(settings, seed), self._root)
             for settings in (arm.training, arm.evaluation)
         )
-        return Run(arm, seed, self._build(arm.stage or QUESTIONS_STAGE, training), evaluation)
+        build = self._build(arm.stage or QUESTIONS_STAGE, training)
+        return Run(arm, seed, build, evaluation, self._build(QUESTIONS_STAGE, training))
 
     def read_by(self, stage: str, settings: Settings) -> dict[str, Any]:
         return self._declared(stage).values(settings)

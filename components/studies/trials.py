@@ -32,6 +32,7 @@ from reelseek.components.runtime.process import tune_process
 from reelseek.components.studies.plan import (
     HOME,
     QUESTIONS_STAGE,
+    Build,
     Run,
     code_of,
     refuse_changed_code,
@@ -67,13 +68,19 @@ class Trial:
         return (self.out / MARKS).exists()
 
 
-@cache
-def _questions(path: Path, batch_size: int, captions: bool) -> Questions:
+def questions_file(build: Build, split: str) -> Path:
+    """The split's samples in a finished build. An empty split is refused."""
+    path = build.folder / "outputs" / QUESTIONS_STAGE / f"{split}.jsonl"
     if not path.exists() or not path.stat().st_size:
         raise ReelseekError(
-            f"The {path.stem} split has no questions. Give it some under `data` in params.yaml, "
+            f"The {split} split has no questions. Give it some under `data` in params.yaml, "
             "or choose the other split."
         )
+    return path
+
+
+@cache
+def _questions(path: Path, batch_size: int, captions: bool) -> Questions:
     return prepare(read_samples(path), f"The {path.stem} split", batch_size, captions=captions)
 
 
@@ -82,7 +89,7 @@ def trial_of(run: Run, split: str, root: Path) -> Trial:
     settings, model = run.evaluation, run.model
     if run.arm.stage is None:
         manifest_for(settings, "base").write(model)
-    samples = run.build.folder / "outputs" / QUESTIONS_STAGE / f"{split}.jsonl"
+    samples = questions_file(run.build, split)
     questions = _questions(samples, settings.model.batch_size, has_captions(settings.method))
     answering = runner.provenance(Candidate(str(model), settings, run.label), False).answering
     labels = [(s.label, sorted(s.tags.items())) for s in questions.samples]

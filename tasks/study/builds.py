@@ -16,7 +16,7 @@ from reelseek.components.runtime.locks import try_lock
 from reelseek.components.runtime.outputs import adopt, check_folder, writing_folder
 from reelseek.components.studies import plots, tables, trials
 from reelseek.components.studies.design import Study
-from reelseek.components.studies.plan import HOME, Run
+from reelseek.components.studies.plan import HOME, QUESTIONS_STAGE, Build, Run
 from reelseek.components.studies.results import Failure, Outcome, finished, summarise
 from reelseek.components.studies.tracker import StudyTracker
 from reelseek.tasks.processes import child_module
@@ -89,7 +89,10 @@ class _Bench:
         """By a step's key, so that runs which share a failing stage try it once."""
 
     def run_seed(self, runs: Sequence[Run]) -> list[Outcome]:
-        ready = {run.label: self._build(run) or self._trial(run) for run in runs}
+        ready = {
+            run.label: self._check_split(run) or self._build(run, run.build) or self._trial(run)
+            for run in runs
+        }
         failures = self._evaluate(
             [trial for trial in ready.values() if isinstance(trial, trials.Trial)], runs[0].seed
         )
@@ -103,8 +106,19 @@ class _Bench:
                 outcomes.append(finished(run, trial.out))
         return outcomes
 
-    def _build(self, run: Run) -> Failure | None:
-        build = run.build
+    def _check_split(self, run: Run) -> Failure | None:
+        """Finds out, before any training, whether the sources mark questions for validation."""
+        if self._split != "validation" or run.evaluation.data.validation_fraction:
+            return None
+        if failure := self._build(run, run.indexing):
+            return failure
+        try:
+            trials.questions_file(run.indexing, self._split)
+        except ReelseekError as error:
+            return Failure(QUESTIONS_STAGE, str(error))
+        return None
+
+    def _build(self, run: Run, build: Build) -> Failure | None:
         if not (pending := build.pending()):
             return None
         if known := [self._failed[step.key] for step in pending if step.key in self._failed]:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import psutil
+import pytest
 
 from reelseek.components.data.samples import write_samples
 from reelseek.components.tracking import runs as tracking
@@ -39,9 +40,9 @@ compare: [[rl, base]]
 """
 
 
-def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(
-    toy, preloaded, tmp_path, monkeypatch
-):
+@pytest.fixture
+def signals(toy, preloaded, tmp_path):
+    """Gives the toy workspace a study, and returns the folder that steers its stages."""
     root, signals = toy.folder, tmp_path / "signals"
     signals.mkdir()
     path = os.pathsep.join(v["PYTHONPATH"] for v in (toy.variables, preloaded) if v)
@@ -54,6 +55,20 @@ def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(
     )
     (root / "dvc.yaml").write_text(GRAPH)
     (root / "trial.yaml").write_text(STUDY)
+    return signals
+
+
+def test_a_table_with_no_validation_questions_is_refused_before_any_training(toy, signals):
+    table = f"data.sources: [{{format: table, path: {signals / 'test.jsonl'}}}]"
+    study = f"seeds: [0]\nsplit: validation\nset: {{{table}}}\narms: {{rl: {{}}}}"
+    (toy.folder / "trial.yaml").write_text(study)
+    output = toy.run("reelseek", "study", "trial.yaml", status=1)
+    assert "The validation split has no questions." in output
+    assert (signals / "executions").read_text().split() == ["index"]
+
+
+def test_a_study_survives_a_kill_and_a_failure_and_does_everything_once(toy, signals, monkeypatch):
+    root = toy.folder
     settings, folder = (root / "params.yaml").read_bytes(), root / "studies" / "trial" / "test"
 
     (signals / "hold-rl-0-3").touch()

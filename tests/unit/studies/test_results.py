@@ -34,7 +34,8 @@ def few_resamples(monkeypatch):
 
 def outcome(arm, seed, verdicts, kinds=("near", "near", "far", "far")):
     """Each verdict is 1, 0, or ? for a question left unscored. Each question has its own video."""
-    run = Run(ARMS[arm], seed, Build(ROOT / f"{arm}-{seed}", Settings(), (), ()), Settings())
+    build = Build(ROOT / f"{arm}-{seed}", Settings(), (), ())
+    run = Run(ARMS[arm], seed, build, Settings(), build)
     if isinstance(verdicts, Failure):
         return Outcome(run, verdicts)
     own = [
@@ -171,5 +172,6 @@ def test_an_arm_that_ends_in_rft_keeps_its_rl_curves(tmp_path, stage, shown):
         write_json(tmp_path / "outputs" / name / "training.json", {"history": [{"step": step}]})
     (tmp_path / MARKS).touch()
     arm = Arm(stage, stage, stage, Settings(), Settings())
-    run = Run(arm, 0, Build(tmp_path, Settings(), (), ()), Settings())
+    build = Build(tmp_path, Settings(), (), ())
+    run = Run(arm, 0, build, Settings(), build)
     assert finished(run, tmp_path).history == [{"step": shown}]
