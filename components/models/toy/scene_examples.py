@@ -1,7 +1,8 @@
 """What the base models for `scenes` learn: copying, telling the time, and reading given frames.
 
-As in puzzle_examples.py, no lesson holds a tool call, a thought or a window to look in. Frames are
-labelled in each method's way, equally often, so that the model favours none.
+No lesson holds a tool call or a window to look in. `_SENTENCES` state single facts in the words of
+the template teacher's thoughts, but no lesson chains them to an answer. Frames are labelled in each
+method's way, equally often, so that the model favours none.
 """
 
 import random

@@ -1,5 +1,6 @@
 import random
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -82,15 +83,21 @@ def test_no_lesson_holds_any_methods_protocol(seed):
     assert not re.search("think>|tool_|answer>|action>|search|crop|choose|between", text)
 
 
-@given(st.integers(0, 2**32))
-def test_a_description_gives_only_times_and_colours_that_its_frames_show(seed):
-    turns = lesson(["cat"], 16, random.Random(seed))
-    frames = [part for part in turns[0].asked if not isinstance(part, str)]
-    said = " ".join(turn.reply for turn in turns if turn.asked[-1] == "Describe the frames.")
-    times = {(frame.thing, str(frame.start_s)) for frame in frames if frame.label}
-    colours = {(str(key), f.colour) for f in frames for key in (f.thing, f.caption, f.start_s)}
-    assert set(re.findall(r"Find (\w+) at (\w+)", said)) <= times
-    assert set(re.findall(r"The (\w+) is (\w+)", said)) <= colours
+def test_a_description_says_only_what_its_frames_show():
+    forms = set()
+    for seed in range(200):
+        turns = lesson(["cat"], 16, random.Random(seed))
+        frames = [part for part in turns[0].asked if not isinstance(part, str)]
+        true = {f"Find {f.thing} at {f.start_s}." for f in frames if f.label}
+        true |= {f"The {f.colour} border is {f.thing}." for f in frames}
+        true |= {f"The {k} is {f.colour}." for f in frames for k in (f.thing, f.caption, f.start_s)}
+        for one, other in pairwise(frame.thing for frame in frames):
+            true |= {f"after the {one} is {other}.", f"before the {other} is {one}."}
+        said = " ".join(turn.reply for turn in turns if turn.asked[-1] == "Describe the frames.")
+        sentences = re.findall(r"\w[^.]*\.", said)
+        assert set(sentences) <= true
+        forms |= {(sentence.split()[0], "border" in sentence) for sentence in sentences}
+    assert len(forms) == 5
 
 
 def test_the_comparison_trains_each_method_as_its_own_workspace_would():

@@ -32,7 +32,7 @@ shared:
     method.max_searches: 2
     method.frames_per_search: 4
     method.max_turn_tokens: 48
-    baseline.min_steps: 1500
+    baseline.min_steps: 3000
     baseline.checkpoint_steps: 250
     sft.max_traces: null
     sft.min_steps: 1500
