@@ -10,7 +10,7 @@ from reelseek.components.rewards.spans import read_spans
 from reelseek.components.rewards.times import find_times
 from reelseek.components.types import Episode, Sample
 
-CONSISTENCY_RULE = "names-answer-v1"
+CONSISTENCY_RULE = "names-answer-v2"
 _TIME = re.compile(r"(?<![\d.:])\d[\d.:]*(?: ?(?:-|to|and) ?[\d.:]+)? ?(?:s|secs?|seconds?)\b")
 
 
@@ -19,7 +19,7 @@ def consistent(runs: Sequence[tuple[Sample, Episode]]) -> list[bool]:
 
     The rule asks that the final thought name the chosen answer and no rival. An open-ended question
     lists no rivals, so they are the answers of the questions that open with the same two words,
-    such as "what colour".
+    such as "what colour". Words such as "is" and "the" are not counted.
     """
     answers: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
     for sample, _ in runs:
@@ -29,7 +29,9 @@ def consistent(runs: Sequence[tuple[Sample, Episode]]) -> list[bool]:
 
 
 def _kind(sample: Sample) -> str:
-    return " ".join(wording.words(sample.question)[:2])
+    sentences = re.split(r"(?<=[.?!])\s", sample.question)
+    asking = next((each for each in sentences if each.endswith("?")), sentences[0])
+    return " ".join([word for word in wording.words(asking) if word not in wording.GRAMMAR][:2])
 
 
 def _supports(sample: Sample, episode: Episode, answers: Iterable[tuple[str, ...]]) -> bool:

@@ -131,6 +131,22 @@ def test_a_consistent_thought_names_the_answer_and_no_rival(fields, answer, thou
     assert score_episodes(samples, episodes)["consistency"] == (expected + 1) / 2
 
 
+@pytest.mark.parametrize(
+    ("question", "other", "expected"),
+    [
+        ("Name the colour of the animal.", "Name the animal.", 1),
+        ("What is the colour of the animal?", "What is the animal?", 1),
+        ("Look at the pen. What colour is it?", "Look at the pen. Which animal is it?", 1),
+        ("What is the colour of the animal?", "What colour is the sofa?", 0),
+    ],
+)
+def test_a_rival_answers_the_same_kind_of_question(question, other, expected):
+    samples = [sample(question=question), sample("b", "salmon", other)]
+    thoughts = {"a": ("red", "The salmon is red."), "b": ("salmon", "Salmon.")}
+    episodes = [episode(key, answer, thought=said) for key, (answer, said) in thoughts.items()]
+    assert score_episodes(samples, episodes)["consistency"] == (expected + 1) / 2
+
+
 def test_a_judges_verdicts_replace_the_rules_and_its_failure_scores_nothing():
     verdicts = {"answer": True, "reanswer": False, "consistent": True}
     judged = episode("a", "crimson", (1,), "Hm.", reanswer="red", judge="j", verdicts=verdicts)
