@@ -51,7 +51,7 @@ def test_the_frame_cost_moves_reward_only_among_right_answers_that_searched():
         changes = [after - each.reward for each, after in sorted(right, key=lambda p: p[0].frames)]
         assert all(a >= b - 1e-9 for a, b in pairwise(changes))
         moved += any(changes)
-    assert moved > 350
+    assert moved > 400
 
 
 def test_rejection_sampling_imitates_every_right_answer_and_ignores_the_rest():
